@@ -1,0 +1,1 @@
+"""The numerical core: arrays in, arrays out. It knows nothing of labels or result types."""

@@ -1,0 +1,66 @@
+"""Vector algebra on the last axis. Any leading axes are a batch of independent problems."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
+# Added to a divisor, it turns 0 / 0 into 0: a finished member of a batch carries zeros.
+TINY = float(np.finfo(np.float64).tiny)
+
+dot: Callable[[Array, Array], Array] = np.vecdot
+matvec: Callable[[Array, Array], Array] = np.matvec
+vecmat: Callable[[Array, Array], Array] = np.vecmat
+
+
+def length(v: Array) -> Array:
+    """Return the Euclidean norm of v, whose squares must be within the range of float64."""
+    return np.sqrt(dot(v, v))
+
+
+def safe_length(v: Array) -> Array:
+    """Return the Euclidean norm of v at any magnitude."""
+    peak = np.abs(v).max(axis=-1, initial=TINY)
+    norm: Array = peak * length(v / peak[..., None])
+    return norm
+
+
+def sum_squares(M: Array) -> Array:
+    """Return the sum of squares of each matrix in M."""
+    flat = M.reshape((*M.shape[:-2], -1))
+    return dot(flat, flat)
+
+
+def unit(v: Array) -> Array:
+    """Return v at unit length. A zero vector stays zero."""
+    return v * (1 / (length(v) + TINY))[..., None]
+
+
+def project_off(V: Array, basis: Array) -> Array:
+    """Return the rows of V less their parts along the orthonormal rows of `basis`."""
+    return V - (V @ basis.mT) @ basis
+
+
+def ratio(top: Array, bottom: Array | float) -> Array:
+    """Return top / bottom, and 0 where bottom is 0."""
+    return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def peak_sign(M: Array) -> Array:
+    """Return the sign of the entry largest in magnitude in each row; the first wins a near tie."""
+    size = np.abs(M)
+    peak = (size >= (1 - 1e-9) * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    return np.where(M[np.arange(len(M)), peak] < 0, -1.0, 1.0)
+
+
+def read_only(M: Array) -> Array:
+    """Return a view of M that cannot be written to."""
+    view = M.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,65 @@
+"""The NIPALS recurrence for PLS1 and PLS2.
+
+For each component, with E and F the residuals so far:
+
+    w = the direction of greatest covariance, from S = FᵀE
+    t = Ew,    p = Eᵀt / tᵀt,    q = Fᵀt / tᵀt
+    E −= tpᵀ,  F −= tqᵀ
+
+E is never formed. The rotation r gives the same score from the data, t = E₀r, and the
+deflation is applied to the small matrix S. One loop serves a single fit and a batch of folds.
+"""
+
+import numpy as np
+
+from plskit._core.algebra import TINY, Array, matvec, project_off, unit, vecmat
+from plskit._core.operators import CrossProducts, Factors, Rows
+
+
+def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:
+    """Fit up to `n_components` PLS components to each member of the batch."""
+    shape = (*data.batch, n_components)
+    W, P, R = np.zeros((3, *shape, data.p))
+    factors = Factors(W, P, R, Q=np.zeros((*shape, data.m)), tt=np.zeros(shape))
+    S = data.start(factors)
+
+    for a in range(n_components):
+        w = unit(leading_direction(S))
+        # With one response PᵀW is bidiagonal, so only the last component overlaps w.
+        earlier = slice(max(a - 1, 0) if data.m == 1 else 0, a)
+        r = w - vecmat(matvec(P[..., earlier, :], w), R[..., earlier, :])
+
+        r, tt, Et, Ft = data.score(r, S, factors, a)  # t = E₀r
+        if not np.count_nonzero(tt):  # the rank is reached, or no covariance is left
+            break
+        inverse = (1 / (tt + TINY))[..., None]
+        p, q = Et * inverse, Ft * inverse
+        W[..., a, :], P[..., a, :], R[..., a, :] = w, p, r
+        factors.Q[..., a, :], factors.tt[..., a] = q, tt
+
+        if a + 1 < n_components:
+            S -= q[..., None] * Et[..., None, :]
+            # In exact arithmetic S is now orthogonal to every weight. Keep it so.
+            weights = W[..., : a + 1, :]
+            S = data.refresh(project_off(S, weights), weights)
+
+    return factors
+
+
+def leading_direction(S: Array) -> Array:
+    """Return the leading right singular vector of S (..., m, p), at any length."""
+    m, p = S.shape[-2:]
+    if m == 1:
+        return S[..., 0, :]
+    # An eigenproblem on the small side does not stall when two singular values are close.
+    if m <= p:
+        return vecmat(np.linalg.eigh(S @ S.mT).eigenvectors[..., -1], S)
+    return vecmat(matvec(S, np.linalg.eigh(S.mT @ S).eigenvectors[..., -1]), S)
+
+
+def rotations(W: Array, P: Array) -> Array:
+    """Return the rows R that give the scores of successive deflation in one product, T = E₀Rᵀ."""
+    R = W.copy()
+    for a in range(1, len(W)):
+        R[a] -= (P[:a] @ W[a]) @ R[:a]
+    return R

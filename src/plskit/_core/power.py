@@ -1,0 +1,123 @@
+"""NIPALS as first published: power iteration and explicit deflation, over the entries present.
+
+Every step is a regression through the origin. With gaps, each one runs over the entries that
+exist; E and F hold zeros in the gaps, and a mask of ones and zeros supplies the denominators.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plskit._core.algebra import EPS, TINY, Array, dot, length, ratio, sum_squares, unit
+from plskit._core.matrix import spans
+from plskit._core.nipals import rotations
+from plskit._core.operators import Factors
+
+MAX_ITERATIONS = 10_000
+_TOLERANCE = 1e-12
+
+
+@dataclass
+class Gapped:
+    """A residual matrix with zeros in its gaps, and its mask; None where nothing is missing."""
+
+    values: Array
+    present: Array | None
+
+    @classmethod
+    def of(cls, M: Array) -> "Gapped":
+        """Copy M, in which NaN marks a gap."""
+        gaps = np.isnan(M)
+        return cls(np.where(gaps, 0.0, M), 1.0 - gaps if gaps.any() else None)
+
+    def regress_rows(self, v: Array) -> Array:
+        """Return the slope of each row on v."""
+        squares = dot(v, v) if self.present is None else self.present @ (v * v)
+        return self.values @ v / (squares + TINY)
+
+    def regress_columns(self, t: Array, weights: Array) -> Array:
+        """Return the weighted slope of each column on t."""
+        wt = weights * t
+        squares = dot(wt, t) if self.present is None else (wt * t) @ self.present
+        return wt @ self.values / (squares + TINY)
+
+    def deflate(self, t: Array, p: Array) -> Array:
+        """Subtract tpᵀ in place, and return each row's sum of squares."""
+        squares = np.empty(len(t))
+        for rows in spans(len(t), (1 << 15) // max(1, len(p))):
+            part, block = t[rows, None] * p, self.values[rows]
+            if self.present is not None:
+                part *= self.present[rows]
+            block -= part
+            squares[rows] = dot(block, block)
+        return squares
+
+
+def power_nipals(
+    E: Gapped, F: Gapped, weights: Array, n_components: int, supervised: bool, blur: Array
+) -> tuple[Factors, Array, list[int]]:
+    """Fit PLS if `supervised`, or else PCR, deflating E and F in place.
+
+    Return the factors, whose T is not weighted; the sums of squares of E and F after 0, 1, …
+    components, of shape (A + 1, 2); and the components that did not converge.
+    """
+    (n, p), m = E.values.shape, F.values.shape[1]
+    W, P, Q, T = (np.zeros((n_components, size)) for size in (p, p, m, n))
+    left = [[weights @ dot(M.values, M.values) for M in (E, F)]]
+    stalled, rng = [], np.random.default_rng(0)
+
+    for a in range(n_components):
+        x_left, y_left = left[-1]
+        # A mix of all columns, since any single one can be orthogonal to the answer.
+        guide = F if supervised else E
+        u = guide.regress_rows(rng.normal(size=guide.values.shape[1]))
+        w, converged = np.zeros(p), False
+        for _ in range(MAX_ITERATIONS):
+            slopes = E.regress_columns(u, weights)
+            previous, w = w, unit(slopes)
+            t = E.regress_rows(w)
+            covariance = length(slopes) * np.sqrt(weights @ (u * u))
+            u = F.regress_rows(unit(F.regress_columns(t, weights))) if supervised else t
+            rounding = 4 * EPS * np.sqrt(x_left) / (covariance + TINY**0.25)
+            converged = (supervised and m == 1) or length(w - previous) <= _TOLERANCE + rounding
+            if converged:
+                break
+
+        exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
+        no_covariance = covariance <= EPS * np.sqrt(left[0][0])
+        if exact_fit or no_covariance or weights @ (t * t) <= sum_squares((blur * w)[None]):
+            break
+        if not converged:
+            stalled.append(a)
+        if E.present is None:  # deflation leaves rounding along the earlier weights
+            w = unit(w - (W[:a] @ w) @ W[:a])
+            t = E.regress_rows(w)
+        W[a], T[a] = w, t
+        P[a] = E.regress_columns(t, weights) if supervised else w
+        Q[a] = F.regress_columns(t, weights)
+        left.append([weights @ E.deflate(t, P[a]), weights @ F.deflate(t, Q[a])])
+
+    W, P, Q, T = (M[: len(left) - 1] for M in (W, P, Q, T))
+    return Factors(W, P, rotations(W, P), Q, (T * T) @ weights, T), np.array(left), stalled
+
+
+def score_with_gaps(E: Array, W: Array, P: Array) -> tuple[Array, Array, Array]:
+    """Score centred and scaled rows (n, p) one component at a time, as fitting does.
+
+    Return T (n, A), the SPE after 0, 1, … components (n, A + 1), and the residual (n, p).
+    """
+    rows = Gapped.of(E)
+    T, spe = np.empty((len(E), len(W))), np.empty((len(E), len(W) + 1))
+    spe[:, 0] = dot(rows.values, rows.values)
+    for a, (w, p) in enumerate(zip(W, P, strict=True)):
+        T[:, a] = rows.regress_rows(w)
+        spe[:, a + 1] = rows.deflate(T[:, a], p)
+    return T, spe, rows.values
+
+
+def pull_back_with_gaps(C: Array, present: Array, W: Array, P: Array) -> Array:
+    """Return for each row the v (n, p) with vᵀe = cᵀt, where `score_with_gaps` takes e to t."""
+    V = np.zeros(present.shape)
+    for c, w, p in zip(C.T[::-1], W[::-1], P[::-1], strict=True):
+        V += ratio(c - V @ p, present @ (w * w))[:, None] * w * present
+    return V

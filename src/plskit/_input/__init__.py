@@ -1,0 +1,1 @@
+"""The one place where user input is read and checked."""

@@ -1,0 +1,227 @@
+"""A checked data set with its options: what every fit and every validation starts from."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from plskit._core.algebra import Array, Index
+from plskit._core.fit import Method, Settings
+from plskit._core.matrix import SMALL, Matrix, dense, is_sparse
+from plskit._core.scaling import Scale
+from plskit._input.arrays import (
+    Data,
+    TableLike,
+    check_aligned,
+    check_finite,
+    check_not_empty,
+    fingerprint,
+    read,
+)
+from plskit._input.frames import Names
+from plskit._input.options import choice, normalised, raw_weights
+from plskit._steps import Steps, check_steps, count_row_wise, fit_steps
+
+
+class FitOptions(TypedDict, total=False):
+    """The options of `pls`, which every function that fits accepts."""
+
+    center: bool
+    scale: Scale
+    scale_y: Scale
+    weights: TableLike
+    missing: Literal["raise", "skip"]
+    solver: Literal["auto", "power"]
+    preprocess: Any
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape and labels of what goes into a model and what comes out.
+
+    `variable_names` are those of the columns after preprocessing. `flat` records a 1-D y.
+    """
+
+    width: int
+    x_names: Names | None
+    variable_names: Names | None
+    y_names: Names | None
+    flat: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """X after the `fitted` steps and before the `pending` ones, which learn from the rows.
+
+    A large X is still the caller's array, and `fingerprint` tells if it has changed since.
+    `target` is what supervised steps see of the responses.
+    """
+
+    X: Data
+    Y: Array
+    weights: Array | None
+    settings: Settings
+    layout: Layout
+    skip: bool = False
+    x_gaps: bool = False
+    y_gaps: bool = False
+    fitted: Steps = ()
+    pending: Steps = ()
+    target: Any = None
+    fingerprint: Array | None = None
+    offset: Array | float = 0.0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return self.X.values.shape[0], self.X.values.shape[1]
+
+    @property
+    def row_weights(self) -> Array:
+        """The weights, with ones where none were given."""
+        return np.ones(len(self.Y)) if self.weights is None else self.weights
+
+    @property
+    def needs_refits(self) -> bool:
+        """Whether folds can share no work."""
+        return bool(self.pending) or self.settings.classical or self.x_gaps or self.y_gaps
+
+    def reweighted(self, weights: Array) -> "Problem":
+        """Return the rows that have a positive new weight, with that weight."""
+        rows: Index = np.flatnonzero(weights)
+        return replace(
+            self,
+            X=self.X.take(rows),
+            Y=self.Y[rows],
+            weights=None if np.all(weights[rows] == 1) else weights[rows],
+            target=None if self.target is None else self.target[rows],
+            fingerprint=None,
+        )
+
+    def processed(self) -> "Problem":
+        """Fit and apply the pending steps."""
+        if not self.pending:
+            return self
+        steps, X = fit_steps(self.pending, self.X, self.target, self.weights)
+        return replace(
+            self,
+            X=X,
+            x_gaps=check_finite(X, self.skip),
+            layout=replace(self.layout, variable_names=X.columns),
+            fitted=self.fitted + steps,
+            pending=(),
+            fingerprint=None,
+        )
+
+    def unchanged_X(self) -> Data:
+        """Return X, having made sure that the caller has not written to it."""
+        if self.fingerprint is not None:
+            change = np.abs(fingerprint(self.X.values) - self.fingerprint)
+            # Another layout or thread count rounds the sums otherwise.
+            if change.any():
+                with np.errstate(all="ignore"):
+                    rounding = 1e-13 * np.sqrt(Matrix(self.X.values).column_squares(None))
+                if not np.all(change <= np.nan_to_num(rounding, posinf=0)):
+                    raise ValueError(
+                        "X has changed since the fit. A large X is not copied, and the scores "
+                        "and residuals need it. Fit again, passing X.copy() if X must change."
+                    )
+        return self.X
+
+
+def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> Problem:
+    """Check the data and the options, and apply the steps that treat each row alone."""
+    settings = check_settings(method, options)
+    skip = choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip"
+    if skip and settings.method == "opls":
+        raise ValueError(
+            'OPLS rearranges a PLS fit, which gaps do not allow. With missing="skip", use PLS.'
+        )
+    steps, raw = check_steps(options.get("preprocess")), read(X, "X")
+    n, p = raw.values.shape
+    responses = Data(np.zeros((n, 0)), "Y") if Y is NO_RESPONSES else read_responses(Y, raw)
+    if settings.method == "opls" and responses.values.shape[1] != 1:
+        raise ValueError(
+            f"OPLS takes one response or two classes, but Y has {responses.values.shape[1]} "
+            'columns. Use method="pls", or fit each response alone.'
+        )
+    weights = options.get("weights")
+    if weights is not None:
+        weights = normalised(raw_weights(weights, raw))
+    used = n if weights is None else np.count_nonzero(weights)
+    if used < 2 or p < 1:
+        counted = "" if weights is None else f", and {used} of its rows have a positive weight"
+        raise ValueError(
+            f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
+        )
+    y_gaps = check_finite(responses, skip)
+    if y_gaps:
+        check_not_empty(responses, rows=False)
+
+    head = count_row_wise(steps)
+    fitted, data = fit_steps(steps[:head], raw, None, weights)
+    print_ = None
+    if not (fitted or is_sparse(data.values)):
+        if n * p <= SMALL:
+            data = data._replace(values=np.array(data.values, dtype=np.float64, order="C"))
+        else:
+            print_ = fingerprint(data.values)
+    x_gaps = (print_ is None or not np.isfinite(print_).all()) and check_finite(data, skip)
+    if x_gaps:
+        check_not_empty(data)
+    if print_ is not None and not np.isfinite(print_).all():
+        data, print_ = data._replace(values=np.array(data.values, dtype=np.float64)), None
+    if is_sparse(data.values) and (settings.classical or y_gaps):
+        raise ValueError(
+            'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
+            "dense. Use the default solver on complete rows, or pass X.toarray()."
+        )
+
+    Y = responses.values
+    layout = Layout(p, raw.columns, data.columns, responses.columns, responses.flat)
+    target = None if not Y.size else Y[:, 0] if responses.flat else Y
+    return Problem(
+        data,
+        Y,
+        weights,
+        settings,
+        layout,
+        skip,
+        x_gaps,
+        y_gaps,
+        fitted,
+        steps[head:],
+        target,
+        print_,
+    )
+
+
+NO_RESPONSES = object()
+
+
+def read_responses(Y: TableLike, X: Data, wanted: Names | None = None) -> Data:
+    """Return a float64 copy of the responses that belong to the rows of X."""
+    data = read(Y, "Y", wanted)
+    check_aligned(X, "Y", data.values.shape[0], data.rows)
+    if not data.values.shape[1]:
+        raise ValueError("Y has no columns. Pass at least one response, or use pca.")
+    values = np.array(dense(data.values), order="C")
+    return data._replace(values=values, rows=X.rows if data.rows is None else data.rows)
+
+
+def check_settings(method: object, options: FitOptions) -> Settings:
+    """Check the method and the options that shape a fit."""
+    if unknown := options.keys() - FitOptions.__optional_keys__:
+        raise TypeError(
+            f"There is no option {min(unknown)!r}. The fit options are "
+            f"{', '.join(sorted(FitOptions.__optional_keys__))}."
+        )
+    scales: tuple[Scale, ...] = (False, True, "pareto")
+    methods: tuple[Method, ...] = ("pls", "pcr", "opls")
+    return Settings(
+        choice(method, "method", methods),
+        choice(options.get("center", True), "center", (True, False)),
+        choice(options.get("scale", False), "scale", scales),
+        choice(options.get("scale_y", False), "scale_y", scales),
+        choice(options.get("solver", "auto"), "solver", ("auto", "power")) == "power",
+    )

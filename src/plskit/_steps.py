@@ -1,0 +1,112 @@
+"""Fitting and running a chain of preprocessing steps, built-in or foreign."""
+
+import inspect
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from plskit._core.algebra import Array
+from plskit._core.matrix import dense, is_sparse
+from plskit._input.arrays import Data, read
+from plskit._input.options import are_counts
+from plskit.preprocess import Step
+
+Steps = tuple[Any, ...]
+
+
+def check_steps(preprocess: Any) -> Steps:
+    """Return the steps as a tuple; one step alone is a chain of one."""
+    steps = tuple(preprocess) if isinstance(preprocess, list | tuple) else (preprocess,)
+    for step in () if preprocess is None else steps:
+        if isinstance(step, type):
+            raise TypeError(f"preprocess holds the class {step.__name__}. Pass {step.__name__}().")
+        if not (hasattr(step, "fit") and hasattr(step, "transform")):
+            raise TypeError(
+                f"preprocess holds {step!r}, which is no step. Pass objects with fit and "
+                "transform, such as plskit.preprocess.SNV()."
+            )
+    return () if preprocess is None else steps
+
+
+def is_built_in(step: object) -> bool:
+    """Tell whether the step is one of ours. A subclass may do anything, so it is foreign."""
+    return type(step).__module__ == Step.__module__
+
+
+def count_row_wise(steps: Steps) -> int:
+    """Return how many steps at the head of the chain treat each row alone."""
+    learning = (i for i, step in enumerate(steps) if not is_built_in(step) or step._learns)
+    return next(learning, len(steps))
+
+
+def fit_steps(steps: Sequence[Any], X: Data, y: Any, weights: Array | None) -> tuple[Steps, Data]:
+    """Fit copies of the steps in turn. Return them, and X after the last."""
+    fitted = []
+    for step in map(deepcopy, steps):
+        if is_built_in(step):
+            step._learn(X, weights)
+        else:
+            step = _fit_foreign(step, X, y, weights)
+        fitted.append(step)
+        X = run_steps([step], X)
+    return tuple(fitted), X
+
+
+def _fit_foreign(step: Any, X: Data, y: Any, weights: Array | None) -> Any:
+    parameters = inspect.signature(step.fit).parameters
+    rows, options = np.arange(X.values.shape[0]), {}
+    if weights is not None:
+        rows = np.flatnonzero(weights)
+        if "sample_weight" in parameters:
+            options["sample_weight"] = weights[rows]
+        elif are_counts(weights):
+            rows = np.repeat(rows, weights[rows].astype(np.intp))
+        else:
+            raise ValueError(
+                f"{type(step).__name__}.fit takes no sample_weight, so it would ignore these "
+                "weights. Use whole numbers as weights, or apply the step beforehand."
+            )
+    # Indexing copies, so a step that works in place cannot reach the caller's arrays.
+    values = X.values[rows] if is_sparse(X.values) else dense(X.values[rows])
+    arguments = (
+        (values,)
+        if len(parameters) == 1 and "args" not in parameters
+        else (values, None if y is None else y[rows])
+    )
+    fitted = step.fit(*arguments, **options)
+    return fitted if hasattr(fitted, "transform") else step
+
+
+def run_steps(steps: Sequence[Any], X: Data) -> Data:
+    """Apply fitted steps to X."""
+    for step in steps:
+        X = step._run(X) if is_built_in(step) else _run_foreign(step, X)
+    return X
+
+
+def _run_foreign(step: Any, X: Data) -> Data:
+    name = f"X after {type(step).__name__}"
+    values = read(step.transform(X.values.astype(np.float64)), name).values
+    if values.shape[0] != X.values.shape[0]:
+        raise ValueError(
+            f"{name} has {values.shape[0]} rows, not {X.values.shape[0]}. A step must keep every row."
+        )
+    names = None
+    if X.columns is not None and hasattr(step, "get_support"):
+        names = tuple(X.columns[j] for j in np.flatnonzero(step.get_support()))
+    return Data(values, name, names, X.rows)
+
+
+def pull_back(steps: Steps, B: Array) -> Array:
+    """Return the coefficients on raw rows, given B (k, m) on processed ones."""
+    for step in reversed(steps):
+        if not (is_built_in(step) and step.linear):
+            raise ValueError(
+                f"There are no coefficients for raw rows, because {type(step).__name__} is not "
+                "known to be linear. Use processed_coef and processed_intercept, which apply "
+                "after the steps, or call predict."
+            )
+        B = step._pull_back(B)
+    return B

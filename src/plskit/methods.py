@@ -1,0 +1,177 @@
+"""The fitting functions: `pls`, `pcr`, `pca` and `opls`."""
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+from plskit import _opls
+from plskit._core.algebra import Array
+from plskit._core.fit import fit
+from plskit._core.power import MAX_ITERATIONS
+from plskit._core.scaling import Scale, Shifted
+from plskit._input.arrays import TableLike
+from plskit._input.options import warn, whole
+from plskit._problem import NO_RESPONSES, FitOptions, Problem, prepare
+from plskit.decomposition import Decomposition
+from plskit.model import Model
+
+
+def pls(
+    X: TableLike,
+    Y: TableLike,
+    n_components: int,
+    *,
+    center: bool = True,
+    scale: Scale = False,
+    scale_y: Scale = False,
+    weights: TableLike = None,
+    missing: Literal["raise", "skip"] = "raise",
+    solver: Literal["auto", "power"] = "auto",
+    preprocess: Any = (),
+) -> Decomposition:
+    """Fit partial least squares regression by NIPALS, for one response or several.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    Y : array or dataframe of shape (n, m) or (n,)
+    n_components : int
+        The fit stops sooner, with a warning, at the rank of X or when no covariance is left.
+    center : bool, default True
+        Subtract the column means of X and Y.
+    scale, scale_y : {False, True, "pareto"}, default False
+        Divide the columns of X, or of Y, by their standard deviations or by the roots of these.
+    weights : array of shape (n,), optional
+        Whole numbers count the rows. Other weights are rescaled to sum to the number of
+        positive ones.
+    missing : {"raise", "skip"}, default "raise"
+        With "skip", each regression runs over the entries present.
+    solver : {"auto", "power"}, default "auto"
+        "power" is the classical iteration with explicit deflation.
+    preprocess : sequence of steps, optional
+        See `plskit.preprocess`. The result applies them to new rows.
+
+    Returns
+    -------
+    Decomposition
+    """
+    options = FitOptions(
+        center=center,
+        scale=scale,
+        scale_y=scale_y,
+        weights=weights,
+        missing=missing,
+        solver=solver,
+        preprocess=preprocess,
+    )
+    return fit_as_asked(prepare(X, Y, "pls", options), n_components)
+
+
+def pcr(
+    X: TableLike, Y: TableLike, n_components: int, **options: Unpack[FitOptions]
+) -> Decomposition:
+    """Fit principal component regression, by a singular value decomposition at full precision.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    Y : array or dataframe of shape (n, m) or (n,)
+    n_components : int
+        The fit stops sooner, with a warning, at the rank of X.
+    **options
+        As for `pls`.
+
+    Returns
+    -------
+    Decomposition
+    """
+    return fit_as_asked(prepare(X, Y, "pcr", options), n_components)
+
+
+def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decomposition:
+    """Fit principal component analysis: `pcr` with no responses.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    n_components : int
+    **options
+        As for `pls`, without `scale_y`.
+
+    Returns
+    -------
+    Decomposition
+    """
+    if options.get("scale_y"):
+        raise ValueError("pca has no responses for scale_y to scale. Leave it out, or use pcr.")
+    return fit_as_asked(prepare(X, NO_RESPONSES, "pcr", options), n_components)
+
+
+def opls(
+    X: TableLike, y: TableLike, n_orthogonal: int, **options: Unpack[FitOptions]
+) -> Decomposition:
+    """Fit orthogonal PLS: one predictive component, and others that are unrelated to y.
+
+    It predicts exactly as `pls` does with 1 + `n_orthogonal` components.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    y : array of shape (n,) or (n, 1)
+    n_orthogonal : int
+    **options
+        As for `pls`, without ``missing="skip"``.
+
+    Returns
+    -------
+    Decomposition
+        The predictive component comes first.
+    """
+    return fit_as_asked(prepare(X, y, "opls", options), whole(n_orthogonal, "n_orthogonal", 0) + 1)
+
+
+def fit_as_asked(
+    problem: Problem, n_components: int, known: tuple[Shifted, Array] | None = None
+) -> Decomposition:
+    """Fit, and warn if the data hold fewer components than were asked for."""
+    asked = whole(n_components, "n_components", 0)
+    fitted, stalled = decompose(problem, asked, known)
+    if stalled:
+        warn_stalled(f"component {', '.join(str(a + 1) for a in stalled)}")
+    if fitted.n_components < asked:
+        pls = problem.settings.method != "pcr"
+        warn(
+            f"Fitted {fitted.n_components} of the {asked} components asked for: the rank of X is "
+            f"reached{', or no covariance with Y is left' if pls else ''}."
+        )
+    return fitted
+
+
+def warn_stalled(where: str) -> None:
+    """Warn that power iteration ran out of steps."""
+    warn(
+        f"The power iteration did not converge in {MAX_ITERATIONS:,} steps for {where}: two "
+        'directions are nearly tied. Use fewer components, or solver="auto" on complete data.'
+    )
+
+
+def decompose(
+    problem: Problem, n_components: int, known: tuple[Shifted, Array] | None = None
+) -> tuple[Decomposition, list[int]]:
+    """Fit a checked problem in silence. Return also the components that did not converge."""
+    problem = problem.processed()
+    X, Y, weights, settings = problem.X.values, problem.Y, problem.weights, problem.settings
+    if problem.x_gaps or problem.y_gaps:
+        settings = replace(settings, classical=True)
+    components, T, stalled = fit(X, Y, weights, n_components, settings, problem.offset, known)
+    if settings.method == "opls":
+        components, T = _opls.from_pls(components, T)
+    model = Model(
+        method=settings.method if Y.shape[1] else "pca",
+        components=components,
+        n_rows=float(len(Y) if weights is None else weights.sum()),
+        centered=settings.center,
+        skip=problem.skip,
+        layout=problem.layout,
+        steps=problem.fitted,
+    )
+    return Decomposition(model, problem, T), stalled

@@ -1,0 +1,128 @@
+"""The products of data and factors from which every identity is judged."""
+
+from functools import cached_property
+
+import numpy as np
+
+from plskit._core.algebra import EPS, Array, length, ratio, safe_length
+from plskit._core.fit import ACCURACY
+from plskit._core.matrix import SMALL, Matrix, is_sparse
+from plskit._core.operators import Rows
+from plskit._core.scaling import FAR, LEAST, MOST
+from plskit._opls import deflation_order
+from plskit.decomposition import Decomposition
+
+
+class Products:
+    """A decomposition with its components as rows, in the order in which they deflate X.
+
+    Rows carry the root of their weights, and E₀ and F₀ are brought to unit norm, so that every
+    error is free of scale. Nothing here is larger than the factors.
+    """
+
+    def __init__(self, d: Decomposition) -> None:
+        problem, c = d._problem, d._model.components
+        self.method, self.order = d.method, deflation_order(d.method, d.n_components)
+        self.x_gaps, self.y_gaps = problem.x_gaps, problem.y_gaps
+        self.has_y = problem.Y.shape[1] > 0
+        self._d, self._weights = d, problem.weights
+        self.root = np.sqrt(problem.row_weights)
+        self.W, self.P, self.R = (M[self.order] for M in (c.W, c.P, c.R))
+        F = np.nan_to_num(d.y_residual(0).T) * self.root
+        y_norm = safe_length(F.ravel())
+        self.F = ratio(F, y_norm)
+        self._rows, x_norm = self._operator()
+        self.T = ratio(d.T.T[self.order] * self.root, x_norm)
+        self.Q = c.Q[self.order] * ratio(x_norm, y_norm)
+        self.norms = length(self.T)
+        self.p_norms, self.w_norms = length(self.P), length(self.W)
+        # A score is the small remainder of a large product, and loses digits in that ratio.
+        condition = np.nan_to_num(length(self.R) / self.norms, nan=0, posinf=0)
+        self.tolerance = np.minimum(ACCURACY + 64 * EPS * np.maximum.accumulate(condition), 0.05)
+
+    def _operator(self) -> tuple[Rows, Array]:
+        """Return E₀ / ‖E₀‖ and ‖E₀‖, from the data and the model's centring and scaling."""
+        c, X = self._d._model.components, self._d._problem.unchanged_X().values
+        if self.x_gaps:
+            X = np.where(np.isnan(X), c.x_mean, X)
+        # A first guess at the size keeps the squares within range.
+        size = c.score_norms.max(initial=0)
+        guess = size if 0 < size < LEAST or MOST < size < np.inf else 1.0
+        gain = c.x_gain / guess
+        total, origin = self.root @ self.root, c.x_mean
+        if is_sparse(X):
+            # Only a column that is nearly full can be far from zero.
+            filled = np.bincount(X.indices, minlength=X.shape[1])
+            origin = origin * (filled > (1 - 1 / FAR) * X.shape[0])
+        Z, mean = Matrix(X, origin if origin.any() else None), c.x_mean - origin
+        if not is_sparse(X) and (X.size <= SMALL or guess != 1):
+            Z, gain = Matrix(X, origin, gain), np.ones_like(gain)
+            Z = Z.loaded() if X.size <= SMALL else Z
+        squares = Z.column_squares(self._weights)
+        if mean.any():
+            squares += mean * (total * mean - 2 * Z.combine(self.root**2))
+        norm = np.sqrt(np.maximum(squares, 0) @ gain**2)
+        root = None if self._weights is None else self.root
+        rows = Rows(Z, self.F[:0], norm, norm, root, mean, ratio(gain, norm))
+        return rows, norm * guess
+
+    @cached_property
+    def _forward(self) -> Array:
+        return self._rows.times(np.vstack([self.W, self.R]))
+
+    @cached_property
+    def _backward(self) -> Array:
+        return self._rows.combine(np.vstack([self.T, self.F]))
+
+    @property
+    def EW(self) -> Array:
+        """E₀wᵢ, of shape (A, n)."""
+        return self._forward[: len(self.W)]
+
+    @property
+    def ER(self) -> Array:
+        """E₀rᵢ, of shape (A, n)."""
+        return self._forward[len(self.W) :]
+
+    @property
+    def EtT(self) -> Array:
+        """E₀ᵀtᵢ, of shape (A, p)."""
+        return self._backward[: len(self.W)]
+
+    @property
+    def EtF(self) -> Array:
+        """F₀ᵀE₀, of shape (m, p)."""
+        return self._backward[len(self.W) :]
+
+    def EtEW(self) -> Array:
+        """Return E₀ᵀE₀wᵢ, of shape (A, p)."""
+        return self._rows.combine(self.EW)
+
+    @cached_property
+    def TT(self) -> Array:
+        """tᵢᵀtⱼ, of shape (A, A)."""
+        return self.T @ self.T.T
+
+    @cached_property
+    def WP(self) -> Array:
+        """wᵢᵀpⱼ, of shape (A, A)."""
+        return self.W @ self.P.T
+
+    @cached_property
+    def score_defects(self) -> Array:
+        """Eᵢ₋₁wᵢ − tᵢ, of shape (A, n)."""
+        return self.EW - (np.tril(self.WP, -1) + np.eye(len(self.W))) @ self.T
+
+    @cached_property
+    def loading_defects(self) -> Array:
+        """Eᵢ₋₁ᵀtᵢ − (tᵢᵀtᵢ)pᵢ, of shape (A, p)."""
+        return self.EtT - np.tril(self.TT) @ self.P
+
+    def residual_at_rank(self, loadings: Array, scores: Array) -> float:
+        """Return ‖E₀ − scoresᵀ loadings‖ if there are as many components as the rank can be."""
+        n, p = self._rows.Z.shape
+        centred = np.all(np.abs(self.T @ self.root) <= 1e-6 * self.norms * length(self.root))
+        if not len(self.W) or len(self.W) < min(p, np.count_nonzero(self.root) - centred):
+            return 0.0
+        E = self._rows.times(np.eye(p)).T if p <= n else self._rows.combine(np.eye(n))
+        return float(np.linalg.norm(E - scores.T @ loadings))
