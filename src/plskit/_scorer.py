@@ -48,6 +48,11 @@ class Scorer:
         c = self.components
         return self._affine(c.R * c.x_gain, c.score_norms, np.zeros(len(c.R)))
 
+    @property
+    def far_origin(self) -> Array | None:
+        """The means of the columns that must be centred before any product; 0 for the others."""
+        return self._to_scores.origin
+
     def _affine(self, V: Array, norms: Array, at_mean: Array) -> _Affine:
         mean = self.components.x_mean
         far = np.any(np.abs(V * mean) > 1e5 * norms[:, None] / np.sqrt(self.n), axis=0)
@@ -98,7 +103,7 @@ class Scorer:
 
     def distances(self, data: Data) -> tuple[Array, Array]:
         """Return the scores (n, A) and the squared residuals (n,), holding no (n, p) array."""
-        c, origin = self.components, self._to_scores.origin
+        c, origin = self.components, self.far_origin
         mean = c.x_mean if origin is None else c.x_mean - origin
         gain = None if np.all(c.x_gain == 1) else c.x_gain
         n = data.values.shape[0]

@@ -11,7 +11,7 @@ from plskit._core.algebra import Array
 from plskit._core.matrix import dense, is_sparse
 from plskit._input.arrays import Data, read
 from plskit._input.options import are_counts
-from plskit.preprocess import Step
+from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay, Step
 
 Steps = tuple[Any, ...]
 
@@ -110,3 +110,22 @@ def pull_back(steps: Steps, B: Array) -> Array:
             )
         B = step._pull_back(B)
     return B
+
+
+def describe(step: Step) -> dict[str, Any]:
+    """Return a fitted built-in step as plain data."""
+    settings: dict[str, Any] = vars(step)
+    if isinstance(step, MSC) and step.reference_ is not None:
+        settings = {"reference": step.reference_.tolist()}
+    elif isinstance(step, Columns) and step.positions_ is not None:
+        settings = {"positions": step.positions_.tolist(), "width": step.width_}
+    return {"step": type(step).__name__} | settings
+
+
+def restore(plain: dict[str, Any]) -> Step:
+    """Undo `describe`."""
+    settings = {key: value for key, value in plain.items() if key != "step"}
+    if plain["step"] == "Columns":
+        return Columns(plain["positions"]).fit(np.zeros((0, plain["width"])))
+    kinds: dict[str, type[Step]] = {k.__name__: k for k in (SNV, MSC, SavitzkyGolay, Detrend)}
+    return kinds[plain["step"]](**settings)

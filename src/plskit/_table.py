@@ -49,11 +49,7 @@ def titles(names: Names | None, count: int, prefix: str) -> list[str]:
 
 def per_response(title: str, values: NDArray[Any], names: Names | None) -> Columns:
     """Return one column for each response of values (k,) or (k, m)."""
-    values = (
-        values.reshape(len(values), -1)
-        if len(values)
-        else values.reshape(0, *values.shape[1:] or (1,))
-    )
+    values = values if values.ndim == 2 else values[:, None]
     if values.shape[1] == 1:
         return {title: values[:, 0]}
     labels = titles(names, values.shape[1], "y")

@@ -9,7 +9,7 @@ import numpy as np
 
 from plskit._core.algebra import EPS, Array, read_only, safe_length
 from plskit._core.components import Components
-from plskit._evidence import OutOfFold, Textbook
+from plskit._evidence import Bounds, OutOfFold, Textbook
 from plskit._input.arrays import Data, TableLike, read
 from plskit._input.frames import Names
 from plskit._input.options import fraction
@@ -203,6 +203,15 @@ class Model(Fitted):
         weakest = deviations.min() if len(deviations) else 0.0
         return float((1e-6 * weakest + 64 * EPS * size) ** 2)
 
+    def _bounds(self, level: float) -> Bounds:
+        if self.evidence is None:
+            raise ValueError(
+                "This model has no limits: it was fitted without them, or X changed before they "
+                "were computed. Fit it with calibrate."
+            )
+        bounds = self.evidence.bounds(fraction(level, "level"), self.n_rows, self.n_components)
+        return bounds._replace(spe=max(bounds.spe, self._spe_floor))
+
     def assess(self, X: TableLike, level: float = 0.95) -> Assessment:
         """Predict raw rows with intervals, and tell whether each is a sample that the model knows.
 
@@ -219,20 +228,13 @@ class Model(Fitted):
         -------
         Assessment
         """
-        level = fraction(level, "level")
-        if self.evidence is None:
-            raise ValueError(
-                "This model has no limits: it was fitted without them, or X changed before they "
-                "were computed. Fit it with calibrate."
-            )
+        bounds = self._bounds(level)
         data, c = self._read(X), self.components
         T, spe = self._distances(data)
         t2 = self._scorer.t2(T)
         leverage = self._leverage(t2)
-        bounds = self.evidence.bounds(level, self.n_rows, self.n_components)
         value = T @ c.y_loadings + c.y_mean
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
-        spe_limit = max(bounds.spe, self._spe_floor)
         return Assessment(
             value=self._shaped(value),
             lower=self._shaped(value - reach),
@@ -241,8 +243,8 @@ class Model(Fitted):
             spe=spe,
             leverage=leverage,
             t2_limit=bounds.t2,
-            spe_limit=spe_limit,
-            in_domain=(t2 <= bounds.t2) & (spe <= spe_limit),
+            spe_limit=bounds.spe,
+            in_domain=(t2 <= bounds.t2) & (spe <= bounds.spe),
             level=level,
             basis=bounds.basis,
             rows=row_labels(data.rows, len(t2)),

@@ -143,7 +143,7 @@ def _shortcuts(
             values, W, error = svd.leading_eigenpairs(centred, count, x.formed)
             factors = svd.from_eigenpairs(values, W, S)
         else:
-            data = CrossProducts(lambda r: G @ r, x, S, sum_squares(F))
+            data = CrossProducts(lambda r: G @ r, S, x.formed, sum_squares(F), x)
             factors, error = nipals(data, count), data.error
             # Only the rows can tell whether covariance at the level of rounding is real.
             last = np.abs(factors.Q * factors.tt[:, None]).max(initial=0, axis=1)[-1:]

@@ -22,6 +22,13 @@ def is_sparse(X: object) -> bool:
     return sparse is not None and not isinstance(X, np.ndarray) and sparse.issparse(X)
 
 
+def is_mapped(X: Raw) -> bool:
+    """Tell whether X is a view of a file, which may be larger than memory."""
+    while isinstance(X, np.ndarray) and not isinstance(X, np.memmap):
+        X = X.base
+    return isinstance(X, np.memmap)
+
+
 def dense(X: Raw) -> Array:
     """Return a block of rows as a float64 array."""
     return np.asarray(X.toarray() if is_sparse(X) else X, dtype=np.float64)

@@ -1,4 +1,4 @@
-"""What NIPALS and the SVD ask of the data: given r, what is there to know about t = E₀r?
+"""What NIPALS and the SVD ask of the data: the products of the score t = E₀r, given r.
 
 `Rows` answers from the rows themselves, at full accuracy. `CrossProducts` answers from E₀ᵀE₀,
 which is faster but squares the condition number, so it estimates its own error.
@@ -168,29 +168,36 @@ class Rows:
 class CrossProducts:
     """The data as S = F₀ᵀE₀ (..., m, p), ‖F₀‖², and a way to multiply by ZᵀZ.
 
-    Centring and scaling, given by `x`, are applied around that product.
+    `x`, if given, is the centring and scaling that takes Z to E₀. `formed` is the sum of squares
+    of the numbers that entered the product.
     """
 
     def __init__(
-        self, multiply: Callable[[Array], Array], x: Standard, S: Array, y_spread: Array
+        self,
+        multiply: Callable[[Array], Array],
+        S: Array,
+        formed: Array,
+        y_spread: Array,
+        x: Standard | None = None,
     ) -> None:
-        self.multiply, self.x, self.S, self.formed = multiply, x, S, x.formed
+        self.multiply, self.x, self.S, self.formed = multiply, x, S, formed
         self.batch, (self.m, self.p) = S.shape[:-2], S.shape[-2:]
-        self._sums = x.total[..., None] * x.mean
-        self._noise = EPS * x.formed
+        self._noise = EPS * formed
         # Without the rows, the residual of F is known to half its digits.
-        self._no_covariance = EPS**3 * x.formed * y_spread
+        self._no_covariance = EPS**3 * formed * y_spread
         # The relative error of each member. It lies 3 to 100 times above the true one.
-        self.error = self._noise / (x.spread + TINY)
+        self.error = self._noise / ((formed if x is None else x.spread) + TINY)
         # Keeps the Cholesky steps of `advance` away from a negative pivot.
         self.ridge = 16 * self._noise + TINY
 
     def apply(self, r: Array) -> Array:
         """Return E₀ᵀE₀r."""
-        gain = self.x.gain
+        if self.x is None:
+            return self.multiply(r)
+        total, mean, gain = self.x[:3]
         r = r if gain is None else r * gain
         g = self.multiply(r)
-        g -= self._sums * dot(r, self.x.mean)[..., None]
+        g -= (total * dot(r, mean))[..., None] * mean
         return g if gain is None else np.multiply(g, gain, out=g)
 
     def start(self, factors: Factors) -> Array:

@@ -12,7 +12,6 @@ from plskit._core.algebra import (
     unit,
 )
 from plskit._core.operators import CrossProducts, Factors, Rows
-from plskit._core.scaling import Standard
 
 _DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
 
@@ -51,8 +50,7 @@ def leading_eigenpairs(G: Array, count: int, formed: Array) -> tuple[Array, Arra
         values, vectors = np.linalg.eigh(G)
         values, V = values[::-1], np.ascontiguousarray(vectors.T[::-1][:count])
     else:
-        plain = Standard(np.ones(()), np.zeros(order), None, formed, formed)
-        data = CrossProducts(lambda v: G @ v, plain, np.zeros((0, order)), np.zeros(()))
+        data = CrossProducts(lambda v: G @ v, np.zeros((0, order)), formed, np.zeros(()))
         sigma, V = _bidiagonalise(data, count)
         values = sigma**2 - data.ridge
     return values[:count], V, _axis_error(values, count, formed, order)

@@ -62,6 +62,8 @@ def read(value: TableLike, name: str, wanted: Names | None = None, as_row: bool 
     """
     if type(value) is np.ndarray and value.ndim == 2 and value.dtype.char == "d":
         return Data(value, name)
+    if isinstance(value, Data):
+        return value
     columns, rows, flat = None, None, False
     if is_series(value):
         if as_row and row_index(value) is not None:

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from plskit._core.algebra import EPS, Array, length, ratio, safe_length
+from plskit._core.centred import centred_rows
 from plskit._core.fit import ACCURACY
-from plskit._core.matrix import SMALL, Matrix, is_sparse
 from plskit._core.operators import Rows
-from plskit._core.scaling import FAR, LEAST, MOST
+from plskit._core.scaling import LEAST, MOST
 from plskit._opls import deflation_order
 from plskit.decomposition import Decomposition
 
@@ -48,22 +48,9 @@ class Products:
         # A first guess at the size keeps the squares within range.
         size = c.score_norms.max(initial=0)
         guess = size if 0 < size < LEAST or MOST < size < np.inf else 1.0
-        gain = c.x_gain / guess
-        total, origin = self.root @ self.root, c.x_mean
-        if is_sparse(X):
-            # Only a column that is nearly full can be far from zero.
-            filled = np.bincount(X.indices, minlength=X.shape[1])
-            origin = origin * (filled > (1 - 1 / FAR) * X.shape[0])
-        Z, mean = Matrix(X, origin if origin.any() else None), c.x_mean - origin
-        if not is_sparse(X) and (X.size <= SMALL or guess != 1):
-            Z, gain = Matrix(X, origin, gain), np.ones_like(gain)
-            Z = Z.loaded() if X.size <= SMALL else Z
-        squares = Z.column_squares(self._weights)
-        if mean.any():
-            squares += mean * (total * mean - 2 * Z.combine(self.root**2))
-        norm = np.sqrt(np.maximum(squares, 0) @ gain**2)
-        root = None if self._weights is None else self.root
-        rows = Rows(Z, self.F[:0], norm, norm, root, mean, ratio(gain, norm))
+        rows, squares = centred_rows(X, c.x_mean, c.x_gain / guess, self._weights)
+        norm = np.sqrt(squares.sum())
+        rows.gain = ratio(np.ones(len(squares)) if rows.gain is None else rows.gain, norm)
         return rows, norm * guess
 
     @cached_property

@@ -1,0 +1,83 @@
+"""Cross-validation judged by the balanced error."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from plskit._core.algebra import Array, Index, read_only
+from plskit._input.options import Progress
+from plskit._problem import Problem
+from plskit._table import Columns
+from plskit.classification.discriminant import Geometry, with_first_class
+from plskit.validation.cross_validation import Run, validate
+from plskit.validation.curve import CrossValidation
+from plskit.validation.fits import Fits, Refit
+from plskit.validation.folds import Folds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassValidation(CrossValidation):
+    """The `cv` of a `Classifier`. Its rules read `balanced_error`; RMSECV and Q² are the dummies'."""
+
+    _log_likelihoods: Array  # (n, A + 1, K)
+    _codes: Index
+
+    @cached_property
+    def _class_weights(self) -> Array:
+        return np.bincount(self._codes, self._weights)
+
+    @cached_property
+    def _wrong(self) -> Array:
+        """Whether plain discriminant analysis misses each row, of shape (n, A + 1)."""
+        scores, priors = self._log_likelihoods, np.log(self._class_weights)
+        best, winner = scores[..., 0] + priors[0], np.zeros(scores.shape[:2], dtype=np.int32)
+        for k in range(1, len(priors)):
+            score = scores[..., k] + priors[k]
+            np.copyto(winner, k, where=score > best)
+            np.maximum(best, score, out=best)
+        return np.asarray(winner != self._codes[:, None], dtype=np.float64)
+
+    @cached_property
+    def _loss(self) -> tuple[Array, Array | float]:
+        sizes = self._class_weights
+        errors = (with_first_class(self._Y, 1).T * self._weights) @ self._wrong / sizes[:, None]
+        loss = errors.mean(axis=0)
+        # The error of the best model, since a model that names one class always has none.
+        at_best = errors[:, loss.argmin()]
+        return loss, float(np.sqrt(np.abs(at_best * (1 - at_best)) @ (1 / sizes)) / len(sizes))
+
+    def _row_losses(self) -> Array:
+        return self._wrong * (self._weights / self._class_weights[self._codes])[:, None]
+
+    @property
+    def balanced_error(self) -> Array:
+        """The mean over classes of the share misclassified by LDA on the scores, of shape (A + 1,)."""
+        return read_only(self._loss[0])
+
+    def to_dict(self) -> Columns:
+        """Return the curve as columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        columns = {k: v for k, v in super().to_dict().items() if not k.startswith("RMSECV")}
+        return {"components": None, "balanced error": self.balanced_error} | columns
+
+
+def validate_classes(
+    problem: Problem, folds: Folds, count: int, progress: Progress, with_distances: bool
+) -> tuple[ClassValidation, Run]:
+    """Cross-validate the dummies, and with each fold's model its discriminant analysis."""
+    codes = problem.target
+    scores = np.zeros((len(codes), count + 1, max(2, problem.Y.shape[1])))
+
+    def watch(fits: Fits, rows: Index, T: Array) -> None:
+        fitted = T.shape[-1]
+        if isinstance(fits, Refit):
+            geometry = Geometry.from_fit(fits.fitted, fitted)
+        else:
+            geometry = Geometry.from_loadings(fits.norms, fits.loadings, fits.y_mean, fits.total)
+        scores[rows, 1 : fitted + 1] = geometry.log_likelihoods(fits.whitened(T))
+        if fitted < count:
+            scores[rows, fitted + 1 :] = scores[rows, fitted : fitted + 1]
+
+    run = validate(problem, folds, count, progress, with_distances, watch)
+    cv = ClassValidation(**vars(run.cv), _log_likelihoods=scores, _codes=codes)
+    return cv, run._replace(cv=cv)

@@ -1,0 +1,40 @@
+"""`ClassModel`: a `Model` that answers with labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from plskit._core.algebra import Array
+from plskit._input.arrays import TableLike
+from plskit._input.frames import listing
+from plskit.classification.discriminant import Discriminant
+from plskit.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassModel(Model):
+    """The `Model` of a `Classifier`, and what `load` returns for one.
+
+    `coef` and the values of `assess` refer to the dummy responses: one per class, or for two
+    classes a single one that is 1 for the second.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+    """
+
+    classes: NDArray[Any]
+    discriminant: Discriminant
+
+    def predict_proba(self, X: TableLike) -> Array:
+        """Return the calibrated probabilities (n, K) of raw rows X (n, p), in the order of `classes`."""
+        return self.discriminant.probabilities(self.transform(X))
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Return the most probable label (n,) of raw rows X (n, p)."""
+        labels: NDArray[Any] = self.classes[self.predict_proba(X).argmax(axis=1)]
+        return labels
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nClasses: {listing(self.classes.tolist(), 10)}"

@@ -1,0 +1,122 @@
+"""Summaries of Dask arrays, and lazy prediction. Any scheduler works."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plskit._extras import needs
+from plskit._input.options import whole
+from plskit._stream import Stream, check_width
+from plskit.classification.model import ClassModel
+from plskit.model import Model
+from plskit.storage import Saveable, model_to_keep
+from plskit.summary import Summary
+
+with needs("dask", "dask[array]"):
+    import dask.array as da
+    from dask.delayed import delayed
+
+__all__ = ["predict", "summarize"]
+
+
+def summarize(
+    X: Any,
+    Y: Any,
+    folds: int | None = None,
+    *,
+    weights: Any = None,
+    groups: Any = None,
+    preprocess: Any = (),
+) -> Summary:
+    """Summarise Dask arrays block by block, and merge the summaries in a tree.
+
+    The work runs at once, on the scheduler in effect.
+
+    Parameters
+    ----------
+    X : dask array of shape (n, p)
+        With any chunking. Chunks of unknown size must hold the same rows in every array.
+    Y : dask or NumPy array of shape (n, m) or (n,)
+    folds, preprocess
+        As for `plskit.summarize`. Adjacent replicates stay together within a block.
+    weights, groups : dask or NumPy arrays of shape (n,), optional
+        As in the chunks of `plskit.summarize`.
+
+    Returns
+    -------
+    Summary
+    """
+    folds = None if folds is None else whole(folds, "folds", 2)
+    X, stream = _by_rows(X, "X", (2,)), Stream(folds, preprocess)
+    if not stream.steps:
+        check_width(X.shape[1], 1, folds)
+    sizes = X.chunks[0]
+    others = [
+        _blocks(M, name, sizes) for name, M in [("Y", Y), ("weights", weights), ("groups", groups)]
+    ]
+    starts = np.cumsum([0, *np.nan_to_num(sizes[:-1], nan=1)], dtype=np.int64).tolist()
+    block = delayed(partial(_summarize_block, folds, stream.steps))
+    level = [
+        block(chunk, number, starts[number])
+        for number, chunk in enumerate(zip(X.to_delayed().ravel(), *others, strict=True))
+    ]
+    while len(level) > 1:
+        level = [delayed(sum)(level[i : i + 4]) for i in range(0, len(level), 4)]
+    summary: Summary = level[0].compute()
+    return summary
+
+
+def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int, start: int) -> Summary:
+    stream = Stream(folds, steps, start)
+    stream.add(chunk, number)
+    return Summary._of(stream)
+
+
+def _by_rows(M: Any, name: str, dimensions: tuple[int, ...]) -> Any:
+    """Return a Dask array whose blocks hold whole rows."""
+    M = da.asarray(M)
+    if M.ndim not in dimensions:
+        raise ValueError(f"{name} has shape {M.shape}. Reshape it to one row per sample.")
+    return M.rechunk({1: -1}) if M.ndim == 2 and M.numblocks[1] > 1 else M
+
+
+def _blocks(M: Any, name: str, sizes: tuple[float, ...]) -> list[Any]:
+    """Return the delayed blocks of M that match row blocks of these sizes."""
+    if M is None:
+        return [None] * len(sizes)
+    M, n = _by_rows(M, name, (1, 2)), sum(sizes)
+    if np.isnan(n + M.shape[0]):
+        if M.numblocks[0] != len(sizes):
+            raise ValueError(
+                f"X and {name} have different chunks, some of unknown size. "
+                "Call compute_chunk_sizes() on both first."
+            )
+    elif M.shape[0] != n:
+        raise ValueError(f"X has {n} rows but {name} has {M.shape[0]}. Pass one for each row of X.")
+    else:
+        M = M.rechunk({0: sizes})
+    return list(M.to_delayed().ravel())
+
+
+def predict(fitted: Saveable, X: Any) -> Any:
+    """Predict a Dask array lazily, block by block.
+
+    Parameters
+    ----------
+    fitted : Model, Decomposition, Calibration or Classifier
+    X : dask array of shape (n, p)
+
+    Returns
+    -------
+    dask array of shape (n, m), or (n,) for a 1-D y or a classifier
+    """
+    model: Model = model_to_keep(fitted)
+    X = _by_rows(X, "X", (2,))
+    model._read(np.zeros((0, X.shape[1])))  # refuse a wrong width now, not at compute time
+    if isinstance(model, ClassModel):
+        return X.map_blocks(model.predict, drop_axis=1, meta=model.classes[:0])
+    if model.layout.flat:
+        return X.map_blocks(model.predict, drop_axis=1, meta=np.zeros(0))
+    chunks = (X.chunks[0], (len(model.Q),))
+    return X.map_blocks(model.predict, chunks=chunks, meta=np.zeros((0, 0)))

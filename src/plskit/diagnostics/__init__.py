@@ -1,0 +1,1 @@
+"""Functions that read a fitted result: importance, distances, outliers, performance."""

@@ -1,0 +1,72 @@
+"""One figure with the essentials."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from plskit._input.arrays import TableLike
+from plskit._input.frames import Label
+from plskit.calibration import Calibration
+from plskit.classification.classifier import Classifier
+from plskit.diagnostics._subject import Trained, decomposition_of
+from plskit.plot._canvas import PLAIN
+from plskit.plot._rows import influence, predicted, scores
+from plskit.plot._validation import confusion, validation
+from plskit.plot._variables import coefficients, importance, loadings, s_plot
+
+
+def overview(
+    result: Trained,
+    X: TableLike = None,
+    Y: TableLike = None,
+    *,
+    response: Label = 0,
+    wavelengths: TableLike = None,
+    ax: Any = None,
+) -> Figure:
+    """Draw the essentials of a result in one figure, and return the figure.
+
+    Parameters
+    ----------
+    result : Calibration, Classifier or Decomposition
+    X, Y : arrays of shape (k, p) and (k, m) or (k,), optional
+        A test set. Only a calibration uses Y.
+    response : int or str, default 0
+    wavelengths : array of shape (p,), optional
+    ax : array of matplotlib Axes, optional
+        Six of them; a decomposition needs four, and PCA three.
+    """
+    d = decomposition_of(result, "plot.overview")
+    panels: list[Callable[..., Axes]] = [partial(scores, result), partial(influence, result, X)]
+    if isinstance(result, Calibration):
+        fit = partial(predicted, result, None if Y is None else X, Y, response=response)
+        panels = [partial(validation, result), fit, *panels]
+    elif isinstance(result, Classifier):
+        panels = [partial(validation, result), partial(confusion, result), *panels]
+    if d.method != "pca":
+        panels.append(partial(coefficients, result, response=response, wavelengths=wavelengths))
+    last = importance if len(panels) == 5 else loadings
+    panels.append(
+        partial(s_plot, d) if d.method == "opls" else partial(last, d, wavelengths=wavelengths)
+    )
+
+    if ax is None:
+        rows, columns = {3: (1, 3), 4: (2, 2), 6: (2, 3)}[len(panels)]
+        figure, ax = plt.subplots(
+            rows, columns, figsize=(4.2 * columns, 3.5 * rows), layout="constrained"
+        )
+        figure.suptitle(d._model._heading("model").splitlines()[0], **PLAIN)
+    axes = np.ravel(ax)
+    if len(axes) < len(panels):
+        raise ValueError(
+            f"This overview has {len(panels)} panels, but ax holds {len(axes)}. Pass more."
+        )
+    for panel, axis in zip(panels, axes, strict=False):
+        panel(ax=axis)
+    drawn: Figure = axes[0].figure
+    return drawn

@@ -1,0 +1,9 @@
+"""Estimators for scikit-learn: thin adapters over plskit's functions."""
+
+from plskit._extras import needs
+
+with needs("sklearn", "scikit-learn"):
+    from plskit.sklearn._drop_in import PLSRegression
+    from plskit.sklearn._estimators import PCR, PLS, PLSCV, PLSDA
+
+__all__ = ["PCR", "PLS", "PLSCV", "PLSDA", "PLSRegression"]

@@ -1,0 +1,148 @@
+"""scikit-learn's `PLSRegression`, with its conventions and plskit's core."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from plskit._core.algebra import Array, peak_sign, ratio
+from plskit._input.arrays import TableLike
+from plskit._problem import prepare
+from plskit.methods import decompose
+from plskit.sklearn._checks import finite_or_refused, new_rows
+
+
+class PLSRegression(
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    RegressorMixin,
+    MultiOutputMixin,
+    BaseEstimator,
+):
+    """A drop-in for `sklearn.cross_decomposition.PLSRegression`: change the import and no more.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+    scale : bool, default True
+        Scale both X and y to unit variance.
+    max_iter, tol
+        Accepted and not used: each weight is solved for exactly.
+    copy : bool, default True
+        Accepted and not used: the caller's arrays are never changed.
+
+    Attributes
+    ----------
+    x_weights_, x_loadings_, x_rotations_ : ndarray of shape (p, A)
+    y_weights_, y_loadings_, y_rotations_ : ndarray of shape (m, A)
+    x_scores_, y_scores_ : ndarray of shape (n, A)
+    coef_ : ndarray of shape (m, p)
+    intercept_ : ndarray of shape (m,)
+        The mean of y, as in scikit-learn: predictions are ``(X - x̄) @ coef_.T + intercept_``.
+    n_iter_ : list of int
+        1 for each component fitted. Components past the rank are zeros.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "scale": ["boolean"],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "copy": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        scale: bool = True,
+        max_iter: int = 500,
+        tol: float = 1e-6,
+        copy: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy = copy
+
+    def fit(self, X: TableLike, y: TableLike) -> Self:
+        """Fit to X (n, p) and y (n, m) or (n,)."""
+        self._validate_params()
+        X = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
+        y = check_array(y, input_name="y", dtype=np.float64, ensure_2d=False)
+        if self.n_components > min(X.shape):
+            raise ValueError(
+                f"`n_components` upper bound is {min(X.shape)}. Got {self.n_components} instead. "
+                "Reduce `n_components`."
+            )
+        with finite_or_refused(X):
+            problem = prepare(X, y, "pls", {"scale": self.scale, "scale_y": self.scale})
+        d = decompose(problem, self.n_components)[0]
+        if d.n_components < self.n_components:
+            warnings.warn(f"y residual is constant at iteration {d.n_components}", stacklevel=2)
+
+        # Takes plskit's components to scikit-learn's signs, with zeros for those not fitted.
+        self._convert = peak_sign(d.W.T)[:, None] * np.eye(d.n_components, self.n_components)
+        self._model, c = d._model, d._model.components
+        self.x_weights_, self.x_loadings_, self.x_rotations_, self.y_loadings_, self.x_scores_ = (
+            M @ self._convert for M in (d.W, d.P, d.R, d.Q, d.T)
+        )
+        Q = self.y_weights_ = self.y_loadings_
+        overlaps = Q.T @ Q
+        # Each y score is that of the residual before its component.
+        U = d.y_residual(0) @ Q - self.x_scores_ @ np.triu(overlaps, 1)
+        self.y_scores_ = ratio(U, overlaps.diagonal())
+        self.y_rotations_ = np.linalg.pinv(Q.T)
+        self.coef_, self.intercept_ = d._model._scorer.coef.copy(), c.y_mean.copy()
+        self._x_mean, self._y_mean = c.x_mean, c.y_mean
+        self._x_std, self._y_std = (1 / np.where(g == 0, 1, g) for g in (c.x_gain, c.y_gain))
+        self._x_scores, self._y_scores = self.x_scores_, self.y_scores_
+        self.n_iter_, self._n_features_out = [1] * d.n_components, self.n_components
+        return self
+
+    def predict(self, X: TableLike, copy: bool = True) -> Array:
+        """Predict X (n, p). The result is (n, m), or (n,) if y was 1-D."""
+        X = new_rows(self, X)
+        with finite_or_refused(X):
+            return self._model.predict(X)
+
+    def transform(self, X: TableLike, y: TableLike = None, copy: bool = True) -> Any:
+        """Return the scores (n, A) of X, or a pair with those of y if it is given."""
+        X = new_rows(self, X)
+        with finite_or_refused(X):
+            T = self._model.transform(X) @ self._convert
+        if y is None:
+            return T
+        Y = check_array(y, input_name="y", ensure_2d=False)
+        return T, (Y.reshape(len(Y), -1) - self._y_mean) / self._y_std @ self.y_rotations_
+
+    def fit_transform(self, X: TableLike, y: TableLike = None) -> Any:
+        """Fit, and return the scores of X and of y."""
+        return self.fit(X, y).transform(X, y)
+
+    def inverse_transform(self, X: TableLike, y: TableLike = None) -> Any:
+        """Return the rows (n, p) that scores X (n, A) stand for, or a pair if y's are given too."""
+        check_is_fitted(self)
+        rows = check_array(X, input_name="X") @ self.x_loadings_.T * self._x_std + self._x_mean
+        if y is None:
+            return rows
+        return rows, check_array(
+            y, input_name="y"
+        ) @ self.y_loadings_.T * self._y_std + self._y_mean
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        tags.target_tags.required = False
+        return tags

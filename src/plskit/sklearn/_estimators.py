@@ -1,0 +1,252 @@
+"""Estimators that follow plskit's conventions."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    TransformerMixin,
+    is_classifier,
+)
+from sklearn.model_selection import check_cv
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+    validate_data,
+)
+
+from plskit._core.algebra import Array
+from plskit._core.fit import Method
+from plskit._core.scaling import Scale
+from plskit._input.arrays import Data, TableLike, read
+from plskit._input.frames import as_names
+from plskit._input.options import Seed
+from plskit._problem import FitOptions, prepare
+from plskit.calibration import calibrate
+from plskit.classification.classifier import classify
+from plskit.classification.model import ClassModel
+from plskit.methods import fit_as_asked
+from plskit.model import Model
+from plskit.sklearn._checks import finite_or_refused, new_rows
+from plskit.validation.folds import DEFAULT_FOLDS
+from plskit.validation.selection import Rule
+
+Missing = Literal["raise", "skip"]
+
+
+class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    model_: Model
+    scale: Scale
+    missing: Missing
+
+    def _checked(self, X: TableLike, y: TableLike) -> tuple[Data, Any]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        X = validate_data(
+            self, X, accept_sparse="csr", ensure_min_samples=2, ensure_all_finite=False
+        )
+        if is_classifier(self):
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
+        else:
+            finite = "allow-nan" if self.missing == "skip" else True
+            y = check_array(
+                y, input_name="y", dtype=np.float64, ensure_2d=False, ensure_all_finite=finite
+            )
+        check_consistent_length(X, y)
+        names = getattr(self, "feature_names_in_", None)
+        return read(X, "X")._replace(columns=None if names is None else as_names(names)), y
+
+    def _options(self, sample_weight: TableLike) -> FitOptions:
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight)
+            if not sample_weight.any():
+                raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
+        return FitOptions(scale=self.scale, missing=self.missing, weights=sample_weight)
+
+    def _apply(self, X: TableLike, name: str) -> Any:
+        X = new_rows(self, X)
+        with finite_or_refused(X, self.model_.skip):
+            return getattr(self.model_, name)(X)
+
+    def _keep(self, model: Model) -> Self:
+        self.model_, self.n_components_ = model, model.n_components
+        self.coef_, self.intercept_ = model.coef.T.copy(), model.intercept
+        self._n_features_out = model.n_components
+        return self
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Predict X (n, p). The result is shaped as y was."""
+        return np.asarray(self._apply(X, "predict"))
+
+    def transform(self, X: TableLike) -> Array:
+        """Return the scores (n, A) of X (n, p)."""
+        return np.asarray(self._apply(X, "transform"))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "skip"
+        return tags
+
+
+class _Regressor(RegressorMixin, MultiOutputMixin, _Adapter):
+    _method: ClassVar[str]
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        center: bool = True,
+        scale: Scale = False,
+        scale_y: Scale = False,
+        missing: Missing = "raise",
+    ) -> None:
+        self.n_components = n_components
+        self.center = center
+        self.scale = scale
+        self.scale_y = scale_y
+        self.missing = missing
+
+    def fit(self, X: TableLike, y: TableLike, sample_weight: TableLike = None) -> Self:
+        """Fit to X (n, p) and y (n, m) or (n,), with optional row weights (n,)."""
+        data, y = self._checked(X, y)
+        options = self._options(sample_weight) | FitOptions(
+            center=self.center, scale_y=self.scale_y
+        )
+        with finite_or_refused(data.values, self.missing == "skip"):
+            problem = prepare(data, y, self._method, options)
+        return self._keep(fit_as_asked(problem, self.n_components)._model)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # two components need not hold the signal
+        return tags
+
+
+class PLS(_Regressor):
+    """`plskit.pls` as a regressor and a transformer.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+    center, scale, scale_y, missing
+        As for `plskit.pls`. Nothing is scaled by default.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (m, p), or (p,) for a 1-D y
+    intercept_ : ndarray of shape (m,), or float
+        Predictions are ``X @ coef_.T + intercept_``.
+    n_components_ : int
+        The number really fitted.
+    model_ : plskit.Model
+        Without limits; `PLSCV` has them.
+    """
+
+    _method = "pls"
+
+
+class PCR(_Regressor):
+    """`plskit.pcr` as a regressor and a transformer, with the parameters and attributes of `PLS`."""
+
+    _method = "pcr"
+
+
+class _Validating(_Adapter):
+    def __init__(
+        self,
+        max_components: int | None = None,
+        *,
+        n_components: Rule | int = "one_sigma",
+        method: Method = "pls",
+        cv: Any = None,
+        scale: Scale = False,
+        scale_y: Scale = False,
+        missing: Missing = "raise",
+        random_state: Seed = 0,
+    ) -> None:
+        self.max_components = max_components
+        self.n_components = n_components
+        self.method = method
+        self.cv = cv
+        self.scale = scale
+        self.scale_y = scale_y
+        self.missing = missing
+        self.random_state = random_state
+
+    def fit(
+        self, X: TableLike, y: TableLike, sample_weight: TableLike = None, groups: TableLike = None
+    ) -> Self:
+        """Validate, choose and fit, on X (n, p) and y, with optional weights and groups (n,)."""
+        (data, y), classifier = self._checked(X, y), is_classifier(self)
+        folds = DEFAULT_FOLDS if self.cv is None else check_cv(self.cv, y, classifier=classifier)
+        with finite_or_refused(data.values, self.missing == "skip"):
+            result = (classify if classifier else calibrate)(
+                data,
+                y,
+                self.max_components,
+                n_components=self.n_components,
+                method=self.method,
+                folds=folds,
+                groups=groups,
+                rng=self.random_state,
+                **(self._options(sample_weight) | FitOptions(scale_y=self.scale_y)),
+            )
+        self.cv_ = result.cv
+        return self._keep(result.model)
+
+
+class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
+    """`plskit.calibrate` as a regressor and a transformer: it chooses its own components.
+
+    Parameters
+    ----------
+    max_components, n_components, method, scale, scale_y, missing
+        As for `plskit.calibrate`.
+    cv : int, splitter or iterable of (train, test), optional
+        As in scikit-learn, so a count does not shuffle. The test sets must cover each row once.
+        By default, plskit's 10 shuffled folds, which keep replicates together.
+    random_state : int, default 0
+        Seeds the default folds.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_components_
+        As for `PLS`.
+    model_ : plskit.Model
+        With out-of-fold limits, for `assess` and `plskit.save`.
+    cv_ : plskit.CrossValidation
+    """
+
+
+class PLSDA(ClassifierMixin, _Validating):
+    """`plskit.classify` as a classifier and a transformer, with the parameters of `PLSCV`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+    n_components_ : int
+    model_ : plskit.ClassModel
+    cv_ : plskit.ClassValidation
+    """
+
+    model_: ClassModel
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, of shape (K,)."""
+        return self.model_.classes
+
+    def predict_proba(self, X: TableLike) -> Array:
+        """Return the calibrated probabilities (n, K) of X (n, p)."""
+        return np.asarray(self._apply(X, "predict_proba"))

@@ -1,0 +1,141 @@
+"""`save` and `load`: a model as one JSON file, written atomically and checked on reading."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from plskit.model import Model
+from plskit.storage._codec import decode, encode
+
+FORMAT, VERSION = "plskit-model", 1
+MAX_BYTES = 256 << 20
+
+
+class HasModel(Protocol):
+    """A decomposition, a calibration or a classifier."""
+
+    @property
+    def model(self) -> Model:
+        """All that prediction needs."""
+
+
+Saveable: TypeAlias = Model | HasModel
+
+
+def model_to_keep(fitted: Saveable) -> Model:
+    """Return the model of a result, which holds no training row."""
+    model = getattr(fitted, "model", fitted)
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"A {type(fitted).__name__} holds no model. "
+            "Pass a Model, a Decomposition, a Calibration or a Classifier first."
+        )
+    return model
+
+
+def _checksum(content: Any) -> str:
+    from hashlib import sha256
+
+    return sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _lines(value: Any, indent: str = "") -> str:
+    """Write JSON with one field, or one row of a matrix, to a line."""
+    inner = indent + " "
+    if isinstance(value, dict) and value:
+        items = (f"{inner}{json.dumps(key)}: {_lines(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+    if isinstance(value, list) and value and isinstance(value[0], list | dict):
+        return "[\n" + ",\n".join(inner + _lines(item, inner) for item in value) + f"\n{indent}]"
+    return json.dumps(value, allow_nan=False)
+
+
+def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
+    """Write a model with its steps, labels and limits, and no training row, to a JSON file.
+
+    If the write fails, an earlier file at that path stays whole.
+
+    Parameters
+    ----------
+    fitted : Model, Decomposition, Calibration or Classifier
+        Its preprocessing must consist of built-in steps.
+    path : str or path-like
+    """
+    model, target = model_to_keep(fitted), Path(path).resolve()
+    too_large = ValueError(
+        f"This model would take over {MAX_BYTES >> 20} MB, the limit of a model file. "
+        "Use fewer components or columns, or pickle it."
+    )
+    if 3 * model.W.size * 16 > MAX_BYTES:
+        raise too_large
+    content = {"format": FORMAT, "version": VERSION, "model": encode(model)}
+    text = (_lines(content | {"checksum": _checksum(content)}) + "\n").encode()
+    if len(text) > MAX_BYTES:
+        raise too_large
+    draft = target.with_name(f".plskit-{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.is_file():
+                draft.chmod(target.stat().st_mode)
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        error.filename = os.fspath(path)  # not the draft, which the user never named
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save` wrote. It predicts and assesses bit for bit as the saved one.
+
+    Nothing in the file is executed. A file that is damaged, foreign, newer than this release or
+    larger than 256 MB raises a ValueError that names the cause.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Model
+        A `ClassModel` if a classifier was saved.
+    """
+
+    def refusal(
+        cause: str, remedy: str = "Restore it from a copy, or save the model again"
+    ) -> ValueError:
+        return ValueError(f"Cannot load {os.fspath(path)!r}: {cause}. {remedy}.")
+
+    foreign = "Pass a file written by plskit.save"
+    if Path(path).stat().st_size > MAX_BYTES:
+        raise refusal(f"it is larger than {MAX_BYTES >> 20} MB, the limit of a model file", foreign)
+    text = Path(path).read_bytes()
+    try:
+        content = json.loads(text)
+    except RecursionError as error:
+        raise refusal("it is nested too deeply to be a model", foreign) from error
+    except ValueError as error:
+        cause = f"it is cut short, damaged or not JSON ({error})" if text.strip() else "it is empty"
+        raise refusal(cause) from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise refusal("it is not a plskit model", foreign)
+    version, checksum = content.get("version"), content.pop("checksum", None)
+    if isinstance(version, int) and version > VERSION:
+        raise refusal(f"its format version {version} is newer than {VERSION}", "Upgrade plskit")
+    try:
+        if checksum != _checksum(content) or version != VERSION:
+            raise ValueError("its checksum does not match")
+        return decode(content["model"])
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise refusal(f"it has been changed or damaged ({error})") from error

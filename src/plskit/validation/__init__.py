@@ -1,0 +1,1 @@
+"""Cross-validation and resampling: many fits that share their work."""

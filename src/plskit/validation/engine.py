@@ -1,0 +1,209 @@
+"""Fit every fold or resample: a shortcut first, then an exact route, then refits.
+
+Each stage passes on only the members whose accuracy it could not vouch for.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Protocol
+
+import numpy as np
+
+from plskit._core.algebra import EPS, TINY, Array, Index, Mask, ratio
+from plskit._core.fit import solve
+from plskit._core.matrix import SMALL, dense, is_mapped, is_sparse, spans
+from plskit._core.operators import CrossProducts
+from plskit._core.scaling import LEAST, MOST, Shifted, shift
+from plskit._input.options import Progress, watched
+from plskit._problem import Problem
+from plskit.methods import decompose, warn_stalled
+from plskit.validation import routes
+from plskit.validation.fits import Fits, Refit, Shared
+from plskit.validation.folds import Folds
+from plskit.validation.planner import BUDGET, Job, Plan, plans
+from plskit.validation.spaces import Principal, Rotated, Space
+
+# A shortcut is kept for a fold only if its estimated relative error is below this.
+ACCURACY = 2e-7
+_EXACT = ("exact", "condensed")
+_Maker = Callable[[], routes.Setup]
+
+
+class Members(Protocol):
+    """Folds or resamples: each multiplies the row weights in its own way."""
+
+    def __len__(self) -> int: ...
+
+    def multipliers(self, members: Index) -> Array:
+        """Return the multipliers (B, n) of these members."""
+
+
+class Engine:
+    """Fits up to `count` components to each of the members."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        count: int,
+        members: Members,
+        progress: Progress = None,
+        accuracy: float = ACCURACY,
+    ) -> None:
+        self.problem, self.members, self.progress = problem, members, progress
+        self.folds = members if isinstance(members, Folds) else None
+        n, p = problem.shape
+        self.count = min(count, n) if problem.pending else min(count, n, p)
+        self.accuracy = accuracy
+
+    @cached_property
+    def _shifted(self) -> tuple[Space, Array] | None:
+        """The data about an origin, with that of Y; None where every member needs a refit."""
+        problem, s = self.problem, self.problem.settings
+        if problem.needs_refits or not self.count:
+            return None
+        X, weights = problem.X.values, problem.weights
+        # Gathering rows from columns is slow, so a Fortran array earns a larger copy.
+        by_column = not is_sparse(X) and X.strides[0] < X.strides[1] and not is_mapped(X)
+        copy = BUDGET // 8 if by_column else SMALL
+        x = shift(X, weights, s.center, s.scale, copy)
+        y = shift(problem.Y, weights, s.center, s.scale_y, problem.Y.size)
+        if x is None or y is None:
+            return None
+        return Space(x, dense(y.Z.take(slice(None))), weights), y.origin
+
+    @property
+    def known(self) -> tuple[Shifted, Array] | None:
+        """The cross-product of a large X, if a route has formed it: the final fit can reuse it."""
+        space = self._shifted[0] if self._shifted else None
+        return (space.shifted, space.G) if space and "G" in vars(space) else None
+
+    def plans(self, members: int) -> list[Plan]:
+        """Return the routes for this many members, fastest first."""
+        problem, X = self.problem, self.problem.X.values
+        return plans(
+            Job(
+                *problem.shape,
+                m=problem.Y.shape[1],
+                count=self.count,
+                members=members,
+                held=int(self.folds.sizes.max()) if self.folds else 0,
+                pcr=problem.settings.method == "pcr",
+                scaled=bool(problem.settings.scale),
+                weighted=problem.weights is not None,
+                nonzeros=max(X.nnz, 1) if is_sparse(X) else None,
+            )
+        )
+
+    def __iter__(self) -> Iterator[Fits]:
+        todo = np.ones(len(self.members), dtype=bool)
+        if self._shifted is not None:
+            plan = self.plans(len(todo))[0]
+            yield from self._run(plan, todo)
+            if todo.any() and plan.route not in _EXACT:
+                exact = (p for p in self.plans(int(todo.sum())) if p.route in _EXACT)
+                yield from self._run(next(exact), todo)
+        if todo.any():
+            yield from self._refits(np.flatnonzero(todo))
+
+    def _run(self, plan: Plan, todo: Mask) -> Iterator[Fits]:
+        """Yield the accurate fits of one route, and strike them from `todo`."""
+        assert self._shifted is not None
+        space, tried, kept = self._shifted[0], 0, 0
+        with np.errstate(all="ignore"):
+            if plan.rotated or plan.principal:
+                if not space.Z.total_squares(None)[0] < MOST**2:
+                    return
+                space = Rotated(space) if plan.rotated else space
+                space = Principal(space) if plan.principal else space
+            setups = self._setups(plan, space, np.flatnonzero(todo))
+        for batch, make in watched(setups, self.progress):
+            with np.errstate(all="ignore"):
+                fits, safe = self._solve(batch, make(), space)
+            todo[batch[safe]] = False
+            if fits is not None and safe.any():
+                yield fits if safe.all() else fits[np.flatnonzero(safe)]
+            tried, kept = tried + len(batch), kept + np.count_nonzero(safe)
+            if tried >= 32 and kept < tried / 4:  # the data, not a few folds, defeat this route
+                return
+
+    def _setups(self, plan: Plan, space: Space, members: Index) -> list[tuple[Index, _Maker]]:
+        """Cut the members into batches, each with the call that sets it up."""
+        settings, folds = self.problem.settings, self.folds
+        if folds is not None:  # neighbours in size need little padding
+            members = members[np.argsort(folds.sizes[members], kind="stable")]
+        batches = [members[part] for part in spans(len(members), plan.batch)]
+        offset = space.shifted.origin + self.problem.offset if plan.route in _EXACT else np.zeros(0)
+
+        def weights(batch: Index) -> Array:
+            multipliers = self.members.multipliers(batch)
+            return multipliers if space.weights is None else multipliers * space.weights
+
+        def make(batch: Index) -> routes.Setup:
+            if plan.route == "masked":
+                return routes.masked(space, weights(batch), settings)
+            if plan.route == "exact":
+                return routes.exact(space, weights(batch), settings, offset)
+            assert folds is not None
+            if plan.route == "summed":
+                return routes.summed(space, folds, settings)
+            if plan.route == "downdated":
+                return routes.downdated(space, folds, batch, settings)
+            return routes.exact(*next(shrunk), settings, offset)
+
+        if plan.route == "summed":
+            batches = [np.arange(len(members))]
+        if plan.route == "condensed" and folds is not None:
+            shrunk = routes.condensed(space, folds, batches)
+        return [(batch, partial(make, batch)) for batch in batches]
+
+    def _solve(self, batch: Index, setup: routes.Setup, space: Space) -> tuple[Fits | None, Mask]:
+        """Run the loop on a batch, and tell which members are as accurate as a refit."""
+        assert self._shifted is not None
+        data, x, y, y_loss, held = setup
+        sizes = np.concatenate([x.formed, y.formed])
+        if not np.all((sizes < MOST**2) & ((sizes > LEAST**2) | (sizes == 0))):
+            return None, np.zeros(len(batch), dtype=bool)
+        factors = solve(data, self.problem.settings.method, self.count)
+        if isinstance(data, CrossProducts):
+            safe = data.error * np.sqrt(y_loss) + EPS * y_loss <= self.accuracy
+            # Only the rows can tell a component from the rounding of a large offset.
+            offset = np.abs(self._shifted[0].shifted.origin + self.problem.offset)
+            far = (
+                offset.max()
+                if x.gain is None or space.formed is not None
+                else (offset * x.gain).max(axis=1)
+            )
+            safe &= data.error * EPS * x.total * far**2 <= x.formed / 16
+        else:
+            safe = np.maximum(x.formed / (x.spread + TINY), y_loss) <= 1e5
+            if x.gain is not None and not self.problem.settings.center:
+                safe &= x.formed <= 1e5 * x.total * data.p  # the scale came from a subtraction
+        loadings = factors.Q if y.gain is None else ratio(factors.Q, y.gain[:, None])
+        y_mean, norms = y.mean + self._shifted[1], np.sqrt(factors.tt)
+        fits = Shared(
+            batch,
+            x.total,
+            x.mean,
+            x.gain,
+            factors.R,
+            factors.P,
+            norms,
+            loadings,
+            y_mean,
+            held,
+            space,
+        )
+        return fits, safe
+
+    def _refits(self, members: Index) -> Iterable[Fits]:
+        problem, stalls = self.problem, 0
+        if problem.settings.method == "opls":  # the same predictions, with nested components
+            problem = replace(problem, settings=replace(problem.settings, method="pls"))
+        for member in watched(members.tolist(), self.progress):
+            weights = self.members.multipliers(np.array([member]))[0] * problem.row_weights
+            fitted, stalled = decompose(problem.reweighted(weights), self.count)
+            stalls += bool(stalled)
+            yield Refit.of(member, problem, fitted, self.count)
+        if stalls:
+            warn_stalled(f"{stalls} of the {len(self.members)} folds or resamples")

@@ -1,0 +1,91 @@
+"""Each row as seen by the model that did not train on it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from plskit._core.algebra import Array, Index
+from plskit._core.matrix import Raw, is_sparse, spans
+from plskit.validation.engine import Engine
+from plskit.validation.fits import Fits, Shared
+from plskit.validation.folds import Folds
+
+_SAMPLE = 3000  # about this many rows are enough for limits
+_PIECE = 1 << 19  # entries of X scored at a time
+
+# Receives the models (...), the numbers of their held-out rows (..., h), and the scores (..., h, A).
+Watcher = Callable[[Fits, Index, Array], None]
+
+
+class Distances(NamedTuple):
+    """T², SPE and leverage (k, A + 1) of the held-out `rows` (k,), after 0, 1, … components."""
+
+    rows: Index
+    t2: Array
+    spe: Array
+    leverage: Array
+
+
+def predict_held_out(
+    engine: Engine, folds: Folds, with_distances: bool, watch: Watcher | None
+) -> tuple[Array, Distances | None]:
+    """Return the predictions (n, A + 1, m), and if asked the distances of a sample of rows."""
+    n, m = engine.problem.Y.shape
+    predictions, sampled = np.empty((n, engine.count + 1, m)), []
+    stride = max(1, n // _SAMPLE)
+    for fits, index, rows in _pieces(engine, folds):
+        T = fits.scores(rows)
+        steps = np.empty((*index.shape, engine.count + 1, m))
+        steps[..., 0, :] = fits.y_mean[..., None, :]
+        np.multiply(T[..., None], fits.loadings[..., None, :, :], out=steps[..., 1:, :])
+        predictions[index] = np.cumsum(steps, axis=-2, out=steps)
+        if watch is not None:
+            watch(fits, index, T)
+        if with_distances:
+            sampled.append(_distances(fits, index, rows, T, stride, engine.problem.settings.center))
+    if not with_distances:
+        return predictions, None
+    index, *values = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
+    index, once = np.unique(index, return_index=True)  # padding repeats rows
+    return predictions, Distances(index, *(M[once] for M in values))
+
+
+def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
+    """Yield models with the numbers and values of their rows: small folds together, large in parts."""
+    everything, sparse = np.arange(len(folds.labels)), is_sparse(engine.problem.X.values)
+    for fits in engine:
+        p = fits.R.shape[-1]
+        entries = int(folds.sizes[fits.members].max()) * p
+        if fits.held is not None or (
+            isinstance(fits, Shared) and not sparse and entries <= _PIECE / 4
+        ):
+            index = folds.held(fits.members)[0]
+            for part in spans(len(index), _PIECE // entries):
+                some = fits[part] if len(index) * entries > _PIECE else fits
+                rows = (
+                    some.rows(index[part]) if some.held is None else some.held[:, : index.shape[1]]
+                )
+                yield some, index[part], rows
+            continue
+        for b, member in enumerate(fits.members):
+            one = fits[b]
+            for run in folds.runs(member, 1 << 16 if sparse else max(32, _PIECE // p)):
+                yield one, everything[run], one.rows(run)
+
+
+def _distances(
+    fits: Fits, index: Index, rows: Raw, T: Array, stride: int, centred: bool
+) -> tuple[Index, Array, Array, Array]:
+    if stride > 1 and index.ndim == 2 and len(index) > index.shape[1]:
+        fits, index, rows, T = fits[::stride], index[::stride], rows[::stride], T[::stride]
+    elif stride > 1:
+        index, T = index[..., ::stride], T[..., ::stride, :]
+        rows = rows[::stride] if index.ndim == 1 else rows[:, ::stride]
+    reach = np.zeros((*index.shape, T.shape[-1] + 1))
+    np.cumsum(fits.whitened(T) ** 2, axis=-1, out=reach[..., 1:])
+    total = fits.total[..., None, None]
+    with np.errstate(over="ignore"):
+        parts = (total - 1) * reach, fits.spe(rows, T), centred / total + reach
+    t2, spe, leverage = (M.reshape(index.size, -1) for M in parts)
+    return index.ravel(), t2, spe, leverage

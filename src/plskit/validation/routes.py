@@ -1,0 +1,189 @@
+"""Ways to set up a batch of folds or resamples for the one loop.
+
+The shortcuts `masked`, `downdated` and `summed` hand it cross-products, and `exact` hands it rows.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from plskit._core.algebra import EPS, TINY, Array, Index, dot, matvec, vecmat
+from plskit._core.condense import Condensed
+from plskit._core.fit import Settings
+from plskit._core.matrix import Matrix, dense, product, row_squares
+from plskit._core.operators import CrossProducts, Rows, rank_blur
+from plskit._core.scaling import Shifted, Standard, standard
+from plskit.validation.folds import Folds
+from plskit.validation.spaces import Space
+
+
+class Setup(NamedTuple):
+    """A batch ready for the loop.
+
+    `y_loss` is the factor by which subtraction has magnified the rounding in the responses.
+    `held` keeps the held-out rows (B, h, p) if the route has gathered them anyway.
+    """
+
+    data: Rows | CrossProducts
+    x: Standard
+    y: Standard
+    y_loss: Array
+    held: Array | None = None
+
+
+class _Sums(NamedTuple):
+    """Weighted sums over each member's training rows. `formed` is as in `standard`."""
+
+    total: Array
+    x: Array
+    xx: Array
+    y: Array
+    yy: Array
+    xx_formed: Array | None = None
+    yy_formed: Array | None = None
+
+
+def _standards(space: Space, s: _Sums, settings: Settings) -> tuple[Standard, Standard, Array]:
+    center, scale_y = settings.center, settings.scale_y
+    x = standard(s.total, s.x, s.xx, center, settings.scale, space.shifted.varies, s.xx_formed)
+    if space.formed is not None:
+        x = x._replace(formed=np.maximum(x.formed, space.formed * s.total / len(space.Y)))
+    y = standard(s.total, s.y, s.yy, center, scale_y, formed=s.yy_formed)
+    formed = s.yy if s.yy_formed is None else s.yy_formed
+    left = s.yy - s.y**2 / s.total[:, None] if center or scale_y else s.yy
+    return x, y, np.max(formed / (np.maximum(left, EPS * formed) + TINY), axis=-1, initial=1)
+
+
+def _shortcut(
+    space: Space, s: _Sums, YZ: Array, multiply: Callable[[Array], Array], settings: Settings
+) -> Setup:
+    x, y, y_loss = _standards(space, s, settings)
+    YZ -= s.y[..., None] * x.mean[:, None]
+    S = x.scaled(YZ if y.gain is None else YZ * y.gain[..., None])
+    return Setup(CrossProducts(multiply, S, x.formed, y.spread, x), x, y, y_loss)
+
+
+def _weighted_sums(space: Space, weights: Array, settings: Settings) -> _Sums:
+    Z, Y = space.Z, space.Y
+    by_column = settings.scale or space.shifted.varies is not None
+    squares = (Z.column_squares if by_column else Z.total_squares)(weights)
+    return _Sums(weights.sum(axis=1), Z.combine(weights), squares, weights @ Y, weights @ Y**2)
+
+
+def masked(space: Space, weights: Array, settings: Settings) -> Setup:
+    """Treat each member as row weights (B, n): two products with X per component."""
+    Z = space.Z
+
+    def multiply(r: Array) -> Array:
+        parts = (product(product(r, b.T) * weights[:, rows], b) for rows, b in Z.blocks(len(r)))
+        return sum(parts, start=next(parts))
+
+    YZ = Z.combine(weights[:, None] * space.Y.T)
+    return _shortcut(space, _weighted_sums(space, weights, settings), YZ, multiply, settings)
+
+
+def exact(space: Space, weights: Array, settings: Settings, offset: Array) -> Setup:
+    """Treat each member as row weights (B, n), and keep its scores: as accurate as a refit."""
+    x, y, y_loss = _standards(space, _weighted_sums(space, weights, settings), settings)
+    root = np.sqrt(weights)
+    F = (space.Y.T - y.mean[..., None]) * root[:, None]
+    F *= 1.0 if y.gain is None else y.gain[..., None]
+    blur = rank_blur(x.formed, x.total, (x.mean + offset) * (1.0 if x.gain is None else x.gain))
+    return Setup(Rows(space.Z, F, x.formed, blur, root, x.mean, x.gain), x, y, y_loss)
+
+
+def downdated(space: Space, folds: Folds, members: Index, settings: Settings) -> Setup:
+    """Share one cross-product, and take each fold's own rows out of every product with it."""
+    index, real = folds.held(members)
+    G, all_weights = space.G, space.row_weights
+    H, Y, w = dense(space.rows(index)), space.Y[index], all_weights[index] * real
+
+    def multiply(r: Array) -> Array:
+        g = r * G if G.ndim == 1 else product(r, G)
+        g -= vecmat(matvec(H, r) * w, H)
+        return g
+
+    xx, yy = G if G.ndim == 1 else G.diagonal(), all_weights @ space.Y**2
+    if settings.scale or space.shifted.varies is not None:
+        held_xx = vecmat(w, H * H)
+    else:
+        xx, held_xx = xx.sum(keepdims=True), vecmat(w, row_squares(H)[..., None])
+    sums = _Sums(
+        total=all_weights.sum() - w.sum(axis=1),
+        x=space.sums[0] - vecmat(w, H),
+        xx=xx - held_xx,
+        y=all_weights @ space.Y - vecmat(w, Y),
+        yy=yy - vecmat(w, Y * Y),
+        xx_formed=xx,
+        yy_formed=yy,
+    )
+    YZ = space.sums[1:] - (Y.mT * w[:, None]) @ H
+    return _shortcut(space, sums, YZ, multiply, settings)._replace(held=H)
+
+
+def summed(space: Space, folds: Folds, settings: Settings) -> Setup:
+    """Form one cross-product per fold, and sum the others': one trip through X for all folds."""
+    k, (_, p), m = len(folds), space.Z.shape, space.Y.shape[1]
+    G, first, second = np.zeros((k, p, p)), np.zeros((k, 1 + m, p)), np.zeros((k, 2, 1 + m))
+    lead = np.column_stack([np.ones(len(space.Y)), space.Y])
+    if space.weights is not None:
+        lead *= np.sqrt(space.weights)[:, None]
+    for fold in range(k):
+        for rows in folds.runs(fold, max(2048, (1 << 20) // p)):
+            block, U = space.rows(rows), np.ascontiguousarray(lead[rows].T)
+            if space.weights is not None:
+                block = block * U[:1].T
+            G[fold] += dense(block.T @ block)
+            first[fold] += product(U, block)
+            second[fold] += U @ U[0], dot(U, U)
+    space.G = G.sum(axis=0)
+    # Adding the other folds cancels nothing, as subtracting a fold from the total would.
+    others = 1 - np.eye(k)
+    G, first, second = ((others @ M.reshape(k, -1)).reshape(M.shape) for M in (G, first, second))
+    xx, (ones_and_y, squares) = np.linalg.diagonal(G), second.swapaxes(0, 1)
+    sums = _Sums(ones_and_y[:, 0], first[:, 0], xx, ones_and_y[:, 1:], squares[:, 1:])
+    return _shortcut(space, sums, first[:, 1:], lambda r: matvec(G, r), settings)
+
+
+def condensed(space: Space, folds: Folds, batches: list[Index]) -> Iterator[tuple[Space, Array]]:
+    """For each batch of folds, shrink all other rows to about p that stand for them exactly.
+
+    Yield its small data set, and the row weights (B, n) that `exact` needs. This makes
+    an accurate leave-one-out linear in the number of rows.
+    """
+    w, p = space.row_weights, space.Z.shape[1]
+
+    def table(rows: Index) -> Array:
+        return np.column_stack([dense(space.rows(rows)), space.Y[rows]])
+
+    def condense(rows: Index) -> Condensed:
+        pieces = np.array_split(rows, 1 + len(rows) // (8 * p + 512))
+        parts = (Condensed.of(table(piece), w[piece]) for piece in pieces)
+        return sum(parts, start=next(parts))
+
+    def descend(
+        rest: Condensed, todo: list[tuple[Index, Index]]
+    ) -> Iterator[tuple[Index, Index, Condensed]]:
+        if len(todo) == 1:
+            yield *todo[0], rest
+            return
+        # A few dozen parts at a time: each gets the sum of those before it and those after it.
+        size = -(-len(todo) // 32)
+        parts = [todo[start : start + size] for start in range(0, len(todo), size)]
+        own = [condense(np.concatenate([rows for _, rows in part])) for part in parts]
+        after = [*accumulate(own[:0:-1], initial=condense(np.arange(0)))][::-1]
+        for part, before, later in zip(
+            parts, accumulate(own[:-1], initial=rest), after, strict=True
+        ):
+            yield from descend(before + later, part)
+
+    held = [index[real] for index, real in map(folds.held, batches)]
+    always = np.flatnonzero(~np.isin(folds.labels, np.concatenate(batches)))
+    for batch, rows, rest in descend(condense(always), list(zip(batches, held, strict=True))):
+        stand_ins, weights = rest.rows(np.zeros(p + space.Y.shape[1]))
+        D = np.vstack([stand_ins, table(rows)])
+        shifted = Shifted(Matrix(D[:, :p].copy()), space.shifted.origin, space.shifted.varies)
+        kept = w[rows] * (folds.labels[rows] != batch[:, None])
+        yield Space(shifted, D[:, p:], None), np.hstack([np.tile(weights, (len(batch), 1)), kept])

@@ -1,0 +1,125 @@
+"""The jackknife, the bootstrap and the permutation test."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, regression, spectra
+from scipy import stats
+from sklearn.preprocessing import StandardScaler
+
+import plskit
+from plskit.preprocess import MSC, Columns, SavitzkyGolay
+from plskit.validation import draws, permutation
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_jackknife_variances_equal_r(r_case, method):
+    X, Y, r = r_case
+    expected = r[f"{method}_raw_jack_var"]
+    for a in (1, 4, len(expected)):
+        assert (
+            error(plskit.jackknife(X, Y, a, method=method).standard_error ** 2, expected[a - 1])
+            < 1e-7
+        )
+
+
+def test_jackknife_pvalues_are_those_of_t():
+    result = plskit.jackknife(*regression(), 3, folds=6)
+    assert_allclose(result.pvalue, 2 * stats.t.sf(np.abs(result.coef / result.standard_error), 5))
+    assert_allclose(
+        result.interval(0.9), stats.t.interval(0.9, 5, result.coef, result.standard_error)
+    )
+    assert "Jackknife of 6 fits" in str(result)
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (20, 90)])
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+@pytest.mark.parametrize(
+    "options", [{}, {"scale": True}, {"preprocess": [Columns(slice(1, None)), SavitzkyGolay(3, 1)]}]
+)
+def test_bootstrap_equals_fits_to_the_drawn_rows(shape, method, options):
+    (X, Y), groups = spectra(*shape, 2), np.arange(shape[0]) // 2
+    result = plskit.bootstrap(
+        X, Y, 3, n_resamples=20, method=method, groups=groups, rng=5, **options
+    )
+    counts = draws.resamples(groups, np.ones(len(X)), 20, np.random.default_rng(5)).take(
+        np.arange(20)
+    )
+    assert_array_equal(counts[:, ::2], counts[:, 1::2])
+    assert_array_equal(counts.sum(1), len(X))
+    expected = [
+        getattr(plskit, method)(X.repeat(c, 0), Y.repeat(c, 0), 3, **options).coef for c in counts
+    ]
+    assert error(result.replicates, expected) < 1e-8
+    assert error(result.standard_error, np.std(expected, axis=0, ddof=1)) < 1e-8
+    assert error(result.interval(0.8), np.quantile(expected, [0.1, 0.9], axis=0)) < 1e-8
+
+
+def test_bootstrap_errors_approach_those_of_least_squares():
+    X, y = regression(400, 3)
+    E = X - X.mean(0)
+    expected = 0.3 * np.sqrt(np.diag(np.linalg.inv(E.T @ E)))
+    assert_allclose(plskit.bootstrap(X, y, 3).standard_error, expected, rtol=0.2)
+
+
+def test_learned_steps_are_refitted_and_foreign_ones_refused():
+    X, Y = spectra(20, 12)
+    result = plskit.jackknife(X, Y, 2, preprocess=[MSC()])
+    assert_allclose(
+        result.replicates[0], plskit.pls(X[1:], Y[1:], 2, preprocess=[MSC()]).processed_coef
+    )
+    with pytest.raises(ValueError, match="cannot be compared"):
+        plskit.jackknife(X, Y, 2, preprocess=[StandardScaler()])
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+@pytest.mark.parametrize("data", ["tall", "wide", "tecator"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"scale": True, "scale_y": True}, {"center": False}, {"weights": np.arange(40) % 3}],
+)
+def test_batched_permutations_equal_separate_validations(monkeypatch, meat, method, data, options):
+    X, Y = (
+        (meat.X[:40], meat.Y[:40])
+        if data == "tecator"
+        else spectra(40, 8 if data == "tall" else 90, 2)
+    )
+    results = []
+    for batched in (True, False):
+        monkeypatch.setattr(permutation, "_svd_per_fold_pays", lambda *_, answer=batched: answer)
+        results.append(
+            plskit.permutation_test(X, Y, 18, n_resamples=12, folds=4, method=method, **options)
+        )
+    assert_allclose(results[0].null_distribution, results[1].null_distribution, rtol=1e-6)
+    q2 = plskit.cross_validate(X, Y, 18, folds=4, method=method, **options).q2[-1].mean()
+    assert results[0].statistic == pytest.approx(q2)
+
+
+@pytest.mark.parametrize("replicates", [1, 3])
+def test_permutation_pvalues_are_uniform_on_noise(replicates):
+    pvalues = []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(20, 8)).repeat(replicates, 0) + 0.01 * rng.normal(
+            size=(20 * replicates, 8)
+        )
+        y = rng.normal(size=20).repeat(replicates)
+        pvalues.append(plskit.permutation_test(X, y, 2, n_resamples=99, folds=4, rng=seed).pvalue)
+    assert stats.kstest(pvalues, "uniform").pvalue > 0.01
+
+
+def test_a_real_signal_gets_the_smallest_pvalue():
+    result = plskit.permutation_test(*regression(), 3, n_resamples=99)
+    assert result.pvalue == 0.01
+    assert "p = 0.01" in str(result)
+
+
+def test_groups_with_varying_responses_change_places_whole():
+    units = np.array([0, 1, 0, 1, 2, 2, 2, 3, 3, 3])
+    rng = np.random.default_rng(0)
+    sources = draws.permutations(units, rng.normal(size=(10, 1)), np.ones(10), 50, rng).take(
+        np.arange(50)
+    )
+    assert_array_equal(np.sort(sources), np.tile(np.arange(10), (50, 1)))
+    assert all(np.ptp(units[sources][:, units == unit], axis=1).max() == 0 for unit in range(4))
+    assert set(units[sources[:, 0]]) == {0, 1}

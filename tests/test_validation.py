@@ -1,0 +1,276 @@
+"""Cross-validation equals a refit of each fold, by every route."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, prediction_error, refit_each_fold, regression, spectra
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+
+import plskit
+from plskit.split import consecutive, interleaved
+from plskit.strategies import problems
+from plskit.validation import engine, planner
+
+ROUTES = [
+    ("masked", False, False),
+    ("masked", True, False),
+    ("downdated", False, False),
+    ("downdated", True, False),
+    ("downdated", False, True),
+    ("downdated", True, True),
+    ("summed", False, False),
+    ("summed", True, False),
+    ("exact", False, False),
+    ("condensed", False, False),
+]
+
+
+def force(patch, route, rotated, principal, batch=3):
+    """Make the planner offer this route first."""
+    plan = planner.Plan(0.0, route, batch, rotated, principal)
+    patch.setattr(engine, "plans", lambda job: [plan, *planner.plans(job)])
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=str)
+@given(
+    problems(max_condition=1e4, max_offset=1e3).filter(lambda x: len(x.X) > 5 and x.condition > 1),
+    st.sampled_from(["pls", "pcr"]),
+    st.sampled_from([2, 5, 30]),
+    st.sampled_from([False, True, "pareto"]),
+    st.booleans(),
+    st.booleans(),
+    st.booleans(),
+)
+def test_every_route_equals_a_refit(route, x, method, k, scale, scale_y, center, weighted):
+    n, rng = len(x.X), np.random.default_rng(x.seed)
+    folds = rng.permutation(n) % k
+    options = {"method": method, "scale": not any(route[1:]) and scale, "scale_y": scale_y}
+    options |= {
+        "center": center or x.offset > 1,
+        "weights": rng.integers(1, 4, n) if weighted else None,
+    }
+    A = min(x.n_components, n - np.bincount(folds).max() - 1)
+    with pytest.MonkeyPatch.context() as patch:
+        force(patch, *route)
+        cv = plskit.cross_validate(x.X, x.Y, A, folds=folds, **options)
+    assert (
+        prediction_error(cv.predictions, refit_each_fold(x.X, x.Y, A, folds, **options), x.Y) < 1e-6
+    )
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_no_route_falls_back_on_ordinary_data(monkeypatch, route, method):
+    X, Y = spectra(60, 25, 2)
+    force(monkeypatch, *route)
+    monkeypatch.setattr(engine, "plans", lambda job, first=engine.plans: first(job)[:1])
+    monkeypatch.setattr(engine, "decompose", None)
+    cal = plskit.calibrate(X, Y, 5, n_components=4, method=method, folds=interleaved(60, 7))
+    assert (
+        prediction_error(
+            cal.cv.predictions, refit_each_fold(X, Y, 5, interleaved(60, 7), method=method), Y
+        )
+        < 1e-9
+    )
+    held = np.empty((2, 60))
+    for test in interleaved(60, 7) == np.arange(7)[:, None]:
+        far = plskit.distances(getattr(plskit, method)(X[~test], Y[~test], 4), X[test])
+        held[:, test] = far.t2, far.spe
+    assert_allclose([cal.model.evidence.t2, cal.model.evidence.spe], held, rtol=1e-8)
+
+
+def spoil(X, Y, how):
+    if how == "timestamp":
+        X[:, 0] = 1.7e9 + 3600 * np.arange(len(X))
+    elif how == "huge row":
+        X[7] *= 1e7
+    elif how == "huge response":
+        Y[7] *= 1e9
+    else:
+        X[:, 2] = 0.1 if how == "constant in a fold" else X[:, 3]
+        X[7, 2] = 0.7
+
+
+SPOILS = pytest.mark.parametrize(
+    "how", ["timestamp", "huge row", "huge response", "constant in a fold", "copy in a fold"]
+)
+
+
+@SPOILS
+@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_every_route_survives_spoiled_data(monkeypatch, route, how, scale, method):
+    (X, Y), folds, scale = spectra(40, 8), interleaved(40, 8), scale and not any(route[1:])
+    spoil(X, Y, how)
+    force(monkeypatch, *route)
+    cv = plskit.cross_validate(X, Y, 8, folds=folds, scale=scale, method=method)
+    expected = refit_each_fold(X, Y, 8, folds, scale=scale, method=method)
+    assert prediction_error(cv.predictions, expected, np.delete(Y, 7, 0)) < 1e-6
+
+
+@SPOILS
+@pytest.mark.parametrize("shape", [(12000, 50), (800, 700), (60, 10000)])
+@pytest.mark.parametrize("scale", [False, True])
+def test_large_spoiled_data_equals_a_refit(how, shape, scale):
+    X, Y = spectra(*shape)
+    spoil(X, Y, how)
+    cv = plskit.cross_validate(X, Y, 4, folds=3, scale=scale)
+    expected = refit_each_fold(X, Y, 4, cv.folds, scale=scale)
+    assert prediction_error(cv.predictions, expected, np.delete(Y, 7, 0)) < 1e-6
+
+
+@SPOILS
+def test_long_leave_one_out_equals_refits(how):
+    X, Y = spectra(6000, 12)
+    spoil(X, Y, how)
+    cv = plskit.cross_validate(X, Y, 6, folds="loo")
+    for i in (0, 7, 8, 3001, 5999):
+        d = plskit.pls(np.delete(X, i, 0), np.delete(Y, i, 0), 6)
+        expected = np.array([d.truncate(a).predict(X[i])[0] for a in range(7)])
+        assert prediction_error(cv.predictions[:, i], expected, np.delete(Y, 7, 0)) < 1e-6
+
+
+def test_leave_one_out_keeps_to_its_memory_budget(peak_memory):
+    X, Y = spectra(20000, 200)
+    assert peak_memory(lambda: plskit.cross_validate(X, Y, 20, folds="loo")) < 100e6
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+@pytest.mark.parametrize("scaling", ["raw", "scaled"])
+def test_rmsecv_and_one_sigma_equal_r(r_case, method, scaling):
+    X, Y, r = r_case
+    key, n = f"{method}_{scaling}_", len(X)
+    A, options = len(r[key + "coef"]), {"method": method, "scale": scaling == "scaled"}
+    assert_array_equal(consecutive(n, 10), r["folds_cons10"])
+    for name, folds in [
+        ("loo", "loo"),
+        ("cons10", consecutive(n, 10)),
+        ("inter5", interleaved(n, 5)),
+    ]:
+        expected = r[f"{key}rmsep_{name}"].copy()
+        expected[0] = r.get(f"null_rmsep_{name}", expected[0])
+        assert_allclose(
+            plskit.cross_validate(X, Y, A, folds=folds, **options).rmse, expected, rtol=1e-7
+        )
+    chosen = [plskit.cross_validate(X, y, A, folds="loo", **options).select() for y in Y.T]
+    assert_array_equal(chosen, r[key + "onesigma"])
+
+
+def test_results_have_the_stated_shapes_and_meanings():
+    X, Y = regression(m=2)
+    cv = plskit.cross_validate(X, Y)
+    assert (cv.predictions.shape, cv.rmse.shape, cv.folds.shape) == ((7, 30, 2), (7, 2), (30,))
+    press = ((cv.predictions - Y) ** 2).sum(1)
+    assert_allclose(cv.rmse, np.sqrt(press / 30))
+    assert_allclose(cv.q2, 1 - press / (30 * Y.var(0)))
+    assert plskit.cross_validate(X, Y[:, 0], 3).predictions.shape == (4, 30)
+    assert_array_equal(cv.folds, plskit.cross_validate(X, Y).folds)
+    assert np.any(cv.folds != plskit.cross_validate(X, Y, rng=1).folds)
+    assert all(rule in str(cv) for rule in ("minimum", "one_sigma", "randomization"))
+
+
+def test_a_fold_out_of_rank_keeps_its_last_model():
+    X, y = regression(10, 20)
+    cv = plskit.cross_validate(X, y, 12, folds=5)
+    assert cv.predictions.shape == (13, 10)
+    assert_allclose(cv.predictions[7:], np.tile(cv.predictions[7], (6, 1)))
+    assert cv.select("minimum") <= 7
+
+
+def test_extreme_units_give_the_same_curve():
+    X, y = regression()
+    for unit in 1e-200, 1e150:
+        assert (
+            error(
+                plskit.cross_validate(X * unit, y * unit).rmse / unit,
+                plskit.cross_validate(X, y).rmse,
+            )
+            < 1e-9
+        )
+
+
+@pytest.mark.parametrize("samples", [8, 15, 20, 60])
+def test_noise_in_triplicate_does_not_leak(samples):
+    q2 = []
+    for rng in map(np.random.default_rng, range(10)):
+        X = rng.normal(size=(samples, 200)).repeat(3, 0) + 0.01 * rng.normal(
+            size=(3 * samples, 200)
+        )
+        order = rng.permutation(len(X))
+        cv = plskit.cross_validate(X[order], rng.normal(size=samples).repeat(3)[order], 5)
+        q2.append(cv.q2[-1])
+    assert np.mean(q2) < 0
+    assert "equal responses were kept together" in str(cv)
+
+
+def test_class_codes_are_not_taken_for_replicates():
+    cv = plskit.cross_validate(regression(40)[0], np.arange(40) % 2, 2)
+    assert_array_equal(np.bincount(cv.folds), [4] * 10)
+    assert "kept together" not in str(cv)
+
+
+def test_folds_come_in_every_form():
+    (X, y), groups = regression(), np.array(list("abcdef")).repeat(5)
+    runs = plskit.cross_validate(X, y, 3, folds=consecutive(30, 6)).rmse
+    for options in (
+        {"folds": KFold(6)},
+        {"folds": list(KFold(6).split(X))},
+        {"folds": KFold(6).split(X)},
+        {"folds": groups},
+        {"folds": "loo", "groups": groups},
+        {"folds": GroupKFold(6), "groups": groups},
+        {"groups": groups},
+    ):
+        assert_allclose(plskit.cross_validate(X, y, 3, **options).rmse, runs)
+    assert plskit.cross_validate(X[:4], y[:4]).folds.max() == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": 31}, "more than the 30 rows"),
+        ({"folds": 4, "groups": np.arange(30) % 3}, "more than the 3 groups"),
+        ({"folds": 1}, "at least 2"),
+        ({"folds": "kfold"}, "'loo'"),
+        ({"folds": np.zeros(30)}, "single fold"),
+        ({"folds": np.arange(29)}, "30 rows but folds has 29"),
+        ({"groups": np.ones(30)}, "single group"),
+        ({"groups": [None, *range(29)]}, "groups is missing at row 0"),
+        ({"folds": ShuffleSplit(5, test_size=0.5, random_state=0)}, "overlap at row"),
+        ({"folds": TimeSeriesSplit(3)}, "does not train on exactly the other rows"),
+        ({"folds": np.arange(30) % 2, "groups": np.arange(30) // 3}, "from the rest of its group"),
+        ({"method": "svm"}, "'pls', 'pcr', 'opls'"),
+        ({"max_components": 10**9}, "out of range"),
+    ],
+)
+def test_bad_folds_get_a_clear_error(options, message):
+    with pytest.raises(ValueError, match=message):
+        plskit.cross_validate(*regression(), **options)
+
+
+@pytest.mark.parametrize("n", [120, 3000])
+@pytest.mark.parametrize("rule", ["one_sigma", "randomization"])
+def test_rules_find_the_true_number_of_components_whatever_the_units(n, rule):
+    rng = np.random.default_rng(0)
+    T = rng.normal(size=(n, 3)) * [9, 3, 1]
+    X = T @ np.linalg.qr(rng.normal(size=(20, 3)))[0].T + 0.01 * rng.normal(size=(n, 20))
+    Y = np.c_[1e6 * T[:, 0], 1e-6 * T[:, 2]] * (1 + 0.1 * rng.normal(size=(n, 2)))
+    cv = plskit.cross_validate(X, Y, 10, method="pcr")
+    assert cv.select(rule) == 3 <= cv.select("minimum")
+
+
+def test_progress_wraps_the_work():
+    seen = []
+
+    def progress(items):
+        seen.append(len(items))
+        return iter(items)
+
+    X, y = regression()
+    plskit.cross_validate(X, y, progress=progress)
+    plskit.cross_validate(X, y, solver="power", progress=progress)
+    plskit.permutation_test(X, y, 2, n_resamples=9, progress=progress)
+    assert seen == [1, 10, 10]
