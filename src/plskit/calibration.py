@@ -120,7 +120,7 @@ class Calibration(Validated):
         """
         Y, weights, model = self._problem.Y, self._problem.row_weights, self.model
         fit = figures(Y, self.decomposition._fitted_errors, weights)
-        held = figures(Y, self.cv._predictions[:, self.n_components] - Y, weights)
+        held = figures(Y, self.cv._predictions[..., self.n_components] - Y, weights)
         test, n_test = None, 0
         if X_test is not None or Y_test is not None:
             Y_test, predicted = self._test_set(X_test, Y_test)
@@ -230,7 +230,7 @@ def _out_of_fold(problem: Problem, run: Run, count: int) -> OutOfFold:
     kept = problem.row_weights[run.distances.rows] > 0
     rows, groups = run.distances.rows[kept], run.cv._folds.groups
     t2, spe, leverage = (M[kept, min(count, M.shape[1] - 1)] for M in run.distances[1:])
-    errors = np.abs(run.cv._predictions[rows, count] - problem.Y[rows])
+    errors = np.abs(run.cv._predictions[rows, :, count] - problem.Y[rows])
     mass, independent = problem.row_weights[rows], len(rows)
     if groups is not None:
         sizes = np.bincount(groups[rows])

@@ -16,7 +16,13 @@ TINY = float(np.finfo(np.float64).tiny)
 
 dot: Callable[[Array, Array], Array] = np.vecdot
 matvec: Callable[[Array, Array], Array] = np.matvec
-vecmat: Callable[[Array, Array], Array] = np.vecmat
+
+
+def vecmat(c: Array, M: Array) -> Array:
+    """Return the combination of the rows of M (..., k, p) with the coefficients c (..., k)."""
+    # NumPy's own loop is slow for a single row, which it does not hand to BLAS.
+    combined: Array = c * M[..., 0, :] if M.shape[-2] == 1 else np.vecmat(c, M)
+    return combined
 
 
 def length(v: Array) -> Array:
@@ -26,25 +32,26 @@ def length(v: Array) -> Array:
 
 def safe_length(v: Array) -> Array:
     """Return the Euclidean norm of v at any magnitude."""
-    peak = np.abs(v).max(axis=-1, initial=TINY)
+    peak = np.maximum.reduce(np.abs(v), axis=-1, initial=TINY)
     norm: Array = peak * length(v / peak[..., None])
     return norm
 
 
 def sum_squares(M: Array) -> Array:
     """Return the sum of squares of each matrix in M."""
-    flat = M.reshape((*M.shape[:-2], -1))
+    flat = M.reshape((*M.shape[:-2], M.shape[-2] * M.shape[-1]))
     return dot(flat, flat)
 
 
-def unit(v: Array) -> Array:
+def unit(v: Array, out: Array | None = None) -> Array:
     """Return v at unit length. A zero vector stays zero."""
-    return v * (1 / (length(v) + TINY))[..., None]
+    return np.multiply(v, (1 / (np.sqrt(dot(v, v)) + TINY))[..., None], out=out)
 
 
 def project_off(V: Array, basis: Array) -> Array:
     """Return the rows of V less their parts along the orthonormal rows of `basis`."""
-    return V - (V @ basis.mT) @ basis
+    along = (V @ basis.mT) @ basis if basis.shape[-2] > 1 else (V @ basis.mT) * basis
+    return np.subtract(V, along, out=along)
 
 
 def ratio(top: Array, bottom: Array | float) -> Array:
@@ -54,6 +61,8 @@ def ratio(top: Array, bottom: Array | float) -> Array:
 
 def peak_sign(M: Array) -> Array:
     """Return the sign of the entry largest in magnitude in each row; the first wins a near tie."""
+    if M.shape[1] == 1:
+        return np.copysign(1.0, M[:, 0])
     size = np.abs(M)
     peak = (size >= (1 - 1e-9) * size.max(axis=1, keepdims=True)).argmax(axis=1)
     return np.where(M[np.arange(len(M)), peak] < 0, -1.0, 1.0)
@@ -62,5 +71,5 @@ def peak_sign(M: Array) -> Array:
 def read_only(M: Array) -> Array:
     """Return a view of M that cannot be written to."""
     view = M.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index, Mask, peak_sign, read_only, safe_length
+from plskit._core.algebra import Array, Index, Mask, peak_sign, safe_length
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ class Components:
     def __post_init__(self) -> None:
         # One memory layout, so that a model gives the same bits however it was made.
         for name in _FIELDS:
-            object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
+            array = vars(self)[name] = np.ascontiguousarray(vars(self)[name])
+            array.setflags(write=False)
 
     @cached_property
     def y_loadings(self) -> Array:

@@ -19,6 +19,7 @@ Method: TypeAlias = Literal["pls", "pcr", "opls"]
 
 # A shortcut is kept only if its estimated relative error is below this.
 ACCURACY = 4e-9
+_TINY_FIT = 1 << 16  # entries; below this a shortcut takes longer to set up than it saves
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,10 @@ def fit(
         root = None if weights is None else np.sqrt(weights)
         F = np.subtract(Y.T, y.mean[:, None], order="C")
         F *= (y.gain * _unit(y.norm))[:, None]
-        F *= 1.0 if root is None else root
+        if root is not None:
+            F *= root
         task = _Task(X, F, weights, root, total, count, settings, offset)
-        large = is_sparse(X) or X.size > SMALL
+        large = is_sparse(X) or X.size > _TINY_FIT
         x, factors = next(_shortcuts(task, known) if large else iter(()), None) or _exact(task)
         if factors.T is not None and root is not None:
             factors.T = factors.T / root if root.all() else None
@@ -102,10 +104,13 @@ def _small_side_pays(task: _Task) -> bool:
     pcr = task.settings.method == "pcr"
     if is_sparse(task.X) or not count or (n < p and not pcr):
         return False
-    passes = 3 * count + 10 if pcr else count + 2
+    if n < p and n <= 30 * count:  # the iteration's basis would be a large share of X
+        return True
+    passes = 2 * count + 6 if pcr else count + 1
     # Nanoseconds per entry of X.
-    per_pass = (0.1 if n * p < 3e6 else 0.28) + (0.3 * count + 3e4 / n) / p
-    return bool(0.011 * (side + 60) + 0.1 * passes * side / max(n, p) < passes * per_pass)
+    per_pass = (0.1 if n * p < 3e6 else 0.26) + (5 + 2e4 / n) / p
+    product = 0.012 * (side + 50) + 0.1 * passes * side / max(n, p) + 2.5 * (n < p)
+    return bool(product < passes * per_pass)
 
 
 def _shortcuts(
@@ -115,29 +120,31 @@ def _shortcuts(
     X, F, weights, root, total, count, settings, offset = task
     center, scale, method = settings.center, settings.scale, settings.method
     (n, p), small_side = X.shape, _small_side_pays(task)
-    shifted, G = known or (shift(X, weights, center, scale), None)
+    shifted, G = known or (shift(X, weights, center, scale, 0), None)
     if shifted is None or (n < p and small_side):
         return
     Z, origin, varies = shifted
-    w = np.ones(n) if weights is None else weights
     if G is None and small_side:
         G = Z.cross_product(weights)
-    if G is not None:
-        first = Z.combine(np.vstack([w, F if root is None else F * root]))
-        sums, squares = first[0], G.diagonal()
-    else:
-        by_column = scale or varies is not None
-        sums, squares = Z.combine(w), (Z.column_squares if by_column else Z.total_squares)(weights)
+    lead = np.vstack([np.broadcast_to(1.0, n), F]) if root is None else np.vstack([root, F]) * root
+    first = Z.combine(lead)
+    by_column = scale or varies is not None
+    squares = (
+        (Z.column_squares if by_column else Z.total_squares)(weights) if G is None else G.diagonal()
+    )
+    sums, S, f_sums = first[0], first[1:], lead[1:].sum(axis=1, keepdims=True)
     x = standard(total, sums, squares, center, scale, varies)
     if not (LEAST**2 < x.formed < MOST**2 or (Z.sparse and x.formed == 0)):
         return
-    gain = np.ones(p) if x.gain is None else x.gain
+    ones = np.broadcast_to(1.0, p)
+    gain = ones if x.gain is None else x.gain
     mean = origin + x.mean
-    scaling = Scaling(mean, gain if scale else np.ones(p), float(np.sqrt(x.spread)), gain > 0)
+    scaling = Scaling(mean, gain if scale else ones, float(np.sqrt(x.spread)), gain > 0)
     blur = rank_blur(x.formed, total, (mean + offset) * gain)
+    S -= f_sums * x.mean
+    S *= gain
 
     if G is not None:
-        S = x.scaled(first[1:] - (F.sum(axis=1) if root is None else F @ root)[:, None] * x.mean)
         if method == "pcr" and count:
             centred = (G - np.outer(sums, x.mean)) * gain * gain[:, None]
             values, W, error = svd.leading_eigenpairs(centred, count, x.formed)
@@ -151,7 +158,7 @@ def _shortcuts(
         if error <= ACCURACY and np.all(factors.tt > dot(blur * factors.R, blur * factors.R)):
             yield scaling, factors
 
-    factors = solve(Rows(Z, F, x.formed, blur, root, x.mean, x.gain), method, count)
+    factors = solve(Rows(Z, F, x.formed, blur, root, x.mean, x.gain, S), method, count)
     # Centring after the product costs digits in proportion to the offset, and a scale found by
     # subtraction its square. Next to rounding, only the offset could be what stopped the fit.
     inflation = x.formed / (x.spread + TINY)
@@ -213,11 +220,11 @@ def _solution(
         explained = tt * np.array([dot(P, P), dot(Q, Q)])
         explained /= np.array([[x.norm * x_unit], [y.norm * y_unit]]) ** 2 + TINY
     signs = peak_sign(W if method == "pcr" else Q)[:, None]
-    flip = signs.min(initial=1) < 0
+    flip, constants = np.count_nonzero(signs < 0), not x.varies.all()
     for M in [W] if factors.P is factors.W else [W, P, R]:
         if flip:
             M *= signs
-        if not x.varies.all():
+        if constants:
             M[:, ~x.varies] = 0
     T = None if factors.T is None else factors.T[:count]
     if T is not None and (flip or x_unit != 1):

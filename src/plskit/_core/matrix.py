@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ Raw: TypeAlias = Any
 
 SMALL = 1 << 19  # entries; up to here a copy costs less than the care needed to avoid it
 _VIEW_BLOCK = 3 << 18  # entries; stays in the shared cache, yet is worth BLAS's threads
-_COPY_BLOCK = 1 << 16  # entries; stays in one core's cache
+_COPY_BLOCK = 3 << 14  # entries; stays in one core's cache
 
 
 def is_sparse(X: object) -> bool:
@@ -40,16 +41,24 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
+def added(parts: Iterator[Array]) -> Array:
+    """Return the sum of new arrays, accumulated in the first."""
+    total = next(parts)
+    for part in parts:
+        total += part
+    return total
+
+
 def product(V: Array, M: Raw) -> Array:
-    """Return V @ M in one call to BLAS, however many batch axes V has."""
+    """Return V @ M in the way that BLAS does fastest, however many batch axes V has."""
     if V.ndim == 1:
         result: Array = V @ M
         return result
-    flat = V.reshape(int(np.prod(V.shape[:-1])), V.shape[-1]) if V.ndim > 2 else V
-    if len(flat) <= 3 and M.size > _COPY_BLOCK:
+    flat = V.reshape(prod(V.shape[:-1]), V.shape[-1])
+    if 0 < len(flat) <= 3 and min(M.shape) > 150 and M.size > 4 * _COPY_BLOCK:
         # A matrix product first repacks M, which costs more than three reads of it.
         result = np.array([v @ M for v in flat])
-    elif len(flat) <= 32 and M.shape[1] <= 4096:
+    elif len(flat) <= 32 and M.shape[1] <= 4096 and M.size > _COPY_BLOCK:
         # BLAS shares a thin product between threads better this way round.
         result = np.ascontiguousarray((M.T @ flat.T).T)
     else:
@@ -81,7 +90,8 @@ class Matrix:
         """Return a part of the matrix, which the caller must not write to."""
         if self.sparse:
             return self.X if isinstance(rows, slice) and rows == slice(None) else self.X[rows]
-        block = self.X[rows, columns]
+        gather = not isinstance(rows, slice) and self.X.flags.c_contiguous
+        block = self.X.take(rows, axis=0)[..., columns] if gather else self.X[rows, columns]
         if self.direct:
             return block
         block = block.astype(np.float64) if self.origin is None else block - self.origin[columns]
@@ -113,10 +123,8 @@ class Matrix:
 
     def combine(self, U: Array) -> Array:
         """Return the sums of the rows with the coefficients U (..., n), of shape (..., p)."""
-        total = np.zeros((*U.shape[:-1], self.shape[1]))
-        for rows, block in self.blocks():
-            total += product(U[..., rows], block)
-        return total
+        blocks = self.blocks(100 if self.direct else 1)
+        return added(product(U[..., rows], block) for rows, block in blocks)
 
     def column_squares(self, weights: Array | None) -> Array:
         """Return each column's sum of squares under row weights (..., n), of shape (..., p)."""

@@ -12,7 +12,7 @@ deflation is applied to the small matrix S. One loop serves a single fit and a b
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, matvec, project_off, unit, vecmat
+from plskit._core.algebra import TINY, Array, dot, matvec, project_off, unit, vecmat
 from plskit._core.operators import CrossProducts, Factors, Rows
 
 
@@ -24,18 +24,20 @@ def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:
     S = data.start(factors)
 
     for a in range(n_components):
-        w = unit(leading_direction(S))
+        w = unit(leading_direction(S), out=W[..., a, :])
         # With one response PᵀW is bidiagonal, so only the last component overlaps w.
         earlier = slice(max(a - 1, 0) if data.m == 1 else 0, a)
-        r = w - vecmat(matvec(P[..., earlier, :], w), R[..., earlier, :])
+        r = np.subtract(
+            w, vecmat(matvec(P[..., earlier, :], w), R[..., earlier, :]), out=R[..., a, :]
+        )
 
-        r, tt, Et, Ft = data.score(r, S, factors, a)  # t = E₀r
+        tt, Et, Ft = data.score(r, S, factors, a)  # t = E₀r
         if not np.count_nonzero(tt):  # the rank is reached, or no covariance is left
             break
         inverse = (1 / (tt + TINY))[..., None]
-        p, q = Et * inverse, Ft * inverse
-        W[..., a, :], P[..., a, :], R[..., a, :] = w, p, r
-        factors.Q[..., a, :], factors.tt[..., a] = q, tt
+        np.multiply(Et, inverse, out=P[..., a, :])
+        q = factors.Q[..., a, :] = Ft * inverse
+        factors.tt[..., a] = tt
 
         if a + 1 < n_components:
             S -= q[..., None] * Et[..., None, :]
@@ -53,8 +55,13 @@ def leading_direction(S: Array) -> Array:
         return S[..., 0, :]
     # An eigenproblem on the small side does not stall when two singular values are close.
     if m <= p:
-        return vecmat(np.linalg.eigh(S @ S.mT).eigenvectors[..., -1], S)
+        return vecmat(np.linalg.eigh(_gram(S)).eigenvectors[..., -1], S)
     return vecmat(matvec(S, np.linalg.eigh(S.mT @ S).eigenvectors[..., -1]), S)
+
+
+def _gram(S: Array) -> Array:
+    # For a batch of tiny matrices, BLAS takes longer to start than to finish.
+    return dot(S[..., None, :], S[..., None, :, :]) if S.shape[-2] <= 4 else S @ S.mT
 
 
 def rotations(W: Array, P: Array) -> Array:

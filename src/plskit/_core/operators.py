@@ -15,6 +15,7 @@ from plskit._core.algebra import (
     EPS,
     TINY,
     Array,
+    Mask,
     dot,
     length,
     matvec,
@@ -25,12 +26,14 @@ from plskit._core.algebra import (
 from plskit._core.matrix import Matrix, product
 from plskit._core.scaling import Standard
 
+_SUSPECT = 1e14  # a score within seven digits of its rounding
+
 
 @dataclass
 class Factors:
     """Components as rows: W, P, R (..., A, p); Q (..., A, m); tᵀt (..., A); T (..., A, n).
 
-    A component that a member could not fit is all zeros. T is times the root of the row weights.
+    A component that a member could not fit has zeros in P, Q and tᵀt. T is times the root of the row weights.
     """
 
     W: Array
@@ -51,11 +54,20 @@ def rank_blur(formed: Array | float, total: Array | float, offset: Array) -> Arr
     return EPS * (in_product[..., None] + np.sqrt(total)[..., None] * np.abs(offset))
 
 
+def is_rounding(tt: Array, covariance: Array, y_variance: Array, rounding: Array) -> Mask:
+    """Tell whether a PLS score, with ‖b ∘ r‖² = `rounding`, is no real component.
+
+    Either it is rounding itself, or it is small and rounding explains its squared covariance
+    ‖Fᵀt‖²: then it is a trace of a real direction, and would fit the noise in the input.
+    """
+    return (tt < rounding) | ((tt < _SUSPECT * rounding) & (covariance < y_variance * rounding))
+
+
 class Rows:
     """The rows of E₀ = root ∘ (Z − mean) ∘ gain, and the deflated responses F (..., m, n).
 
     `mean`, `gain` and `root`, the square root of the row weights, may be None. `formed` is the
-    sum of squares of the numbers that enter the products.
+    sum of squares of the numbers that enter the products. `S` is F₀ᵀE₀, if it is known already.
     """
 
     def __init__(
@@ -67,21 +79,23 @@ class Rows:
         root: Array | None = None,
         mean: Array | None = None,
         gain: Array | None = None,
+        S: Array | None = None,
     ) -> None:
         self.Z, self.root, self.mean, self.gain = Z, root, mean, gain
         self.F, self.formed, self.blur = np.array(F, order="C"), formed, blur
         self.batch, self.m, self.p = F.shape[:-2], F.shape[-2], Z.shape[1]
-        self._blocks = list(Z.blocks()) if Z.direct else None
+        self._blocks = list(Z.blocks(100)) if Z.direct else []
         self._u: Array | None = None
+        self._S = S
 
     def apply(self, r: Array, less: Array | None = None) -> tuple[Array, Array]:
         """Return t = E₀r − less and E₀ᵀt, for one trip to memory."""
         r = r if self.gain is None else r * self.gain
         shift = None if self.mean is None else dot(r, self.mean)[..., None]
-        parts = []
+        parts: dict[int, Array] = {}
         g: Any = None
         for rows, block in self._blocks or self.Z.blocks():
-            t = product(r, block.T)
+            t = parts[rows.start] = product(r, block.T)
             if shift is not None:
                 t -= shift
             if self.root is not None:
@@ -90,8 +104,9 @@ class Rows:
                 t -= less[..., rows]
             part = product(t if self.root is None else t * self.root[..., rows], block)
             g = part if g is None else np.add(g, part, out=g)
-            parts.append(t)
-        t = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        if len(parts) > 1:
+            t = np.concatenate([parts[start] for start in sorted(parts)], axis=-1)
+            self._blocks.reverse()  # the next trip starts with what is still in cache
         if self.mean is not None:
             g -= self.mean * (t.sum(axis=-1) if self.root is None else dot(t, self.root))[..., None]
         if self.gain is not None:
@@ -117,44 +132,59 @@ class Rows:
     def start(self, factors: Factors) -> Array:
         """Make room for the scores, and return S = FᵀE₀."""
         factors.T = self._T = np.zeros((*factors.tt.shape, self.Z.shape[0]))
+        self._weak = np.maximum(1e-7 * self.formed, _SUSPECT * self.blur.max(axis=-1) ** 2)
         self._exact_fit = (4 * EPS) ** 2 * sum_squares(self.F)
-        return self._covariance(factors.W[..., :0, :])
+        return self._judged(self.combine(self.F) if self._S is None else self._S)
 
-    def _covariance(self, W: Array) -> Array:
-        S = self.combine(self.F)
-        if W.size:  # twice, since what is removed may dwarf what is left
-            S = project_off(project_off(S, W), W)
-        size, left = sum_squares(S), sum_squares(self.F)
+    def _judged(self, S: Array) -> Array:
+        """Take note of a fresh S, and return it with zeros where no covariance is left."""
+        self._size, left = sum_squares(S), sum_squares(self.F)
         noise = EPS**2 * self.formed * left
-        alive = (size > noise) & (left > self._exact_fit)
-        self._stale = np.where(alive, np.maximum(1e-6 * size, noise), -1.0)[()]
+        alive = (self._size > noise) & (left > self._exact_fit)
+        self._stale = np.maximum(1e-6 * self._size, noise) * alive
         return np.multiply(S, alive[..., None, None], out=S)
 
     def refresh(self, S: Array, W: Array) -> Array:
-        """Return S, recomputed once deflation has cancelled three digits; 0 if none is left."""
-        return self._covariance(W) if np.count_nonzero(sum_squares(S) < self._stale) else S
+        """Return S, recomputed from the rows if deflation has cost it digits that they still have."""
+        size = sum_squares(S)
+        if not np.count_nonzero(stale := size < self._stale):
+            return S
+        # S carries the rounding of its last fresh value. A new one would carry that of ‖E₀‖‖F‖.
+        anew = self.formed * sum_squares(self.F)
+        if not np.count_nonzero(stale & ((self._size > 1e3 * anew) | (size < 1e-16 * anew))):
+            return S
+        # Twice, since what is removed may dwarf what is left.
+        return self._judged(project_off(project_off(self.combine(self.F), W), W))
 
-    def score(self, r: Array, S: Array, done: Factors, a: int) -> tuple[Array, Array, Array, Array]:
-        """Form score a, deflate F by it, and return r, tᵀt, E₀ᵀt and Fᵀt; zeros at the rank."""
+    def score(self, r: Array, S: Array, done: Factors, a: int) -> tuple[Array, Array, Array]:
+        """Form score a, deflate F by it, and return tᵀt, E₀ᵀt and Fᵀt; zeros at the rank."""
         t, Et = self.apply(r)
-        if a:  # rounding leaves a trace of the earlier scores in t
+        tt = dot(t, t)
+        if np.count_nonzero(tt < self._weak * dot(r, r)):
+            tt = self._purify(r, t, Et, done, a)
+        self._T[..., a, :] = t
+        Ft = matvec(self.F, t)
+        self.F -= (Ft / (tt + TINY)[..., None])[..., None] * t[..., None, :]
+        return tt, Et, Ft
+
+    def _purify(self, r: Array, t: Array, Et: Array, done: Factors, a: int) -> Array:
+        """Remove from a weak score the rounding along the earlier ones, in place, and return tᵀt."""
+        if a:
             T = self._T[..., :a, :]
             overlap = matvec(T, t)
             Et -= vecmat(overlap, done.P[..., :a, :])
             overlap /= done.tt[..., :a] + TINY
             t -= vecmat(overlap, T)
             r -= vecmat(overlap, done.R[..., :a, :])
-        tt, rounding = dot(t, t), self.blur * r
-        spent = tt < dot(rounding, rounding)
-        if np.count_nonzero(spent):
-            keep = ~spent[..., None]
-            r, t, Et, tt = r * keep, t * keep, Et * keep, tt * ~spent
-            self.F *= keep[..., None]
-            self._stale = np.where(spent, np.inf, self._stale)
-        self._T[..., a, :] = t
-        Ft = matvec(self.F, t)
-        self.F -= (Ft / (tt + TINY)[..., None])[..., None] * t[..., None, :]
-        return r, tt, Et, Ft
+        tt, blurred = dot(t, t), self.blur * r
+        rounding = dot(blurred, blurred)
+        if np.count_nonzero(tt < _SUSPECT * rounding):
+            Ft = matvec(self.F, t)
+            real = ~is_rounding(tt, dot(Ft, Ft), sum_squares(self.F) / t.shape[-1], rounding)
+            for M in (t, Et, self.F.swapaxes(0, -2)):
+                M *= real[..., None]
+            tt, self._stale = tt * real, np.where(real, self._stale, np.inf)
+        return tt
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take one Golub–Kahan step, αu = E₀v − βu, and return α and E₀ᵀu."""
@@ -168,8 +198,9 @@ class Rows:
 class CrossProducts:
     """The data as S = F₀ᵀE₀ (..., m, p), ‖F₀‖², and a way to multiply by ZᵀZ.
 
-    `x`, if given, is the centring and scaling that takes Z to E₀. `formed` is the sum of squares
-    of the numbers that entered the product.
+    `x`, if given, is the centring and scaling that takes Z to E₀, and `without` holds rows of Z
+    (..., h, p), with their weights, that the member leaves out. `formed` is the sum of squares of
+    the numbers that entered the product.
     """
 
     def __init__(
@@ -179,9 +210,21 @@ class CrossProducts:
         formed: Array,
         y_spread: Array,
         x: Standard | None = None,
+        without: tuple[Array, Array] | None = None,
     ) -> None:
-        self.multiply, self.x, self.S, self.formed = multiply, x, S, formed
+        self.multiply, self.S, self.formed = multiply, S, formed
         self.batch, (self.m, self.p) = S.shape[:-2], S.shape[-2:]
+        self._gain, self._less = None if x is None else x.gain, without
+        if x is not None:  # centring takes out one more row: the mean, with the total weight
+            mean, total = x.mean[..., None, :], x.total[..., None]
+            self._less = (
+                (mean, total)
+                if without is None
+                else (
+                    np.concatenate([without[0], mean], axis=-2),
+                    np.concatenate([without[1], total], axis=-1),
+                )
+            )
         self._noise = EPS * formed
         # Without the rows, the residual of F is known to half its digits.
         self._no_covariance = EPS**3 * formed * y_spread
@@ -192,13 +235,12 @@ class CrossProducts:
 
     def apply(self, r: Array) -> Array:
         """Return E₀ᵀE₀r."""
-        if self.x is None:
-            return self.multiply(r)
-        total, mean, gain = self.x[:3]
-        r = r if gain is None else r * gain
+        r = r if self._gain is None else r * self._gain
         g = self.multiply(r)
-        g -= (total * dot(r, mean))[..., None] * mean
-        return g if gain is None else np.multiply(g, gain, out=g)
+        if self._less is not None:
+            rows, weights = self._less
+            g -= vecmat(matvec(rows, r) * weights, rows)
+        return g if self._gain is None else np.multiply(g, self._gain, out=g)
 
     def start(self, factors: Factors) -> Array:
         """Return S = FᵀE₀."""
@@ -209,16 +251,14 @@ class CrossProducts:
         spent = sum_squares(S) <= self._no_covariance
         return S * ~spent[..., None, None] if np.count_nonzero(spent) else S
 
-    def score(self, r: Array, S: Array, done: Factors, a: int) -> tuple[Array, Array, Array, Array]:
-        """Return r, tᵀt, E₀ᵀt and Fᵀt; zeros where no digit of tᵀt is right."""
+    def score(self, r: Array, S: Array, done: Factors, a: int) -> tuple[Array, Array, Array]:
+        """Return tᵀt, E₀ᵀt and Fᵀt; zeros for a member whose error has passed all bounds."""
         Et = self.apply(r)
-        tt, rounding = dot(r, Et), self._noise * dot(r, r)
-        error = rounding / (np.maximum(tt, rounding) + TINY)
-        self.error = np.maximum(self.error, error)
-        lost = self.error > 0.1
-        if np.count_nonzero(lost):
-            r, Et, tt = r * ~lost[..., None], Et * ~lost[..., None], tt * ~lost
-        return r, tt, Et, matvec(S, r)
+        tt, Ft, rounding = dot(r, Et), matvec(S, r), self._noise * dot(r, r)
+        self.error = np.maximum(self.error, rounding / (np.maximum(tt, rounding) + TINY))
+        if np.count_nonzero(lost := self.error > 0.1):
+            return tt * ~lost, Et * ~lost[..., None], Ft * ~lost[..., None]
+        return tt, Et, Ft
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take the Golub–Kahan step of `Rows.advance` for E₀ᵀE₀ + ridge, without forming u."""

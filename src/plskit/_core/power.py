@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, dot, length, ratio, sum_squares, unit
+from plskit._core.algebra import EPS, TINY, Array, dot, length, ratio, unit
 from plskit._core.matrix import spans
 from plskit._core.nipals import rotations
-from plskit._core.operators import Factors
+from plskit._core.operators import Factors, is_rounding
 
 MAX_ITERATIONS = 10_000
 _TOLERANCE = 1e-12
@@ -85,7 +85,9 @@ def power_nipals(
 
         exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
         no_covariance = covariance <= EPS * np.sqrt(left[0][0])
-        if exact_fit or no_covariance or weights @ (t * t) <= sum_squares((blur * w)[None]):
+        tt, Ft, rounding = weights @ (t * t), (weights * t) @ F.values, dot(blur * w, blur * w)
+        spent = is_rounding(tt, dot(Ft, Ft), y_left / n, rounding) if supervised else tt < rounding
+        if exact_fit or no_covariance or spent:
             break
         if not converged:
             stalled.append(a)

@@ -11,6 +11,8 @@ from plskit._core.matrix import Raw, is_sparse, row_squares
 
 def inner(rows: Raw, mean: Array, gain: Array | None, V: Array) -> Array:
     """Return the inner products (..., h, k) of the centred and scaled rows with V (..., k, p)."""
+    if not is_sparse(rows) and rows.shape[-2] <= 2 * V.shape[-2]:  # scale whichever is smaller
+        return standardised(rows, mean, gain) @ V.mT
     V = V if gain is None else V * gain[..., None, :]
     products: Array = rows @ V.mT
     products -= matvec(V, mean)[..., None, :]

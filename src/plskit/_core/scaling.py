@@ -55,8 +55,9 @@ def learn(
 
 def _column_norms(E: Matrix, weights: Array | None) -> Array:
     norms = np.sqrt(E.column_squares(weights))
-    doubtful = np.flatnonzero(~((norms > LEAST) & (norms < MOST)))
-    if doubtful.size:  # their squares may have left the range of float64
+    if not LEAST < norms.min(initial=1) <= norms.max(initial=1) < MOST:
+        # Their squares may have left the range of float64.
+        doubtful = np.flatnonzero(~((norms > LEAST) & (norms < MOST)))
         norms[doubtful] = 0
         for rows, block in E.blocks():
             part = block[:, doubtful].T * (1.0 if weights is None else np.sqrt(weights[rows]))
@@ -80,8 +81,8 @@ def shift(
 ) -> Shifted | None:
     """Choose an origin from a few rows. Return None if the magnitudes need `learn`'s care."""
     n, p = X.shape
-    used = np.arange(n) if weights is None else np.flatnonzero(weights)
-    sample = dense(X[used[(2 * np.arange(7) + 1) * len(used) // 14]])
+    used = range(n) if weights is None else np.flatnonzero(weights)
+    sample = dense(X[[used[(2 * i + 1) * len(used) // 14] for i in range(7)]])
     a, b, c = sample[::3]
     # The median of three: one wild row cannot move it, and a constant column has its own value.
     origin = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
@@ -160,6 +161,6 @@ def standard(
         factors = gain * gain
         spread = dot(centred if center else squares, factors)
         return Standard(total, mean * center, gain, spread, dot(formed, factors))
-    formed = np.broadcast_to(formed.sum(axis=-1), total.shape)
+    formed = formed.sum(axis=-1) + np.zeros(total.shape)
     spread = np.maximum(squares.sum(axis=-1) - center * dot(sums, mean), EPS * formed)
     return Standard(total, mean if center else np.zeros_like(mean), None, spread, formed)

@@ -78,32 +78,32 @@ def _bidiagonalise(data: Rows | CrossProducts, count: int) -> tuple[Array, Array
     floor = EPS * np.sqrt(data.formed) + TINY**0.25
     # One member stands for the batch until it has converged; then all are checked.
     scout = np.unravel_index(0, batch) if batch else ()
-    settled, goal = None, 2 * count + 6
+    settled, goal = None, count + 8 + count // 4 * bool(batch)
 
     while True:
         done, goal = len(alphas), min(goal, p)
-        V = np.concatenate([V, np.empty((*batch, goal - done, p))], axis=-2)
+        if goal > V.shape[-2]:
+            V = np.concatenate([V, np.empty((*batch, goal + goal // 2 - V.shape[-2], p))], axis=-2)
         for k in range(done, goal):
             V[..., k, :] = v
             alpha, g = data.advance(v, betas[-1])
             # Noise at the level of rounding opens a new direction when the old ones run out.
-            g += (EPS * (length(g) + floor) / np.sqrt(p))[..., None] * (rng.random(p) - 0.5)
-            basis = V[..., : k + 1, :]
-            g = project_off(project_off(g[..., None, :], basis), basis)[..., 0, :]
+            noise = (EPS * (length(g) + floor) / np.sqrt(p))[..., None] * (rng.random(p) - 0.5)
+            g, beta = _orthogonalised(g, V[..., : k + 1, :], noise)
             alphas.append(alpha)
-            betas.append(length(g))
-            v = unit(g)
+            betas.append(beta)
+            v = g / (beta + TINY)[..., None]
 
         diagonal, above = np.stack(alphas, axis=-1), np.stack(betas[1:], axis=-1)
         if goal < p:
             sigma, _, converged = _ritz(diagonal[scout], above[scout], count)
-            noise = 1e-10 * sigma[:count] + 16 * EPS * sigma[0]
-            steady = settled is not None and np.all(np.abs(sigma[:count] - settled) <= noise)
+            drift = 1e-10 * sigma[:count] + 16 * EPS * sigma[0]
+            steady = settled is not None and np.all(np.abs(sigma[:count] - settled) <= drift)
             settled = sigma[:count] if converged else None
         if goal == p or (converged and steady):
             sigma, right, converged = _ritz(diagonal, above, count)
             if goal == p or converged.all():
-                return sigma, right[..., :count, :] @ V
+                return sigma, right[..., :count, :] @ V[..., :goal, :]
             scout, settled = np.unravel_index(converged.argmin(), batch), None
             goal += max(4, goal // 5)
             continue
@@ -112,7 +112,19 @@ def _bidiagonalise(data: Rows | CrossProducts, count: int) -> tuple[Array, Array
         repeats = np.any(above[scout] < 1e-8 * diagonal[scout]) or np.any(
             -np.diff(sigma[: count + 1]) < 1e-8 * sigma[:count]
         )
-        goal += goal if converged and repeats else max(4, goal // 5)
+        goal += (goal if repeats else max(4, goal // 5)) if converged else max(2, goal // 10)
+
+
+def _orthogonalised(g: Array, basis: Array, noise: Array) -> tuple[Array, Array]:
+    """Return what is left of g + noise outside the basis, and its length."""
+    left = project_off(g[..., None, :], basis) + noise[..., None, :]
+    size = length(left)
+    for _ in range(3):  # a pass is exact only if it removes little
+        left, before = project_off(left, basis), size
+        size = length(left)
+        if not np.count_nonzero(size < 0.9 * before):
+            break
+    return left[..., 0, :], size[..., 0]
 
 
 def _ritz(diagonal: Array, above: Array, count: int) -> tuple[Array, Array, Array]:

@@ -155,7 +155,10 @@ def fingerprint(X: Raw) -> Array:
 def check_finite(data: Data, allow_gaps: bool = False, remedy: str = SKIP_HINT) -> bool:
     """Refuse infinities, and missing values unless allowed. Return whether there are gaps."""
     sparse = is_sparse(data.values)
-    if all(np.isfinite(p.values.data if sparse else p.values).all() for p in data.pieces()):
+    for piece in data.pieces():
+        if not np.isfinite(piece.values.data if sparse else piece.values).all():
+            break
+    else:
         return False
     _refuse(data, np.isinf, "infinite", "Correct them, or mark them as missing with NaN.")
     if sparse:

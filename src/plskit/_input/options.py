@@ -128,6 +128,9 @@ def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
     if np.any(missing):
         where = X.row(int(np.argmax(missing)))
         raise ValueError(f"{name} is missing at {where}. Give every row a label, or drop the row.")
+    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
+        used = np.bincount(values) > 0  # small whole numbers need no sorting
+        return np.flatnonzero(used).astype(values.dtype), (used.cumsum() - 1)[values]
     if not objects:
         return np.unique(values, return_inverse=True)
     distinct = list(dict.fromkeys(values))

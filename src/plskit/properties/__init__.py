@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 _TOLERANCE = (
-    "4e-9, the error allowed to a fast route, plus 64 eps ‖E₀‖‖r‖ / ‖t‖, "
+    "4e-9, the error allowed to a fast route, plus 8 (8 + √n + √p) eps ‖E₀‖‖r‖ / ‖t‖, "
     "the rounding in the weakest score so far"
 )
 

@@ -96,7 +96,7 @@ def deflation_is_projection(x: Products) -> Array:
     for i in range(len(D)):
         D[i] = (x.loading_defects[i] - x.TT[i, :i] @ D[:i]) / x.TT[i, i]
     squares = (x.TT * (D @ D.T)).cumsum(axis=0).cumsum(axis=1).diagonal()
-    return np.sqrt(np.abs(squares)) / (x.norms * x.p_norms)
+    return np.asarray(np.sqrt(np.abs(squares)))
 
 
 @_identity("pᵢ = wᵢ + a part orthogonal to wᵢ")

@@ -38,7 +38,10 @@ class Products:
         self.p_norms, self.w_norms = length(self.P), length(self.W)
         # A score is the small remainder of a large product, and loses digits in that ratio.
         condition = np.nan_to_num(length(self.R) / self.norms, nan=0, posinf=0)
-        self.tolerance = np.minimum(ACCURACY + 64 * EPS * np.maximum.accumulate(condition), 0.05)
+        growth = 8 * (8 + np.sqrt(self._rows.Z.shape).sum())  # of rounding in long sums
+        self.tolerance = np.minimum(
+            ACCURACY + growth * EPS * np.maximum.accumulate(condition), 0.05
+        )
 
     def _operator(self) -> tuple[Rows, Array]:
         """Return E₀ / ‖E₀‖ and ‖E₀‖, from the data and the model's centring and scaling."""

@@ -102,7 +102,7 @@ def validate(
     engine = Engine(problem, count, folds, progress)
     predictions, distances = predict_held_out(engine, folds, with_distances, watch)
     if engine.count < count:
-        predictions = predictions[:, np.minimum(np.arange(count + 1), engine.count)]
+        predictions = predictions[..., np.minimum(np.arange(count + 1), engine.count)]
     layout, method = problem.layout, problem.settings.method
     cv = CrossValidation(
         method, layout.y_names, predictions, problem.Y, problem.row_weights, layout.flat, folds

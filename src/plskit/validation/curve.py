@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, Index, dot, ratio, read_only
+from plskit._core.algebra import TINY, Array, Index, read_only, safe_length
+from plskit._core.matrix import spans
 from plskit._input.frames import Names
 from plskit._input.options import choice
 from plskit._table import Columns, Printable, per_response, plural, render
@@ -17,12 +18,20 @@ from plskit.validation.selection import RULES, Rule
 
 def deviations(Y: Array, weights: Array) -> Array:
     """Return the weighted root mean square of each column about its mean, gaps aside."""
-    present = ~np.isnan(Y)
-    total = weights @ present + TINY
-    Z = np.where(present, Y - Y[(present.T * weights).argmax(axis=1), np.arange(Y.shape[1])], 0)
-    Z = (Z - weights @ Z / total) * present
-    peak = np.abs(Z).max(axis=0) + TINY
-    return np.asarray(peak * np.sqrt(weights @ (Z / peak) ** 2 / total))
+    Z, total = Y.T.copy(), weights.sum()
+    gaps = np.isnan(Z)
+    if gaps.any():
+        first, total = (
+            Z[np.arange(len(Z)), (~gaps * weights).argmax(axis=1)],
+            ~gaps @ weights + TINY,
+        )
+    else:
+        first = Y[weights.argmax()]
+    Z -= first[:, None]  # a constant becomes exactly zero
+    Z[gaps] = 0
+    Z -= (Z @ weights / total)[:, None]
+    Z[gaps] = 0
+    return np.asarray(safe_length(Z * np.sqrt(weights)) / np.sqrt(total))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +46,7 @@ class ValidationCurve(Printable):
 
     method: str
     y_names: Names | None
-    _predictions: Array  # (n, A + 1, m)
+    _predictions: Array  # (n, m, A + 1)
     _Y: Array
     _weights: Array
     _flat: bool
@@ -48,22 +57,29 @@ class ValidationCurve(Printable):
     def _spread(self) -> Array:
         return deviations(self._Y, self._weights)
 
+    @cached_property
+    def _unit(self) -> Array:
+        return np.where(self._spread == 0, 1, self._spread)
+
     def _relative_errors(self, rows: slice = slice(None)) -> Array:
-        """Return the errors (k, A + 1, m) over each response's spread, with 0 in the gaps."""
-        errors = self._predictions[rows] - self._Y[rows, None]
-        errors *= 1 / np.where(self._spread == 0, 1, self._spread)
-        return np.nan_to_num(errors, copy=False) if np.isnan(self._Y[rows]).any() else errors
+        """Return the errors (k, m, A + 1) over each response's spread, with 0 in the gaps."""
+        Y = self._Y[rows]
+        errors = self._predictions[rows] - Y[..., None]
+        errors *= (1 / self._unit).repeat(errors.shape[-1]).reshape(errors.shape[1:])
+        if (gaps := np.isnan(Y)).any():
+            errors[gaps] = 0
+        return errors
 
     @cached_property
     def _moments(self) -> Array:
         """The means of the relative errors and of their squares, of shape (2, A + 1, m)."""
-        n, *shape = self._predictions.shape
-        sums, step = np.zeros((2, shape[0] * shape[1])), max(1, (1 << 16) // (shape[0] * shape[1]))
-        for rows in (slice(start, start + step) for start in range(0, n, step)):
-            errors = self._relative_errors(rows).reshape(-1, sums.shape[1])
+        n, m, size = self._predictions.shape
+        sums = np.zeros((2, m * size))
+        for rows in spans(n, (1 << 16) // (m * size)):
+            errors = self._relative_errors(rows).reshape(-1, m * size)
             sums[0] += self._weights[rows] @ errors
             sums[1] += self._weights[rows] @ np.square(errors, out=errors)
-        return ratio(sums.reshape(2, *shape), self._weights @ ~np.isnan(self._Y))
+        return sums.reshape(2, m, size).mT / (self._weights @ ~np.isnan(self._Y) + TINY)
 
     def _shaped(self, values: Array) -> Array:
         return read_only(values[..., 0] if self._flat else values)
@@ -71,9 +87,7 @@ class ValidationCurve(Printable):
     @cached_property
     def rmse(self) -> Array:
         """RMSECV, √(PRESS / n), of shape (A + 1, m), or (A + 1,) for a 1-D y."""
-        return self._shaped(
-            np.sqrt(self._moments[1]) * np.where(self._spread == 0, 1, self._spread)
-        )
+        return self._shaped(np.sqrt(self._moments[1]) * self._unit)
 
     @cached_property
     def q2(self) -> Array:
@@ -83,7 +97,7 @@ class ValidationCurve(Printable):
     @property
     def max_components(self) -> int:
         """The largest number of components validated, A."""
-        return int(self._predictions.shape[1]) - 1
+        return int(self._predictions.shape[2]) - 1
 
     @cached_property
     def _loss(self) -> tuple[Array, Array | float]:
@@ -94,7 +108,7 @@ class ValidationCurve(Printable):
 
     def _row_losses(self) -> Array:
         errors = self._relative_errors()
-        return dot(errors, errors) * self._weights[:, None]
+        return np.square(errors, out=errors).sum(axis=1) * self._weights[:, None]
 
     def select(self, rule: Rule = "one_sigma") -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.
@@ -151,7 +165,7 @@ class CrossValidation(ValidationCurve):
     @property
     def predictions(self) -> Array:
         """The out-of-fold predictions, of shape (A + 1, n, m), or (A + 1, n) for a 1-D y."""
-        return self._shaped(self._predictions.swapaxes(0, 1))
+        return self._shaped(self._predictions.transpose(2, 0, 1))
 
     @property
     def folds(self) -> Index:

@@ -90,7 +90,6 @@ class Engine:
                 held=int(self.folds.sizes.max()) if self.folds else 0,
                 pcr=problem.settings.method == "pcr",
                 scaled=bool(problem.settings.scale),
-                weighted=problem.weights is not None,
                 nonzeros=max(X.nnz, 1) if is_sparse(X) else None,
             )
         )
@@ -110,13 +109,13 @@ class Engine:
         """Yield the accurate fits of one route, and strike them from `todo`."""
         assert self._shifted is not None
         space, tried, kept = self._shifted[0], 0, 0
-        with np.errstate(all="ignore"):
-            if plan.rotated or plan.principal:
-                if not space.Z.total_squares(None)[0] < MOST**2:
-                    return
+        try:
+            with np.errstate(all="ignore"):
                 space = Rotated(space) if plan.rotated else space
                 space = Principal(space) if plan.principal else space
-            setups = self._setups(plan, space, np.flatnonzero(todo))
+        except np.linalg.LinAlgError:
+            return
+        setups = self._setups(plan, space, np.flatnonzero(todo))
         for batch, make in watched(setups, self.progress):
             with np.errstate(all="ignore"):
                 fits, safe = self._solve(batch, make(), space)

@@ -79,7 +79,7 @@ def assign(
     problem: Problem, folds: FoldsLike, groups: Any, rng: Seed, classes: Index | None = None
 ) -> Folds:
     """Turn the user's `folds` and `groups` into folds. With `classes`, a count is stratified."""
-    n, random, ties, count = len(problem.Y), generator(rng), None, 0
+    n, ties, count = len(problem.Y), None, 0
     codes = read_groups(problem, groups)
     if isinstance(folds, str):
         choice(folds, "folds", ("loo",))
@@ -100,7 +100,7 @@ def assign(
             raise ValueError(
                 f'folds={count} is more than the {available} {kind}. Use fewer, or folds="loo".'
             )
-        labels = _deal(n, min(count, available), units, classes, random)
+        labels = _deal(n, min(count, available), units, classes, generator(rng))
     else:
         labels = encode(folds, "folds", problem.X)[1]
 

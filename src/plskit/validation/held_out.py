@@ -30,16 +30,17 @@ class Distances(NamedTuple):
 def predict_held_out(
     engine: Engine, folds: Folds, with_distances: bool, watch: Watcher | None
 ) -> tuple[Array, Distances | None]:
-    """Return the predictions (n, A + 1, m), and if asked the distances of a sample of rows."""
-    n, m = engine.problem.Y.shape
-    predictions, sampled = np.empty((n, engine.count + 1, m)), []
+    """Return the predictions (n, m, A + 1), and if asked the distances of a sample of rows."""
+    (n, m), size = engine.problem.Y.shape, engine.count + 1
+    predictions, sampled = np.empty((n, m, size)), []
     stride = max(1, n // _SAMPLE)
+    running_sum = np.tri(size).T  # as a product, several times faster than cumsum on a short axis
     for fits, index, rows in _pieces(engine, folds):
         T = fits.scores(rows)
-        steps = np.empty((*index.shape, engine.count + 1, m))
-        steps[..., 0, :] = fits.y_mean[..., None, :]
-        np.multiply(T[..., None], fits.loadings[..., None, :, :], out=steps[..., 1:, :])
-        predictions[index] = np.cumsum(steps, axis=-2, out=steps)
+        steps = np.empty((*index.shape, m, size))
+        steps[..., 0] = fits.y_mean[..., None, :]
+        np.multiply(T[..., None, :], fits.loadings.mT[..., None, :, :], out=steps[..., 1:])
+        predictions[index] = (steps.reshape(-1, size) @ running_sum).reshape(steps.shape)
         if watch is not None:
             watch(fits, index, T)
         if with_distances:

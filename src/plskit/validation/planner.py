@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 BUDGET = 256 << 20  # bytes of working memory, beyond the input, the results and a few p × p arrays
-_CACHE = 3 << 20  # bytes; a batch whose histories fit here runs fastest
+_CACHE = 12 << 20  # bytes; a batch whose histories fit here runs fastest
 
 Route = Literal["masked", "downdated", "summed", "exact", "condensed"]
 
@@ -29,7 +29,6 @@ class Job(NamedTuple):
     held: int
     pcr: bool
     scaled: bool
-    weighted: bool
     nonzeros: int | None
 
 
@@ -49,7 +48,7 @@ def plans(job: Job) -> list[Plan]:
         """Add a route whose step reads `shared` entries per batch and costs `own` per member."""
         room = 8 * (room + (3 * depth + 4 * m + 8) * p)
         # Products with a shared matrix want a wide batch, and the histories a narrow one.
-        batch = min(k, max(_CACHE // room, 64 if shared > 1e5 else 8), max(1, BUDGET // room))
+        batch = min(k, max(_CACHE // room, 128 if shared > 1e5 else 8), max(1, BUDGET // room))
         batch = (
             k
             if route == "summed"
@@ -63,12 +62,12 @@ def plans(job: Job) -> list[Plan]:
             found.append(Plan(setup + steps * (product + loop), route, batch, **space))
 
     def eigh(order: int) -> float:
-        return 0.05 * order**3 + 50 * order**2
+        return 0.03 * order**3 + 45 * order**2
 
     span = 2 * job.p + 64  # held-out rows per condensed batch
     for rotated in (False, True) if job.p > n and not (job.scaled or sparse) else (False,):
         p = n if rotated else job.p
-        start = 0.012 * n * job.p * (n + 60) + eigh(n) if rotated else 0.0
+        start = 0.012 * n * job.p * (n + 60) + 0.005 * n**3 if rotated else 0.0
         entries = job.nonzeros or n * p
         gram = 0.012 * n * p * (p + 60)
         offer("masked", p, start, 2 * entries, n, (m + 3) * n, rotated=rotated)
@@ -78,8 +77,6 @@ def plans(job: Job) -> list[Plan]:
         own = held * (0.2 if n * p < 3e6 else 0.5)
         if sparse:
             gram = 8 * entries**2 / n + 20 * k * p * p
-        elif rotated and not job.weighted:
-            offer("downdated", p, start, 0, own, 2 * held, rotated=True)
         else:
             offer("downdated", p, start + gram, p * p, own, 2 * held, rotated=rotated)
             if not job.scaled:

@@ -12,7 +12,7 @@ import numpy as np
 from plskit._core.algebra import EPS, TINY, Array, Index, dot, matvec, vecmat
 from plskit._core.condense import Condensed
 from plskit._core.fit import Settings
-from plskit._core.matrix import Matrix, dense, product, row_squares
+from plskit._core.matrix import Matrix, added, dense, product, row_squares
 from plskit._core.operators import CrossProducts, Rows, rank_blur
 from plskit._core.scaling import Shifted, Standard, standard
 from plskit.validation.folds import Folds
@@ -57,36 +57,44 @@ def _standards(space: Space, s: _Sums, settings: Settings) -> tuple[Standard, St
 
 
 def _shortcut(
-    space: Space, s: _Sums, YZ: Array, multiply: Callable[[Array], Array], settings: Settings
+    space: Space,
+    s: _Sums,
+    YZ: Array,
+    multiply: Callable[[Array], Array],
+    settings: Settings,
+    without: tuple[Array, Array] | None = None,
 ) -> Setup:
     x, y, y_loss = _standards(space, s, settings)
     YZ -= s.y[..., None] * x.mean[:, None]
     S = x.scaled(YZ if y.gain is None else YZ * y.gain[..., None])
-    return Setup(CrossProducts(multiply, S, x.formed, y.spread, x), x, y, y_loss)
+    data = CrossProducts(multiply, S, x.formed, y.spread, x, without)
+    return Setup(data, x, y, y_loss, None if without is None else without[0])
 
 
-def _weighted_sums(space: Space, weights: Array, settings: Settings) -> _Sums:
+def _weighted_sums(space: Space, weights: Array, settings: Settings) -> tuple[_Sums, Array]:
+    """Return each member's sums, and its products (B, m, p) of Y with Z."""
     Z, Y = space.Z, space.Y
     by_column = settings.scale or space.shifted.varies is not None
     squares = (Z.column_squares if by_column else Z.total_squares)(weights)
-    return _Sums(weights.sum(axis=1), Z.combine(weights), squares, weights @ Y, weights @ Y**2)
+    first = Z.combine(weights[:, None] * space.lead)
+    return _Sums(weights.sum(axis=1), first[:, 0], squares, weights @ Y, weights @ Y**2), first[
+        :, 1:
+    ]
 
 
 def masked(space: Space, weights: Array, settings: Settings) -> Setup:
     """Treat each member as row weights (B, n): two products with X per component."""
-    Z = space.Z
+    Z, least = space.Z, max(len(weights), 256 * space.Z.direct)
 
     def multiply(r: Array) -> Array:
-        parts = (product(product(r, b.T) * weights[:, rows], b) for rows, b in Z.blocks(len(r)))
-        return sum(parts, start=next(parts))
+        return added(product(product(r, b.T) * weights[:, rows], b) for rows, b in Z.blocks(least))
 
-    YZ = Z.combine(weights[:, None] * space.Y.T)
-    return _shortcut(space, _weighted_sums(space, weights, settings), YZ, multiply, settings)
+    return _shortcut(space, *_weighted_sums(space, weights, settings), multiply, settings)
 
 
 def exact(space: Space, weights: Array, settings: Settings, offset: Array) -> Setup:
     """Treat each member as row weights (B, n), and keep its scores: as accurate as a refit."""
-    x, y, y_loss = _standards(space, _weighted_sums(space, weights, settings), settings)
+    x, y, y_loss = _standards(space, _weighted_sums(space, weights, settings)[0], settings)
     root = np.sqrt(weights)
     F = (space.Y.T - y.mean[..., None]) * root[:, None]
     F *= 1.0 if y.gain is None else y.gain[..., None]
@@ -101,38 +109,34 @@ def downdated(space: Space, folds: Folds, members: Index, settings: Settings) ->
     H, Y, w = dense(space.rows(index)), space.Y[index], all_weights[index] * real
 
     def multiply(r: Array) -> Array:
-        g = r * G if G.ndim == 1 else product(r, G)
-        g -= vecmat(matvec(H, r) * w, H)
-        return g
+        return r * G if G.ndim == 1 else product(r, G)
 
-    xx, yy = G if G.ndim == 1 else G.diagonal(), all_weights @ space.Y**2
+    xx, (total, y, yy) = G if G.ndim == 1 else G.diagonal(), space.y_sums
     if settings.scale or space.shifted.varies is not None:
         held_xx = vecmat(w, H * H)
     else:
         xx, held_xx = xx.sum(keepdims=True), vecmat(w, row_squares(H)[..., None])
     sums = _Sums(
-        total=all_weights.sum() - w.sum(axis=1),
+        total=total - w.sum(axis=1),
         x=space.sums[0] - vecmat(w, H),
         xx=xx - held_xx,
-        y=all_weights @ space.Y - vecmat(w, Y),
+        y=y - vecmat(w, Y),
         yy=yy - vecmat(w, Y * Y),
         xx_formed=xx,
         yy_formed=yy,
     )
     YZ = space.sums[1:] - (Y.mT * w[:, None]) @ H
-    return _shortcut(space, sums, YZ, multiply, settings)._replace(held=H)
+    return _shortcut(space, sums, YZ, multiply, settings, (H, w))
 
 
 def summed(space: Space, folds: Folds, settings: Settings) -> Setup:
     """Form one cross-product per fold, and sum the others': one trip through X for all folds."""
     k, (_, p), m = len(folds), space.Z.shape, space.Y.shape[1]
     G, first, second = np.zeros((k, p, p)), np.zeros((k, 1 + m, p)), np.zeros((k, 2, 1 + m))
-    lead = np.column_stack([np.ones(len(space.Y)), space.Y])
-    if space.weights is not None:
-        lead *= np.sqrt(space.weights)[:, None]
+    lead = space.lead if space.weights is None else space.lead * np.sqrt(space.weights)
     for fold in range(k):
-        for rows in folds.runs(fold, max(2048, (1 << 20) // p)):
-            block, U = space.rows(rows), np.ascontiguousarray(lead[rows].T)
+        for rows in folds.runs(fold, max(4096, (1 << 20) // p)):
+            block, U = space.rows(rows), np.ascontiguousarray(lead[:, rows])
             if space.weights is not None:
                 block = block * U[:1].T
             G[fold] += dense(block.T @ block)

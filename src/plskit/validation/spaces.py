@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index, ratio
-from plskit._core.matrix import Matrix, Raw, dense
+from plskit._core.algebra import EPS, Array, Index
+from plskit._core.matrix import Matrix, Raw, dense, product
 from plskit._core.scaling import Shifted
 
 
@@ -32,6 +32,13 @@ class Space:
         return np.ones(len(self.Y)) if self.weights is None else self.weights
 
     @cached_property
+    def lead(self) -> Array:
+        """A row of ones above the responses, of shape (1 + m, n)."""
+        lead = np.ones((1 + self.Y.shape[1], len(self.Y)))
+        lead[1:] = self.Y.T
+        return lead
+
+    @cached_property
     def G(self) -> Array:
         """The weighted cross-product of the columns (p, p), or its diagonal if that is all."""
         return self.Z.cross_product(self.weights)
@@ -39,7 +46,13 @@ class Space:
     @cached_property
     def sums(self) -> Array:
         """The weighted products of [1, Y] with the columns, of shape (1 + m, p)."""
-        return self.Z.combine(np.vstack([self.row_weights, self.row_weights * self.Y.T]))
+        return self.Z.combine(self.lead if self.weights is None else self.lead * self.weights)
+
+    @cached_property
+    def y_sums(self) -> tuple[float, Array, Array]:
+        """The total weight, and the weighted sums (m,) of Y and of its squares."""
+        w = self.row_weights
+        return w.sum(), w @ self.Y, w @ self.Y**2
 
     def rows(self, index: slice | Index) -> Raw:
         """Return some rows."""
@@ -53,22 +66,27 @@ class Space:
 class Rotated(Space):
     """The rows of a wide X in n dimensions, with the same inner products.
 
-    It is wrong if each fold scales its own columns.
+    It is wrong if each fold scales its own columns. It raises LinAlgError if it cannot be made.
     """
 
     def __init__(self, space: Space) -> None:
-        values, U = np.linalg.eigh(space.Z.kernel())
-        lengths = np.sqrt(values * (values > np.finfo(float).eps * values[-1]))
-        rows = Shifted(Matrix(U * lengths), np.zeros(len(U)), None)
-        super().__init__(rows, space.Y, space.weights, np.array([np.abs(values).sum()]))
-        self._source, self._dual = space, ratio(U, lengths).T
-        if space.weights is None:
-            self.G = lengths**2
+        K = space.Z.kernel()
+        n, squares = len(K), K.diagonal().copy()
+        # Duplicate rows make K singular. A ridge at the level of its rounding lets Cholesky through.
+        K[np.diag_indices(n)] += 2 * np.sqrt(n) * EPS * (squares + squares.mean())
+        rows = Shifted(Matrix(np.linalg.cholesky(K)), np.zeros(n), None)
+        super().__init__(rows, space.Y, space.weights, squares.sum(keepdims=True))
+        self._source = space
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.asarray(np.linalg.inv(self.Z.X))
 
     def to_columns(self, coef: Array) -> Array:
         """Express coefficients (..., m, n) in the columns of X."""
-        dual, varies = coef @ self._dual, self._source.shifted.varies
-        return self._source.Z.combine(dual) * (1.0 if varies is None else varies)
+        dual, varies = product(coef, self._inverse), self._source.shifted.varies
+        columns = self._source.Z.combine(dual)
+        return columns if varies is None else columns * varies
 
 
 class Principal(Space):
@@ -84,11 +102,10 @@ class Principal(Space):
 
     def rows(self, index: slice | Index) -> Raw:
         """Return some rows, turned."""
-        block = dense(self.Z.take(index))
-        return (block.reshape(-1, block.shape[-1]) @ self._axes).reshape(block.shape)
+        return product(dense(self.Z.take(index)), self._axes)
 
     def to_columns(self, coef: Array) -> Array:
         """Express coefficients (..., m, p) in the columns of X."""
         source = self._source
         varies = 1.0 if source.shifted.varies is None else source.shifted.varies
-        return source.to_columns(coef @ self._axes.T) * varies
+        return source.to_columns(product(coef, self._axes.T)) * varies

@@ -1,0 +1,23 @@
+"""Run the benchmarks: `python tests/benchmarks [name ...]`, with the `bench` extra installed."""
+
+import sys
+import warnings
+from pathlib import Path
+
+sys.path[0] = str(Path(__file__).parents[1])
+
+if __name__ == "__main__":
+    from benchmarks import against_peers
+
+    BENCHMARKS = {
+        name: getattr(module, name)
+        for module, names in [
+            (against_peers, "fit pcr predict cv orders shapes calibrate pcr_cv resampling"),
+        ]
+        for name in names.split()
+    }
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(BENCHMARKS)}")
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or BENCHMARKS:
+        BENCHMARKS[name]()
