@@ -1,0 +1,154 @@
+"""PLS-DA and OPLS."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, regression, signless_error
+from sklearn import metrics
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+import plskit
+from plskit.strategies import problems
+
+
+def blobs(sizes, gap=1.0, p=8, seed=0):
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(len(codes), p))
+    X[:, 0] += gap * codes
+    return X, codes
+
+
+@pytest.mark.parametrize("scaling", ["scaled", "pareto"])
+def test_opls_da_equals_ropls(reference, scaling):
+    data, r = reference("data/sacurine"), reference("expected/ropls_sacurine")
+    scale, key = scaling == "scaled" or scaling, f"oplsda_{scaling}_"
+    d = plskit.classify(
+        data["X"], data["classes"], n_components=3, method="opls", scale=scale, scale_y=True
+    ).decomposition
+    for name in "TPW":
+        assert (
+            signless_error(getattr(d, name), np.c_[r[key + name], r[f"{key}{name}_ortho"]]) < 1e-8
+        )
+    assert error(d.predict(data["X"]), r[key + "fitted"]) < 1e-8
+    assert error(d.x_explained, r[key + "R2X_each"]) < 1e-8
+    if scale is True:
+        assert (round(d.x_explained.sum(), 3), round(d.y_explained.sum(), 2)) == (0.275, 0.73)
+
+
+@given(problems(max_condition=1e4, max_offset=10).filter(lambda x: x.condition >= 100))
+@pytest.mark.filterwarnings("ignore:Fitted")
+def test_opls_predicts_as_pls_at_every_size(x):
+    y = x.Y[:, 0]
+    orthogonal, plain = plskit.opls(x.X, y, x.n_components - 1), plskit.pls(x.X, y, x.n_components)
+    for a in range(plain.n_components + 1):
+        smaller = orthogonal.truncate(a)
+        assert np.abs(smaller.predict(x.X) - plain.truncate(a).predict(x.X)).max() < 1e-8 * y.std()
+        plskit.properties.assert_holds(smaller)
+
+
+def test_opls_tells_its_parts_apart_and_takes_one_response():
+    X, y = regression()
+    cal = plskit.calibrate(X, y, method="opls", n_components=3)
+    assert "1 predictive and 2 orthogonal" in str(cal)
+    assert_allclose(cal.cv.rmse, plskit.cross_validate(X, y).rmse)
+    assert_allclose(cal.assess(X).t2, plskit.distances(plskit.pls(X, y, 3)).t2)
+    with pytest.raises(ValueError, match="one response or two classes"):
+        plskit.classify(*blobs([9, 9, 9]), method="opls")
+
+
+@pytest.mark.parametrize("p", [1, 8, 300])
+def test_three_classes_on_a_line_are_all_found(p):
+    X, codes = blobs([20, 20, 20], gap=14, p=p)
+    clf = plskit.classify(X, np.array(["low", "mid", "top"])[codes])
+    assert_array_equal(clf.confusion, 20 * np.eye(3))
+    assert_array_equal(clf.predict(blobs([1, 1, 1], 14, p, seed=1)[0]), ["low", "mid", "top"])
+
+
+@pytest.mark.parametrize("sizes", [(30, 20), (20, 15, 25)])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_decisions_are_those_of_lda_on_the_scores(sizes, gaps):
+    X, codes = blobs(sizes, 1.5)
+    X[::7, 3] = np.nan if gaps else 0
+    clf = plskit.classify(X, codes, 3, n_components=3, folds=5, missing="skip")
+    dummies, expected = np.eye(len(sizes))[codes][:, len(sizes) == 2 :], np.empty_like(codes)
+    for test in clf.cv.folds == np.arange(5)[:, None]:
+        d = plskit.pls(X[~test], dummies[~test], 3, missing="skip")
+        expected[test] = (
+            LinearDiscriminantAnalysis().fit(d.T, codes[~test]).predict(d.transform(X[test]))
+        )
+    assert clf.cv.balanced_error[3] == pytest.approx(
+        1 - metrics.balanced_accuracy_score(codes, expected)
+    )
+    assert_array_equal(clf.confusion, metrics.confusion_matrix(codes, clf.cv_proba.argmax(1)))
+    assert_allclose(
+        clf.sensitivity, metrics.recall_score(codes, clf.cv_proba.argmax(1), average=None)
+    )
+    assert_array_equal(clf.predict(X), clf.predict_proba(X).argmax(1))
+    assert_allclose(clf.predict_proba(X).sum(1), 1)
+    if len(sizes) == 2:
+        assert clf.auc == pytest.approx(metrics.roc_auc_score(codes, clf.cv_proba[:, 1]))
+        assert_allclose(clf.specificity, clf.sensitivity[::-1])
+
+
+@pytest.mark.parametrize("n_components", ["one_sigma", 5])
+def test_shuffled_labels_give_chance_and_the_priors(n_components):
+    accuracy, distance = [], []
+    for seed in range(20):
+        X, codes = blobs([40, 20], gap=0, p=300, seed=seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            clf = plskit.classify(X, codes, n_components=n_components)
+        accuracy.append(clf.balanced_accuracy)
+        distance.append(np.abs(clf.predict_proba(blobs([50], 0, 300, 99)[0])[:, 1] - 1 / 3).mean())
+    assert np.mean(accuracy) == pytest.approx(0.5, abs=0.04)
+    assert np.mean(distance) < 0.07
+
+
+def test_probabilities_are_calibrated_on_new_rows():
+    sure, right = [], []
+    for seed in range(10):
+        clf = plskit.classify(*blobs([60, 60], 2, 150, seed), n_components=4)
+        X, codes = blobs([300, 300], 2, 150, seed + 100)
+        sure.append(clf.predict_proba(X).max(1).mean())
+        right.append(np.mean(clf.predict(X) == codes))
+    assert np.mean(sure) == pytest.approx(np.mean(right), abs=0.04)
+
+
+def test_folds_are_stratified_and_respect_groups():
+    X, codes = blobs([40, 20, 4], 8)
+    groups = np.arange(64) // 2
+    clf = plskit.classify(X, codes, groups=groups)
+    assert_array_equal(clf.cv.folds[::2], clf.cv.folds[1::2])
+    assert_array_equal(np.bincount(clf.cv.folds[codes == 1]), [2] * 10)
+    assert clf.sensitivity[2] == 1
+    assert plskit.classify(X[:-2], codes[:-2]).sensitivity[2] == 1
+    with pytest.raises(ValueError, match="at least two groups.*: 2"):
+        plskit.classify(X[:-2], codes[:-2], groups=groups[:-2])
+    with pytest.raises(ValueError, match="at least two rows.*: 2"):
+        plskit.classify(X[:-3], codes[:-3])
+    with pytest.raises(ValueError, match="1 class"):
+        plskit.classify(X, np.zeros(64))
+
+
+@pytest.mark.parametrize("wrap", [list, lambda x: pd.Series(x, dtype="category")])
+@pytest.mark.parametrize(
+    "labels", [("b", "a"), (2.5, -1.0), (True, False), (1, "one"), ((1, 2), (0, 1))]
+)
+def test_labels_may_be_of_any_type(labels, wrap):
+    X, codes = blobs([10, 10], 12)
+    given_labels = [labels[code] for code in codes]
+    assert plskit.classify(X, wrap(given_labels)).predict(X).tolist() == given_labels
+
+
+@pytest.mark.filterwarnings("ignore:No component")
+def test_the_permutation_test_tells_signal_from_noise():
+    assert plskit.classify(*blobs([20, 20], 4)).permutation_test(49).pvalue == 0.02
+    pvalues = [
+        plskit.classify(*blobs([15, 15], 0, seed=s), 3, folds=3).permutation_test(19).pvalue
+        for s in range(30)
+    ]
+    assert np.mean(np.array(pvalues) <= 0.1) <= 0.2

@@ -1,0 +1,117 @@
+"""Missing values, and the classical solver that they rest on."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, regression, signless_error
+
+import plskit
+from plskit import methods
+from plskit.strategies import problems
+
+
+def with_gaps(M, share=0.1, seed=0):
+    return np.where(np.random.default_rng(seed).random(M.shape) < share, np.nan, M)
+
+
+@given(
+    problems(max_condition=1e4, max_offset=10).filter(lambda x: x.condition >= 100),
+    st.sampled_from([plskit.pls, plskit.pcr]),
+)
+def test_power_iteration_gives_the_default_solvers_factors(x, fit):
+    classical, default = (fit(x.X, x.Y, x.n_components, solver=s) for s in ("power", "auto"))
+    for name in "WPTQ":
+        assert error(getattr(classical, name), getattr(default, name)) < 1e-6
+    plskit.properties.assert_holds(classical)
+
+
+def test_power_iteration_is_not_trapped_by_an_orthogonal_design():
+    design = np.array(np.meshgrid(*[[-1.0, 1.0]] * 3)).reshape(3, -1).T
+    assert_allclose(plskit.pca(design * [1, 2, 3], 3, solver="power").W, np.eye(3)[::-1], atol=1e-9)
+    Y = np.c_[design[:, 0], design[:, 1], design[:, 1]]  # the first column is the weaker direction
+    assert_allclose(plskit.pls(design, Y, 1, solver="power").W[:, 0], [0, 1, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["kamyr", "lowarp", "ldpe"])
+def test_gaps_equal_ropls_and_open_nipals(reference, name):
+    data, r = reference(f"data/{name}"), reference(f"expected/missing_{name}")
+    X, options = np.where(r["mask"], np.nan, data["X"]), {"scale": True, "missing": "skip"}
+    d = plskit.pls(X, data["Y"], 3, scale_y=True, **options)
+    for ours, theirs in zip("TPWQ", "TPWC", strict=True):
+        assert signless_error(getattr(d, ours), r[f"pls_{theirs}"]) < 1e-6
+    for factor in "TPW":
+        assert signless_error(getattr(d, factor), r[f"open_nipals_{factor}"]) < 1e-6
+    assert error(d.predict(X), r["pls_fitted"]) < 1e-6
+    for factor in "TP" if "pca_T" in r else "":
+        assert (
+            signless_error(getattr(plskit.pca(X, 3, **options), factor), r[f"pca_{factor}"]) < 1e-6
+        )
+
+
+@pytest.mark.parametrize("fit", [plskit.pls, plskit.pcr])
+def test_each_step_is_a_regression_over_the_entries_present(fit):
+    X, Y = (with_gaps(M) for M in regression(40, m=2))
+    d = fit(X, Y, 3, scale=True, missing="skip")
+    assert_allclose(d.x_residual(0), (X - np.nanmean(X, 0)) / np.nanstd(X, 0, ddof=1))
+    for a in range(3):
+        E, F, w, t = d.x_residual(a), d.y_residual(a), d.W[:, a], d.T[:, a]
+        assert_allclose(t, np.nansum(E * w, 1) / (~np.isnan(E) @ w**2))
+        assert_allclose(
+            d.P[:, a],
+            np.nansum(E.T * t, 1) / (t**2 @ ~np.isnan(E)),
+            atol=1e-9 + 0.2 * (fit is plskit.pcr),
+        )
+        assert_allclose(d.Q[:, a], np.nansum(F.T * t, 1) / (t**2 @ ~np.isnan(F)))
+    assert_allclose(d.transform(X), d.T, atol=1e-12)
+    assert_allclose(d.transform(np.ma.masked_invalid(X)), d.T, atol=1e-12)
+    assert_allclose(plskit.distances(d, X).spe, np.nansum(d.E**2, 1))
+    assert_allclose(d.x_explained.sum(), 1 - np.nansum(d.E**2) / np.nansum(d.x_residual(0) ** 2))
+
+
+def test_validation_with_gaps_equals_refits_and_assess_works():
+    X, y = (with_gaps(M) for M in regression(60))
+    cal = plskit.calibrate(X, y, n_components=3, missing="skip", folds=4)
+    for test in cal.cv.folds == np.arange(4)[:, None]:
+        d = plskit.pls(X[~test], y[~test], 3, missing="skip")
+        assert_allclose(cal.cv.predictions[3, test], d.predict(X[test]))
+    assert cal.cv.rmse[3] == pytest.approx(np.sqrt(np.nanmean((cal.cv.predictions[3] - y) ** 2)))
+    new = cal.assess(X)
+    assert np.isfinite([new.lower, new.t2, new.spe]).all()
+    assert new.in_domain.mean() > 0.9
+    assert "nan" not in f"{cal}{cal.report(X, y)}{cal.outliers()}"
+
+
+def test_complete_data_takes_the_fast_path(monkeypatch):
+    X, y = regression()
+    monkeypatch.setitem(methods.fit.__globals__, "power_nipals", None)
+    cal = plskit.calibrate(X, y, missing="skip")
+    assert_array_equal(cal.coef, plskit.calibrate(X, y).coef)
+    assert np.isfinite(cal.predict(with_gaps(X))).all()
+
+
+def test_an_empty_row_or_column_is_refused():
+    X, y = regression()
+    d = plskit.pls(X, y, 2, missing="skip")
+    for index, message in [(np.s_[:, 2], "column 2"), (np.s_[4], "row 4")]:
+        empty = X.copy()
+        empty[index] = np.nan
+        with pytest.raises(ValueError, match=f"X has no values in {message}"):
+            plskit.pls(empty, y, 2, missing="skip")
+    for call in (d.predict, d.model.assess):
+        with pytest.raises(ValueError, match="X has no values in row 4"):
+            call(empty)
+    with pytest.raises(ValueError, match="Y has no values in column 0"):
+        plskit.pls(X, y * np.nan, 2, missing="skip")
+
+
+def test_identities_that_gaps_break_are_never_shown_as_passed():
+    X, Y = regression(m=2)
+    report = plskit.properties.check(plskit.pls(with_gaps(X), Y, 3, missing="skip"))
+    assert not any(result.holds or result.applies for result in report)
+    assert "X has gaps" in report["score_orthogonality"].reason
+    report = plskit.properties.check(plskit.pls(X, with_gaps(Y), 3, missing="skip"))
+    assert report.ok
+    assert report["score_orthogonality"].holds
+    assert "Y has gaps" in report["response_regression"].reason
