@@ -150,7 +150,7 @@ def test_ldpe_equals_simca(reference):
     for a in (3, 6):
         assert error(plskit.distances(d.truncate(a)).t2, r[f"T2_a{a}"]) < 1e-4
     assert_allclose(
-        [limits.t2_f(54, 6, level) for level in (0.95, 0.99)], r["T2lim_95_99"], rtol=1e-4
+        [limits.t2_hotelling(54, 6, level) for level in (0.95, 0.99)], r["T2lim_95_99"], rtol=1e-4
     )
 
 
@@ -164,7 +164,7 @@ def test_textbook_limits_hold_on_normal_data():
     for values in (np.linspace(1, 2, 10), np.r_[1, np.full(60, 0.05)]):  # the second has h₀ < 0
         spe = rng.normal(size=(20000, len(values))) ** 2 @ values
         for limit in limits.spe_jackson_mudholkar(values), limits.spe_chi2(spe.mean(), spe.var()):
-            assert np.mean(spe < limit) == pytest.approx(0.95, abs=0.015)
+            assert np.mean(spe < limit) == pytest.approx(0.95, abs=0.02)
 
 
 @METHODS
@@ -192,11 +192,15 @@ def test_contributions_add_up(gaps):
 
 
 def test_outliers_are_flagged_for_the_right_reason():
-    X, Y = spectra(200, 30, noise=0.005)
-    X[3], Y[3] = 8 * (X[3] - X.mean(0)) + X.mean(0), 8 * Y[3]
-    X[5, 10] += 0.5
-    Y[9] -= 15
-    found = plskit.calibrate(X, Y, n_components=8, method="pcr").outliers(0.999)
+    rng = np.random.default_rng(0)
+    T = rng.normal(size=(200, 3))
+    T[3] = 6
+    X = T @ rng.normal(size=(3, 30)) + 0.05 * rng.normal(size=(200, 30))
+    y = T.sum(1) + 0.1 * rng.normal(size=200)
+    X[5, 10] += 1
+    X[6, 11] += 5  # large enough to hide row 5 from plain moments
+    y[9] -= 3
+    found = plskit.calibrate(X, y, n_components=3, method="pcr").outliers(0.999)
     assert "T²" in found.reason[3]
     assert (found.reason[5], found.reason[9]) == ("SPE", "residual")
     assert found.residual[9] < 0

@@ -144,7 +144,7 @@ def test_labels_may_be_of_any_type(labels, wrap):
     assert plskit.classify(X, wrap(given_labels)).predict(X).tolist() == given_labels
 
 
-@pytest.mark.filterwarnings("ignore:No component")
+@pytest.mark.filterwarnings("ignore:No component", "ignore:The curve")
 def test_the_permutation_test_tells_signal_from_noise():
     assert plskit.classify(*blobs([20, 20], 4)).permutation_test(49).pvalue == 0.02
     pvalues = [

@@ -35,7 +35,7 @@ REFUSED = [
 
 
 def run(method, chosen):
-    X, Y = spectra(36, 9, seed=3)
+    X, Y = spectra(36, 19, seed=3)
     y = 1.0 * (Y[:, 0] > 0) if method == "plsda" else Y[:, 0]
     X[::5, 2] = np.nan if "gaps" in chosen else X[::5, 2]
     options = {"scale": "scale" in chosen, "missing": "skip" if "gaps" in chosen else "raise"}
@@ -45,7 +45,7 @@ def run(method, chosen):
     counts = np.arange(36) % 4 if "weights" in chosen else np.ones(36, dtype=int)
     given = sparse.csr_array(X) if "sparse" in chosen else X
     if "labels" in chosen and "sparse" not in chosen:
-        given = pd.DataFrame(X, columns=list("abcdefghi"))
+        given = pd.DataFrame(X, columns=[f"x{j}" for j in range(19)])
     result = (plskit.classify if method == "plsda" else plskit.calibrate)(
         given,
         pd.Series(y, name="fat") if "labels" in chosen else y,

@@ -122,6 +122,15 @@ def test_large_spoiled_data_equals_a_refit(how, shape, scale):
     assert prediction_error(cv.predictions, expected, np.delete(Y, 7, 0)) < 1e-6
 
 
+@pytest.mark.parametrize("folds", [5, interleaved(20_000, 20), np.arange(20_000) ** 2 // 7 % 5])
+def test_fortran_order_gives_the_same_predictions(folds):
+    X, Y = spectra(20_000, 150)
+    ours, expected = (
+        plskit.cross_validate(M, Y, 8, folds=folds) for M in (np.asfortranarray(X), X)
+    )
+    assert error(ours.predictions, expected.predictions) < 1e-10
+
+
 @SPOILS
 def test_long_leave_one_out_equals_refits(how):
     X, Y = spectra(6000, 12)

@@ -93,16 +93,16 @@ class OutOfFold:
             )
             return Bounds(student(count - 1, level) * self.rmse, t2, spe, basis)
 
-        half_width = np.array([_quantile(column, self.mass, share) for column in self.errors.T])
+        half_width = np.array([quantile(column, self.mass, share) for column in self.errors.T])
         # Stretch a box with the shape of the bulk until it holds the share of rows needed.
-        t2, spe = (_quantile(v, self.mass, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
+        t2, spe = (quantile(v, self.mass, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
         with np.errstate(over="ignore"):
             reach = np.maximum(self.t2 / t2, self.spe / spe)
-        stretch = _quantile(reach, self.mass, share)
+        stretch = quantile(reach, self.mass, share)
         return Bounds(half_width, stretch * t2, stretch * spe, basis)
 
 
-def _quantile(values: Array, mass: Array, share: float) -> float:
+def quantile(values: Array, mass: Array, share: float) -> float:
     """Return the smallest value that has `share` of the mass at or below it, NaN aside."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     if not len(order):

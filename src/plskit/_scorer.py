@@ -72,7 +72,7 @@ class Scorer:
             out = Matrix(data.values, affine.origin).times(affine.V).T
             out += affine.constant
             # A NaN or an infinity in a row reaches its result, so X needs no pass of its own.
-            if isfinite(out.sum()) or not check_finite(data, self.skip):
+            if (out.size and isfinite(out.sum())) or not check_finite(data, self.skip):
                 return out
         for rows in self._in_blocks(np.flatnonzero(~np.isfinite(out).all(axis=1))):
             out[rows] = from_scores(self.explicit(data.take(rows))[0])
@@ -109,7 +109,7 @@ class Scorer:
         n = data.values.shape[0]
         T, spe, formed = np.empty((n, len(c.R))), np.empty(n), np.empty(n)
         with np.errstate(all="ignore"):
-            for rows, block in Matrix(data.values, origin).blocks():
+            for rows, block in Matrix(data.values, origin).blocks(min(256, n // 8)):
                 T[rows], spe[rows], _, formed[rows] = expanded_spe(block, mean, gain, c.R, c.P)
             if not np.isfinite(formed).all():
                 check_finite(data, self.skip)

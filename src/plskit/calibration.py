@@ -221,15 +221,16 @@ def finish(
     if rule and notes and chosen in (0, last):
         warn(notes[0])
     fitted = fit_as_asked(problem, chosen, run.known)
-    model = replace(fitted._model, evidence=_out_of_fold(problem, run, fitted.n_components))
+    model = replace(fitted._model, evidence=_out_of_fold(problem, run, fitted._model))
     return fitted, model, rule, tuple(notes)
 
 
-def _out_of_fold(problem: Problem, run: Run, count: int) -> OutOfFold:
+def _out_of_fold(problem: Problem, run: Run, model: Model) -> OutOfFold:
     assert run.distances is not None
-    kept = problem.row_weights[run.distances.rows] > 0
+    count, kept = model.n_components, problem.row_weights[run.distances.rows] > 0
     rows, groups = run.distances.rows[kept], run.cv._folds.groups
     t2, spe, leverage = (M[kept, min(count, M.shape[1] - 1)] for M in run.distances[1:])
+    spe[spe <= model._spe_floor] = 0  # rounding must not shape the limits
     errors = np.abs(run.cv._predictions[rows, :, count] - problem.Y[rows])
     mass, independent = problem.row_weights[rows], len(rows)
     if groups is not None:

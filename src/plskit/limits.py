@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from plskit._input.options import fraction
 
-__all__ = ["spe_chi2", "spe_jackson_mudholkar", "t2_beta", "t2_f"]
+__all__ = ["spe_chi2", "spe_jackson_mudholkar", "t2_beta", "t2_f", "t2_hotelling"]
 
 
 def t2_beta(n: float, n_components: int, level: float = 0.95) -> float:
@@ -22,14 +22,19 @@ def t2_beta(n: float, n_components: int, level: float = 0.95) -> float:
     return float(most * betaincinv(n_components / 2, (n - n_components - 1) / 2, level))
 
 
-def t2_f(n: float, n_components: int, level: float = 0.95) -> float:
-    """Return the T² limit for new rows, given a model of n rows, from the F distribution."""
+def t2_hotelling(n: float, n_components: int, level: float = 0.95) -> float:
+    """Return A(n − 1) / (n − A) · F, the T² limit that SIMCA and mdatools use for all rows."""
     from scipy.special import fdtri
 
     level, a = fraction(level, "level"), n_components
     if a == 0 or a >= n:
         return np.inf if a else 0.0
-    return float(a * (n * n - 1) / (n * (n - a)) * fdtri(a, n - a, level))
+    return float(a * (n - 1) / (n - a) * fdtri(a, n - a, level))
+
+
+def t2_f(n: float, n_components: int, level: float = 0.95) -> float:
+    """Return the T² limit for new rows, given a model of n rows, from the F distribution."""
+    return (n + 1) / n * t2_hotelling(n, n_components, level)
 
 
 def spe_chi2(mean: float, variance: float, level: float = 0.95) -> float:

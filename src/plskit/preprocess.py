@@ -5,7 +5,7 @@ with ``fit`` and ``transform`` is a step too.
 """
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import perm
 from typing import Any, ClassVar, Self
 
@@ -60,11 +60,15 @@ class Step:
     def _run(self, data: Data) -> Data:
         self._check(data)
         out, start = np.empty(data.values.shape), 0
-        for piece in data.pieces(1 << 16):
+        for piece in data.pieces(self._piece(data.values.shape[1])):
             stop = start + len(piece.values)
             self._apply(dense(piece.values), out[start:stop], piece)
             start = stop
         return data._replace(values=out)
+
+    def _piece(self, p: int) -> int:
+        """Return how many entries to process at a time."""
+        return 1 << 16
 
     def _apply(self, X: Array, out: Array, source: Data) -> None:
         raise NotImplementedError
@@ -179,6 +183,9 @@ class SavitzkyGolay(Step):
         self.degree = whole(self.degree, "degree", 0, self.window - 1)
         self.derivative = whole(self.derivative, "derivative", 0, self.degree)
 
+    def _piece(self, p: int) -> int:
+        return 256 * max(p, 512)  # each tile is a product of its own, and wants many rows
+
     def _tiles(self, p: int) -> list[tuple[slice, slice, Array]]:
         if self.window > p:
             raise ValueError(
@@ -210,14 +217,24 @@ def _filter_tiles(
         perm(k, derivative) / reach**derivative for k in range(derivative, degree + 1)
     ]
     at_position = slopes @ np.linalg.pinv(powers)[derivative:]
+
+    @cache  # all tiles away from the ends are alike
+    def tile(count: int, before: int, after: int) -> Array:
+        channels, width = before + np.arange(count), before + count + after
+        starts = np.clip(channels - half, 0, width - window)
+        M = np.zeros((width, count))
+        M[starts[:, None] + np.arange(window), np.arange(count)[:, None]] = at_position[
+            channels - starts
+        ]
+        return M
+
     tiles = []
-    for outputs in spans(p, max(32, window)):
-        channels = np.arange(outputs.start, outputs.stop)
-        starts = np.clip(channels - half, 0, p - window)
-        tile = np.zeros((starts[-1] + window - starts[0], len(channels)))
-        taps = (starts - starts[0])[:, None] + np.arange(window)
-        tile[taps, np.arange(len(channels))[:, None]] = at_position[channels - starts]
-        tiles.append((slice(starts[0], starts[-1] + window), outputs, tile))
+    for out in spans(p, max(32, window)):
+        first, last = (min(max(j - half, 0), p - window) for j in (out.start, out.stop - 1))
+        inputs = slice(first, last + window)
+        tiles.append(
+            (inputs, out, tile(out.stop - out.start, out.start - first, inputs.stop - out.stop))
+        )
     return tiles
 
 

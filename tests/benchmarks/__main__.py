@@ -7,17 +7,19 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).parents[1])
 
 if __name__ == "__main__":
-    from benchmarks import against_peers
+    from benchmarks import against_peers, features, floors
 
     BENCHMARKS = {
         name: getattr(module, name)
         for module, names in [
             (against_peers, "fit pcr predict cv orders shapes calibrate pcr_cv resampling"),
+            (features, "adapters steps gaps classes scattered stream long_stream workers"),
+            (floors, "calls interfaces"),
         ]
         for name in names.split()
     }
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
         sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(BENCHMARKS)}")
-    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *_: None
     for name in sys.argv[1:] or BENCHMARKS:
         BENCHMARKS[name]()

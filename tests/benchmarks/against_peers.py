@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
-from benchmarks import peers
-from benchmarks.timing import Table, race, size
 from oracle import spectra
 
 import plskit
+from benchmarks import peers
+from benchmarks.timing import Table, race, size
 
 # n, p, m, A
 FITS = [

@@ -5,10 +5,10 @@ import time
 import numpy as np
 
 
-def race(contenders, seconds=1.5):
+def race(contenders, seconds=1.5, laps=3, drop=True):
     """Return each contender's best time in ms, and its answer. The first one is ours.
 
-    They run in turn, so that all meet the same machine. A slow peer is not run again.
+    They run in turn, so that all meet the same machine. With `drop`, a slow peer runs once.
     """
     best, answers, start = dict.fromkeys(contenders, np.inf), {}, time.perf_counter()
     ours, running = next(iter(contenders)), dict(contenders)
@@ -17,13 +17,13 @@ def race(contenders, seconds=1.5):
             before = time.perf_counter()
             answers[name] = call()
             best[name] = min(best[name], 1e3 * (time.perf_counter() - before))
-        if lap >= 2 and time.perf_counter() - start > seconds:
+        if lap + 1 >= laps and time.perf_counter() - start > seconds:
             break
         fastest = min((t for name, t in best.items() if name != ours), default=0)
         running = {
             name: call
             for name, call in running.items()
-            if name == ours or best[name] < min(2000, max(2 * fastest, 20))
+            if name == ours or not drop or best[name] < min(2000, max(2 * fastest, 20))
         }
     return best, answers
 

@@ -7,18 +7,20 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from plskit._core import svd
-from plskit._core.algebra import EPS, TINY, Array, dot, peak_sign, sum_squares, unit
+from plskit._core.algebra import EPS, TINY, Array, dot, length, peak_sign, sum_squares, unit
 from plskit._core.components import Components
-from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_sparse
+from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_mapped, is_sparse
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Factors, Rows, rank_blur
 from plskit._core.power import Gapped, power_nipals
+from plskit._core.projection import standardised
 from plskit._core.scaling import LEAST, MOST, Scale, Scaling, Shifted, learn, shift, standard
 
 Method: TypeAlias = Literal["pls", "pcr", "opls"]
 
 # A shortcut is kept only if its estimated relative error is below this.
 ACCURACY = 4e-9
+_CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
 _TINY_FIT = 1 << 16  # entries; below this a shortcut takes longer to set up than it saves
 
 
@@ -84,6 +86,8 @@ def fit(
         F *= (y.gain * _unit(y.norm))[:, None]
         if root is not None:
             F *= root
+        if not (X.dtype == np.float64 or is_mapped(X)) and X.size <= _CONVERT:
+            X = X.astype(np.float64)
         task = _Task(X, F, weights, root, total, count, settings, offset)
         large = is_sparse(X) or X.size > _TINY_FIT
         x, factors = next(_shortcuts(task, known) if large else iter(()), None) or _exact(task)
@@ -160,10 +164,13 @@ def _shortcuts(
 
     factors = solve(Rows(Z, F, x.formed, blur, root, x.mean, x.gain, S), method, count)
     # Centring after the product costs digits in proportion to the offset, and a scale found by
-    # subtraction its square. Next to rounding, only the offset could be what stopped the fit.
-    inflation = x.formed / (x.spread + TINY)
-    worst = np.max(dot(factors.R, factors.R) / (factors.tt + TINY), initial=0)
-    error = EPS * (np.sqrt(x.formed * worst) + (inflation if center else x.formed / (p * total)))
+    # subtraction its square. If the fit stopped early, the offset may be why.
+    inflation, offsets = (
+        x.formed / (x.spread + TINY),
+        np.array([length(r * x.mean * gain) for r in factors.R]) ** 2,
+    )
+    error = EPS * np.sqrt(total * np.max(offsets / (factors.tt + TINY), initial=0))
+    error += EPS * (inflation if center else bool(scale) * x.formed / (p * total))
     if Z.sparse or (center and inflation < 4) or (error <= ACCURACY / 40 and factors.tt.all()):
         yield scaling, factors
 
@@ -199,14 +206,18 @@ def _classical(
     X: Array, Y: Array, weights: Array | None, count: int, settings: Settings
 ) -> Solution:
     """Fit by power iteration, over the entries present."""
-    x = learn(X, weights, settings.center, settings.scale, ~np.isnan(X))
-    y = learn(Y, weights, settings.center, settings.scale_y, ~np.isnan(Y))
-    E, F = (Gapped.of((M - s.mean) * (s.gain * _unit(s.norm))) for M, s in [(X, x), (Y, y)])
+    x = learn(X, weights, settings.center, settings.scale, np.isnan(X))
+    y = learn(Y, weights, settings.center, settings.scale_y, np.isnan(Y))
+    E, F = Gapped.of(_standardised(X, x)), Gapped.of(_standardised(Y, y))
     w, shrink = np.ones(len(X)) if weights is None else weights, _unit(x.norm)
     blur = rank_blur((x.norm * shrink) ** 2, w.sum(), x.mean * x.gain * shrink)
     factors, left, stalled = power_nipals(E, F, w, count, settings.method != "pcr", blur)
     explained = -np.diff(left, axis=0) / (left[0] + TINY)
     return _solution(x, y, factors, settings.method, explained.T)._replace(stalled=stalled)
+
+
+def _standardised(M: Array, scaling: Scaling) -> Array:
+    return standardised(M, scaling.mean, scaling.gain * _unit(scaling.norm))
 
 
 def _solution(

@@ -90,8 +90,12 @@ class Matrix:
         """Return a part of the matrix, which the caller must not write to."""
         if self.sparse:
             return self.X if isinstance(rows, slice) and rows == slice(None) else self.X[rows]
-        gather = not isinstance(rows, slice) and self.X.flags.c_contiguous
-        block = self.X.take(rows, axis=0)[..., columns] if gather else self.X[rows, columns]
+        if isinstance(rows, slice) or not self.X.flags.forc:
+            block = self.X[rows, columns]
+        elif self.X.flags.c_contiguous:  # take gathers faster than indexing, along the layout
+            block = self.X.take(rows, axis=0)[..., columns]
+        else:
+            block = np.moveaxis(self.X.T.take(rows, axis=1), 0, -1)[..., columns]
         if self.direct:
             return block
         block = block.astype(np.float64) if self.origin is None else block - self.origin[columns]
@@ -110,6 +114,7 @@ class Matrix:
         if self.sparse or n * p <= 2 * entries:
             yield slice(None), self.take(slice(None))
             return
+        least_rows = max(least_rows, min(16, n // 80))  # so that a long row is worth a product
         if self.X.strides[0] < self.X.strides[1]:  # a thin slice of each column wastes the cache
             least_rows = max(least_rows, 2048 if self.direct else min(256, n // 16))
         for rows in spans(n, max(entries // p, least_rows)):
@@ -119,11 +124,13 @@ class Matrix:
         """Return the inner products of V (..., p) with the rows, of shape (..., n)."""
         if self.direct:
             return product(V, self.X.T)
-        return np.concatenate([product(V, block.T) for _, block in self.blocks()], axis=-1)
+        rows = min(V.size // V.shape[-1] * 4, self.shape[0] // 16)
+        return np.concatenate([product(V, block.T) for _, block in self.blocks(rows)], axis=-1)
 
     def combine(self, U: Array) -> Array:
         """Return the sums of the rows with the coefficients U (..., n), of shape (..., p)."""
-        blocks = self.blocks(100 if self.direct else 1)
+        n = self.shape[0]
+        blocks = self.blocks(100 if self.direct else min(U.size // max(n, 1) * 4, n // 32))
         return added(product(U[..., rows], block) for rows, block in blocks)
 
     def column_squares(self, weights: Array | None) -> Array:

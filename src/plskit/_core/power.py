@@ -13,7 +13,7 @@ from plskit._core.matrix import spans
 from plskit._core.nipals import rotations
 from plskit._core.operators import Factors, is_rounding
 
-MAX_ITERATIONS = 10_000
+MAX_ITERATIONS = 30_000
 _TOLERANCE = 1e-12
 
 
@@ -26,9 +26,10 @@ class Gapped:
 
     @classmethod
     def of(cls, M: Array) -> "Gapped":
-        """Copy M, in which NaN marks a gap."""
+        """Take over M, in which NaN marks a gap."""
         gaps = np.isnan(M)
-        return cls(np.where(gaps, 0.0, M), 1.0 - gaps if gaps.any() else None)
+        np.putmask(M, gaps, 0.0)
+        return cls(M, (~gaps).astype(np.float64) if gaps.any() else None)
 
     def regress_rows(self, v: Array) -> Array:
         """Return the slope of each row on v."""
@@ -68,20 +69,8 @@ def power_nipals(
 
     for a in range(n_components):
         x_left, y_left = left[-1]
-        # A mix of all columns, since any single one can be orthogonal to the answer.
-        guide = F if supervised else E
-        u = guide.regress_rows(rng.normal(size=guide.values.shape[1]))
-        w, converged = np.zeros(p), False
-        for _ in range(MAX_ITERATIONS):
-            slopes = E.regress_columns(u, weights)
-            previous, w = w, unit(slopes)
-            t = E.regress_rows(w)
-            covariance = length(slopes) * np.sqrt(weights @ (u * u))
-            u = F.regress_rows(unit(F.regress_columns(t, weights))) if supervised else t
-            rounding = 4 * EPS * np.sqrt(x_left) / (covariance + TINY**0.25)
-            converged = (supervised and m == 1) or length(w - previous) <= _TOLERANCE + rounding
-            if converged:
-                break
+        start = rng.normal(size=m if supervised else p)
+        w, t, covariance, converged = _iterate(E, F if supervised else None, weights, start, x_left)
 
         exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
         no_covariance = covariance <= EPS * np.sqrt(left[0][0])
@@ -103,12 +92,36 @@ def power_nipals(
     return Factors(W, P, rotations(W, P), Q, (T * T) @ weights, T), np.array(left), stalled
 
 
+def _iterate(
+    E: Gapped, F: Gapped | None, weights: Array, start: Array, x_squares: float
+) -> tuple[Array, Array, Array, bool]:
+    """Alternate the regressions of one component. Return w, t, ‖Eᵀu‖ / ‖u‖, and if w settled."""
+    # A mix of all columns, since any single one can be orthogonal to the answer.
+    u = (F or E).regress_rows(start)
+    w = step = np.zeros(E.values.shape[1])
+    stride = 1.0
+    for iteration in range(MAX_ITERATIONS):
+        slopes = E.regress_columns(u, weights)
+        covariance = length(slopes) * np.sqrt(weights @ (u * u))
+        last, step = step, unit(slopes) - w
+        # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
+        if iteration > 1 and dot(step, last) < -0.5 * length(step) * length(last):
+            stride = max(stride / 2, 1 / 64)
+        w = unit(w + stride * step)
+        t = E.regress_rows(w)
+        rounding = 4 * EPS * np.sqrt(x_squares) / (covariance + TINY**0.25)
+        if (F and len(start) == 1) or length(step) <= _TOLERANCE + rounding:
+            return w, t, covariance, True
+        u = F.regress_rows(unit(F.regress_columns(t, weights))) if F else t
+    return w, t, covariance, False
+
+
 def score_with_gaps(E: Array, W: Array, P: Array) -> tuple[Array, Array, Array]:
     """Score centred and scaled rows (n, p) one component at a time, as fitting does.
 
     Return T (n, A), the SPE after 0, 1, … components (n, A + 1), and the residual (n, p).
     """
-    rows = Gapped.of(E)
+    rows = Gapped.of(E.copy())
     T, spe = np.empty((len(E), len(W))), np.empty((len(E), len(W) + 1))
     spe[:, 0] = dot(rows.values, rows.values)
     for a, (w, p) in enumerate(zip(W, P, strict=True)):

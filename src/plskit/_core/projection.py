@@ -21,7 +21,7 @@ def inner(rows: Raw, mean: Array, gain: Array | None, V: Array) -> Array:
 
 def standardised(rows: Array, mean: Array, gain: Array | None) -> Array:
     """Return dense rows centred and scaled."""
-    E = rows - mean[..., None, :]
+    E = np.subtract(rows, mean[..., None, :], order="C")
     return E if gain is None else np.multiply(E, gain[..., None, :], out=E)
 
 

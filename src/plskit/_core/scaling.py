@@ -31,20 +31,21 @@ def _gain(norms: Array, total: Array | float, scale: Scale) -> Array:
 
 
 def learn(
-    X: Raw, weights: Array | None, center: bool, scale: Scale, present: Mask | None = None
+    X: Raw, weights: Array | None, center: bool, scale: Scale, gaps: Mask | None = None
 ) -> Scaling:
     """Learn the scaling of a dense X in two passes, exactly at any offset and magnitude."""
     n, p = X.shape
     w = np.ones(n) if weights is None else weights
     # Measured from an entry of its own, a constant column is exactly zero.
-    if present is None:
-        total, first = w.sum(), dense(X[w.argmax()])
+    total, first = w.sum(), np.array(X[w.argmax()], dtype=np.float64)
+    if gaps is None or not gaps.any():
+        mean = first + Matrix(X, first).combine(w) / total
     else:
-        total, first = w @ present, np.nan_to_num(X[(present.T * w).argmax(1), np.arange(p)])
-        X = np.where(present, X, first)
-    mean = first + Matrix(X, first).combine(w) / (total + TINY)
-    if present is not None:
-        X = np.where(present, X, mean)
+        lacking = np.flatnonzero(np.isnan(first))
+        first[lacking] = np.nan_to_num(X[(~gaps[:, lacking].T * w).argmax(axis=1), lacking])
+        total, X = Matrix(~gaps).combine(w), np.where(gaps, first, X)
+        mean = first + Matrix(X, first).combine(w) / (total + TINY)
+        np.copyto(X, mean, where=gaps)
     norms = _column_norms(Matrix(X, mean), weights)
     gain = _gain(norms, total, scale) if scale else np.ones(p)
     if not center:
@@ -95,7 +96,9 @@ def shift(
         return Shifted(Matrix(X), np.zeros(p), None)
     if not is_sparse(X) and n * p <= copy_up_to:
         return Shifted(Matrix(np.subtract(X, origin, order="C")), origin, None)
-    far = np.abs(origin) > FAR * (spread if scale else np.sqrt(dot(spread, spread) / p))
+    far = np.abs(origin) > FAR * np.maximum(
+        spread, 0 if scale else np.sqrt(dot(spread, spread) / p)
+    )
     far |= (spread == 0) & (origin != 0)
     if is_sparse(X):
         origin = origin * far

@@ -44,11 +44,11 @@ class Data(NamedTuple):
 
     def row(self, i: int) -> str:
         """Name row i for a message."""
-        return f"row {i if self.rows is None else as_names([self.rows[i]])[0]!r}"
+        return f"row {int(i) if self.rows is None else as_names([self.rows[i]])[0]!r}"
 
     def column(self, j: int) -> str:
         """Name column j for a message."""
-        return f"column {j if self.columns is None else self.columns[j]!r}"
+        return f"column {int(j) if self.columns is None else self.columns[j]!r}"
 
     def place(self, i: int, j: int) -> str:
         """Name an entry for a message."""
@@ -131,11 +131,8 @@ def _from_objects(data: Data) -> Array:
     elif not values.size:
         return np.zeros(values.shape)
     else:
-        i, j = (
-            np.unravel_index(values.imag.astype(bool).argmax(), values.shape)
-            if values.dtype.kind == "c"
-            else (0, 0)
-        )
+        first = np.argmax(values.imag != 0) if values.dtype.kind == "c" else 0
+        i, j = divmod(int(first), values.shape[1])
     entry = values[i, j]
     if isinstance(entry, complex | np.complexfloating):
         kind, remedy = "complex numbers", "Pass their real part or their magnitude."

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._core.algebra import Array, Index
+from plskit._core.algebra import Array, Index, ratio
 from plskit._core.fit import Method
 from plskit._input.arrays import TableLike, read
 from plskit._input.frames import as_names, listing
@@ -16,8 +16,9 @@ from plskit._problem import FitOptions, Problem, prepare
 from plskit._table import Columns, render, titles
 from plskit.calibration import Validated, count_to_validate, finish
 from plskit.classification.curve import ClassValidation, validate_classes
-from plskit.classification.discriminant import Discriminant, best_trust, mixed
+from plskit.classification.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit.classification.model import ClassModel
+from plskit.decomposition import Decomposition
 from plskit.validation.draws import permutations
 from plskit.validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
 from plskit.validation.permutation import PermutationTest
@@ -40,6 +41,7 @@ class Classifier(Validated):
 
     cv: ClassValidation
     model: ClassModel
+    _held_out: Array
     _trust: float
 
     @property
@@ -62,7 +64,7 @@ class Classifier(Validated):
     @cached_property
     def cv_proba(self) -> Array:
         """The out-of-fold probabilities of the training rows, of shape (n, K)."""
-        rule, scores = self.model.discriminant, self.cv._log_likelihoods[:, self.n_components]
+        rule, scores = self.model.discriminant, self._held_out
         return mixed((self._trust * scores + np.log(rule.priors)).T, rule.priors, rule.doubt).T
 
     @cached_property
@@ -99,7 +101,7 @@ class Classifier(Validated):
         """The area under the ROC curve for two classes, and None for more."""
         if len(self.classes) > 2:
             return None
-        margins = np.diff(self.cv._log_likelihoods[:, self.n_components])[:, 0]
+        margins = np.diff(self._held_out)[:, 0]
         ranks, w = np.unique(margins, return_inverse=True)[1], self.cv._weights
         first, second = (np.bincount(ranks, w * (self.cv._codes == k)) for k in (0, 1))
         return float(second @ (first.cumsum() - first / 2) / (first.sum() * second.sum()))
@@ -210,15 +212,25 @@ def classify(
     count = count_to_validate(problem, assigned, max_components, n_components)
     cv, run = validate_classes(problem, assigned, count, progress, with_distances=True)
     fitted, model, rule, notes = finish(problem, run, n_components)
-    weights = problem.row_weights
-    priors = cv._class_weights / weights.sum()
-    # A few rows cannot show that a mistake is rarer than one in so many.
-    doubt = 1 / (np.count_nonzero(np.bincount(assigned.units, weights)) + 2)
-    trust = best_trust(cv._log_likelihoods[:, fitted.n_components], codes, weights, priors, doubt)
+    discriminant, held_out, trust = _calibrated(cv, fitted)
     shared = {field.name: getattr(model, field.name) for field in fields(model)}
-    discriminant = Discriminant.of(fitted, priors, trust, float(doubt))
     model = ClassModel(**shared, classes=classes, discriminant=discriminant)
-    return Classifier(cv, fitted, model, rule, notes, problem, trust)
+    return Classifier(cv, fitted, model, rule, notes, problem, held_out, trust)
+
+
+def _calibrated(cv: ClassValidation, fitted: Decomposition) -> tuple[Discriminant, Array, float]:
+    """Return the final rule, the out-of-fold log-likelihoods (n, K), and the trust they earned."""
+    count, weights, groups = fitted.n_components, cv._weights, cv._folds.groups
+    geometry = Geometry.from_fit(fitted, count)
+    # A model of fewer rows overfits more and is surer of itself. Bring each to the final scale.
+    to_final = ratio(geometry.separations().max(initial=0), cv._separations[:, count, None])
+    held_out = cv._log_likelihoods[:, count] * to_final
+    # A few rows cannot show that a mistake is rarer than one in so many.
+    evidence = weights.sum() if groups is None else np.count_nonzero(np.bincount(groups, weights))
+    priors, doubt = cv._class_weights / weights.sum(), float(1 / (evidence + 2))
+    trust = best_trust(held_out, cv._codes, weights, priors, doubt)
+    norms = fitted._model.components.score_norms
+    return Discriminant.of(geometry, norms, priors, trust, doubt), held_out, trust
 
 
 def _check_folds(classes: NDArray[Any], problem: Problem, folds: Folds) -> None:

@@ -21,6 +21,7 @@ class ClassValidation(CrossValidation):
     """The `cv` of a `Classifier`. Its rules read `balanced_error`; RMSECV and Q² are the dummies'."""
 
     _log_likelihoods: Array  # (n, A + 1, K)
+    _separations: Array  # (n, A + 1), of the model that held out each row
     _codes: Index
 
     @cached_property
@@ -67,6 +68,7 @@ def validate_classes(
     """Cross-validate the dummies, and with each fold's model its discriminant analysis."""
     codes = problem.target
     scores = np.zeros((len(codes), count + 1, max(2, problem.Y.shape[1])))
+    separations = np.zeros(scores.shape[:2])
 
     def watch(fits: Fits, rows: Index, T: Array) -> None:
         fitted = T.shape[-1]
@@ -75,9 +77,12 @@ def validate_classes(
         else:
             geometry = Geometry.from_loadings(fits.norms, fits.loadings, fits.y_mean, fits.total)
         scores[rows, 1 : fitted + 1] = geometry.log_likelihoods(fits.whitened(T))
-        if fitted < count:
-            scores[rows, fitted + 1 :] = scores[rows, fitted : fitted + 1]
+        separations[rows, 1 : fitted + 1] = geometry.separations()[..., None, :]
+        for M in (scores, separations) if fitted < count else ():
+            M[rows, fitted + 1 :] = M[rows, fitted : fitted + 1]
 
     run = validate(problem, folds, count, progress, with_distances, watch)
-    cv = ClassValidation(**vars(run.cv), _log_likelihoods=scores, _codes=codes)
+    cv = ClassValidation(
+        **vars(run.cv), _log_likelihoods=scores, _separations=separations, _codes=codes
+    )
     return cv, run._replace(cv=cv)

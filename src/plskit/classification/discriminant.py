@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.algebra import TINY, Array, Index, dot, ratio
+from plskit._evidence import quantile
 from plskit.decomposition import Decomposition
 
 
@@ -57,6 +58,11 @@ class Geometry(NamedTuple):
         members = with_first_class(problem.Y, 1) * problem.row_weights[:, None]
         return cls.of(U @ members, members.sum(axis=0), (U * problem.row_weights) @ U.T)
 
+    def separations(self) -> Array:
+        """Return the squared spread of the class means with 1, 2, … components, of shape (..., A)."""
+        apart = self.centres - self.centres.mean(axis=-1, keepdims=True)
+        return np.cumsum(dot(apart, apart), axis=-1)
+
     def log_likelihoods(self, U: Array) -> Array:
         """Return each class's log-likelihood (..., h, A, K) for unit-norm scores U (..., h, A)."""
         centres = self.centres[..., None, :, :]
@@ -74,10 +80,12 @@ class Discriminant:
     doubt: float
 
     @classmethod
-    def of(cls, fitted: Decomposition, priors: Array, trust: float, doubt: float) -> "Discriminant":
-        """Build the rule of a fit, with its log-likelihoods multiplied by `trust`."""
-        whiten, centres = Geometry.from_fit(fitted, fitted.n_components)
-        slopes = ratio(whiten.T @ centres, fitted._model.components.score_norms[:, None])
+    def of(
+        cls, geometry: Geometry, norms: Array, priors: Array, trust: float, doubt: float
+    ) -> "Discriminant":
+        """Build the rule for scores with these norms, its log-likelihoods multiplied by `trust`."""
+        whiten, centres = geometry
+        slopes = ratio(whiten.T @ centres, norms[:, None])
         offsets = np.log(priors) - trust * dot(centres.T, centres.T) / 2
         return cls(np.ascontiguousarray(trust * slopes), offsets, priors, doubt)
 
@@ -103,7 +111,7 @@ def best_trust(scores: Array, codes: Index, weights: Array, priors: Array, doubt
         rows = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
         scores, codes, weights = scores[rows], codes[rows], weights[rows]
     scores = np.ascontiguousarray(scores.T)
-    typical = np.sort(np.ptp(scores, axis=0))[len(codes) // 2]
+    typical = quantile(np.ptp(scores, axis=0), weights, 0.5)
     most = min(1.0, 100 / (typical + 1e-9))
     trusts = np.append(0, most * 0.75 ** np.arange(24, -1, -1))
     logits = scores[:, None] * trusts[:, None] + np.log(priors)[:, None, None]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.algebra import Array, ratio
+from plskit._core.matrix import spans
 from plskit._core.power import pull_back_with_gaps
 from plskit._input.arrays import TableLike, check_finite
 from plskit._input.frames import Names
@@ -125,12 +126,14 @@ def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
     else:
         data = run_steps(model.steps, model._read(X))
     check_dense_size(data, "contributions")
-    c, scorer, gaps = model.components, model._scorer, check_finite(data, model.skip)
-    (T, E), E0 = scorer.explicit(data), scorer.standardised(data)
-    # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
-    C = (model.n_rows - 1) * ratio(ratio(T, c.score_norms), c.score_norms)
-    V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P) if gaps else C @ c.R
-    V *= np.nan_to_num(E0) if gaps else E0
-    return Contributions(
-        V, np.square(E, out=E), row_labels(data.rows, len(T)), model.variable_names
-    )
+    gaps, (n, p) = check_finite(data, model.skip), data.values.shape
+    c, scorer, t2, spe = model.components, model._scorer, np.empty((n, p)), np.empty((n, p))
+    for rows in spans(n, max(16, (1 << 16) // p)):
+        piece = data.take(rows)
+        (T, E), E0 = scorer.explicit(piece), scorer.standardised(piece)
+        # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
+        C = (model.n_rows - 1) * ratio(ratio(T, c.score_norms), c.score_norms)
+        V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P) if gaps else C @ c.R
+        np.multiply(V, np.nan_to_num(E0) if gaps else E0, out=t2[rows])
+        np.square(E, out=spe[rows])
+    return Contributions(t2, spe, row_labels(data.rows, n), model.variable_names)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plskit._core.algebra import Array, Mask, ratio
-from plskit._evidence import chi2_limit, student
+from plskit._evidence import chi2_limit, moments, quantile, student
 from plskit._input.frames import Names
 from plskit._input.options import fraction
 from plskit._table import Columns, per_response, plural, render
@@ -89,7 +89,7 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
 
     limits = (
         t2_beta(model.n_rows, model.n_components, level),
-        max(chi2_limit(stats.spe_mean, stats.spe_spread, level), model._spe_floor),
+        max(_spe_limit(far.spe, fitted._problem.row_weights, level), model._spe_floor),
         student(stats.dof - 1, level ** (1 / max(1, errors.shape[1]))),
     )
     failed = [
@@ -113,3 +113,9 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
         level,
         model.y_names,
     )
+
+
+def _spe_limit(spe: Array, weights: Array, level: float) -> float:
+    # A gross outlier would inflate the moments enough to hide itself. No χ² tail reaches this far.
+    ordinary = spe <= 20 * quantile(spe, weights, 0.9)
+    return chi2_limit(*moments(spe, weights * ordinary), level)

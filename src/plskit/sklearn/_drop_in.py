@@ -95,8 +95,9 @@ class PLSRegression(
         # Takes plskit's components to scikit-learn's signs, with zeros for those not fitted.
         self._convert = peak_sign(d.W.T)[:, None] * np.eye(d.n_components, self.n_components)
         self._model, c = d._model, d._model.components
+        T = d._model._scorer.scores(problem.X) if d._scores is None else d._scores
         self.x_weights_, self.x_loadings_, self.x_rotations_, self.y_loadings_, self.x_scores_ = (
-            M @ self._convert for M in (d.W, d.P, d.R, d.Q, d.T)
+            M @ self._convert for M in (d.W, d.P, d.R, d.Q, T)
         )
         Q = self.y_weights_ = self.y_loadings_
         overlaps = Q.T @ Q

@@ -12,7 +12,7 @@ import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, Index, Mask, ratio
 from plskit._core.fit import solve
-from plskit._core.matrix import SMALL, dense, is_mapped, is_sparse, spans
+from plskit._core.matrix import dense, is_sparse, spans
 from plskit._core.operators import CrossProducts
 from plskit._core.scaling import LEAST, MOST, Shifted, shift
 from plskit._input.options import Progress, watched
@@ -21,7 +21,7 @@ from plskit.methods import decompose, warn_stalled
 from plskit.validation import routes
 from plskit.validation.fits import Fits, Refit, Shared
 from plskit.validation.folds import Folds
-from plskit.validation.planner import BUDGET, Job, Plan, plans
+from plskit.validation.planner import Job, Plan, plans
 from plskit.validation.spaces import Principal, Rotated, Space
 
 # A shortcut is kept for a fold only if its estimated relative error is below this.
@@ -63,10 +63,7 @@ class Engine:
         if problem.needs_refits or not self.count:
             return None
         X, weights = problem.X.values, problem.weights
-        # Gathering rows from columns is slow, so a Fortran array earns a larger copy.
-        by_column = not is_sparse(X) and X.strides[0] < X.strides[1] and not is_mapped(X)
-        copy = BUDGET // 8 if by_column else SMALL
-        x = shift(X, weights, s.center, s.scale, copy)
+        x = shift(X, weights, s.center, s.scale)
         y = shift(problem.Y, weights, s.center, s.scale_y, problem.Y.size)
         if x is None or y is None:
             return None

@@ -58,9 +58,14 @@ def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
     for fits in engine:
         p = fits.R.shape[-1]
         entries = int(folds.sizes[fits.members].max()) * p
-        if fits.held is not None or (
-            isinstance(fits, Shared) and not sparse and entries <= _PIECE / 4
-        ):
+        most = 1 << 16 if sparse else max(32, _PIECE // p)
+        if not isinstance(fits, Shared):
+            for run in folds.runs(fits.members[0], most):
+                yield fits[0], everything[run], fits[0].rows(run)
+        elif fits.held is None and (sparse or entries > _PIECE / 4):
+            for b, run, rows in fits.space.by_fold(folds, fits.members, most):
+                yield fits[b], everything[run], rows
+        else:
             index = folds.held(fits.members)[0]
             for part in spans(len(index), _PIECE // entries):
                 some = fits[part] if len(index) * entries > _PIECE else fits
@@ -68,11 +73,6 @@ def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
                     some.rows(index[part]) if some.held is None else some.held[:, : index.shape[1]]
                 )
                 yield some, index[part], rows
-            continue
-        for b, member in enumerate(fits.members):
-            one = fits[b]
-            for run in folds.runs(member, 1 << 16 if sparse else max(32, _PIECE // p)):
-                yield one, everything[run], one.rows(run)
 
 
 def _distances(

@@ -118,7 +118,12 @@ def _svd_per_fold_pays(problem: Problem, folds: Folds, count: int, resamples: in
     if problem.needs_refits or is_sparse(problem.X.values) or 8 * n * p > BUDGET or not count:
         return False
     one_validation = Engine(problem, count, folds).plans(len(folds))[0].cost + 3e5
-    return len(folds) * 0.4 * n * p * (min(n, p) + 60) < resamples * one_validation
+    rotation, p = (0.1 * n * n * p, n) if _is_wide(problem) else (0.0, p)
+    return rotation + len(folds) * 0.3 * n * p * (min(n, p) + 60) < resamples * one_validation
+
+
+def _is_wide(problem: Problem) -> bool:
+    return problem.shape[1] > problem.shape[0] and not problem.settings.scale
 
 
 def _shuffled_q2(
@@ -126,7 +131,10 @@ def _shuffled_q2(
 ) -> Array:
     """Validate all shuffles together. A fold's X never changes, so its SVD makes it diagonal."""
     X, weights, settings = dense(problem.X.values), problem.row_weights, problem.settings
-    y = learn(problem.Y, weights, settings.center, False)
+    y, offset = learn(problem.Y, weights, settings.center, False), 0.0
+    if _is_wide(problem):  # the same inner products in n columns
+        mean = X.mean(axis=0) * settings.center
+        X, offset = np.linalg.qr((X - mean).T, mode="r").T, np.abs(mean).max()
     Y, (n, m) = ratio(problem.Y - y.mean, y.norm).T, problem.Y.shape
     press, tss = np.zeros((2, len(draws), m))
     for fold in watched(range(len(folds)), progress):
@@ -137,7 +145,9 @@ def _shuffled_q2(
         gain = ratio(x.gain, x.norm)
         E, root = (X - x.mean) * gain, np.sqrt(w)
         U, sigma, V = _svd(E * root[:, None])
-        rank = np.count_nonzero(sigma > length(rank_blur(1.0, w.sum(), x.mean * gain) * V))
+        rank = np.count_nonzero(
+            sigma > length(rank_blur(1.0, w.sum(), (np.abs(x.mean) + offset) * gain) * V)
+        )
         rank = min(rank, count) if settings.method == "pcr" else rank
         U, sigma, scores = U[:, :rank] * root[:, None], sigma[:rank], E[held] @ V[:rank].T
 

@@ -134,14 +134,14 @@ def summed(space: Space, folds: Folds, settings: Settings) -> Setup:
     k, (_, p), m = len(folds), space.Z.shape, space.Y.shape[1]
     G, first, second = np.zeros((k, p, p)), np.zeros((k, 1 + m, p)), np.zeros((k, 2, 1 + m))
     lead = space.lead if space.weights is None else space.lead * np.sqrt(space.weights)
-    for fold in range(k):
-        for rows in folds.runs(fold, max(4096, (1 << 20) // p)):
-            block, U = space.rows(rows), np.ascontiguousarray(lead[:, rows])
-            if space.weights is not None:
-                block = block * U[:1].T
-            G[fold] += dense(block.T @ block)
-            first[fold] += product(U, block)
-            second[fold] += U @ U[0], dot(U, U)
+    most = max(3072, (1 << 19) // p)
+    for fold, rows, block in space.by_fold(folds, np.arange(k), most):
+        U = np.ascontiguousarray(lead[:, rows])
+        if space.weights is not None:
+            block = block * U[:1].T
+        G[fold] += dense(block.T @ block)
+        first[fold] += product(U, block)
+        second[fold] += U @ U[0], dot(U, U)
     space.G = G.sum(axis=0)
     # Adding the other folds cancels nothing, as subtracting a fold from the total would.
     others = 1 - np.eye(k)

@@ -1,13 +1,16 @@
 """Coordinates in which to run the folds, and the sums that all folds share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from plskit._core.algebra import EPS, Array, Index
 from plskit._core.matrix import Matrix, Raw, dense, product
 from plskit._core.scaling import Shifted
+from plskit.validation.folds import Folds
 
 
 @dataclass(eq=False)
@@ -57,6 +60,25 @@ class Space:
     def rows(self, index: slice | Index) -> Raw:
         """Return some rows."""
         return self.Z.take(index)
+
+    def by_fold(
+        self, folds: Folds, members: Index, most: int
+    ) -> Iterator[tuple[int, slice | Index, Raw]]:
+        """Yield the rows of these folds in pieces: the fold's place in `members`, rows, values."""
+        by_column = not self.Z.sparse and self.Z.X.strides[0] < self.Z.X.strides[1]
+        together = max(1, min(16, (1 << 24) // (most * self.Z.shape[1]))) if by_column else 1
+        for start in range(0, len(members), together):
+            runs = (folds.runs(member, most) for member in members[start : start + together])
+            for pieces in zip_longest(*runs):
+                scattered = {b: r for b, r in enumerate(pieces, start) if isinstance(r, np.ndarray)}
+                if len(scattered) > 1:  # one gather reads each stretch of a column once for all
+                    block, end = self.rows(np.concatenate(list(scattered.values()))), 0
+                for b, rows in enumerate(pieces, start):
+                    if b in scattered and len(scattered) > 1:
+                        end += len(rows)
+                        yield b, rows, block[end - len(rows) : end]
+                    elif rows is not None:
+                        yield b, rows, self.rows(rows)
 
     def to_columns(self, coef: Array) -> Array:
         """Express coefficients (..., m, p) in the columns of X."""
