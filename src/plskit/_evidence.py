@@ -87,8 +87,9 @@ class OutOfFold:
                 max(chi2_limit(*moments(values, mass), np.sqrt(level)), values.max())
                 for values in (self.t2, self.spe)
             )
+            needed = np.ceil(level / (1 - level) - 1e-9)
             basis += (
-                f", too few for level {level:g}, which needs {np.ceil(level / (1 - level) - 1e-9):.0f}"
+                f", too few for level {level:g}, which needs {needed:.0f}"
                 " independent ones; using the t form on RMSECV and moment-matched limits"
             )
             return Bounds(student(count - 1, level) * self.rmse, t2, spe, basis)

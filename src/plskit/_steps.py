@@ -91,7 +91,7 @@ def _run_foreign(step: Any, X: Data) -> Data:
     values = read(step.transform(X.values.astype(np.float64)), name).values
     if values.shape[0] != X.values.shape[0]:
         raise ValueError(
-            f"{name} has {values.shape[0]} rows, not {X.values.shape[0]}. A step must keep every row."
+            f"{name} has {values.shape[0]} rows, not {X.values.shape[0]}. Keep every row."
         )
     names = None
     if X.columns is not None and hasattr(step, "get_support"):

@@ -14,6 +14,7 @@ from plskit._problem import Layout, read_responses
 from plskit._steps import Steps, check_steps, count_row_wise, describe, fit_steps, run_steps
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
+_BUFFERS = 1 << 25  # entries
 _RUN = 10  # more equal responses in a row than this are a class, not replicates
 _NO_GAPS = "A summary cannot hold gaps: drop or fill those rows."
 
@@ -37,10 +38,12 @@ def check_width(p: int, m: int, folds: int | None) -> None:
 class _Part:
     """One fold: a buffer of rows [1, D − origin], whose top holds the root of all earlier rows."""
 
-    def __init__(self, width: int, condenser: Condenser) -> None:
+    def __init__(self, width: int, folds: int, condenser: Condenser) -> None:
         self._condense, self._filled = condenser, 0
         self._origin = np.zeros(width)
-        self._buffer = np.empty((width + 1 + max(3 * width, (1 << 19) // width), width + 1))
+        # Condensing has a fixed cost that a longer buffer spreads, as far as memory allows.
+        rows = min(max(12 * width, (1 << 19) // width), max(3 * width, _BUFFERS // (folds * width)))
+        self._buffer = np.empty((width + 1 + rows, width + 1))
 
     def add(self, X: Any, Y: Array, root: Array | None) -> None:
         p = X.shape[1]
@@ -101,12 +104,11 @@ class Stream:
 
     def _add(self, X: Any, Y: Any, weights: Any = None, groups: Any = None) -> None:
         layout = self.layout
-        raw = read(X, "X", layout and layout.x_names)
-        responses = (
-            read_responses(Y, raw, layout and layout.y_names) if raw.values.shape[0] else None
-        )
-        if responses is None:
-            return check_aligned(raw, "Y", len(Y), None)
+        raw = read(X, "X", layout.x_names if layout else None)
+        if not raw.values.shape[0]:
+            check_aligned(raw, "Y", len(Y), None)
+            return
+        responses = read_responses(Y, raw, layout.y_names if layout else None)
         layout = layout or self._begin(raw, responses)
         found, expected = (raw.values.shape[1], responses.values.shape[1]), (layout.width, self.m)
         if found != expected:
@@ -126,7 +128,6 @@ class Stream:
             block = dense(piece.values) if is_sparse(piece.values) else piece.values
             for part, mine in zip(self._parts, self._choices(labels, w, rows), strict=True):
                 part.add(block[mine], Y[rows][mine], None if w is None else np.sqrt(w[rows][mine]))
-        return None
 
     def _choices(self, labels: Index | None, weights: Array | None, rows: slice) -> list[Any]:
         """Return each fold's rows within a block, as slices where that spares a copy."""
@@ -144,7 +145,7 @@ class Stream:
         p, k = first.values.shape[1], self.folds or 1
         check_width(p, self.m, self.folds)
         condenser = Condenser()
-        self._parts = [_Part(p + self.m, condenser) for _ in range(k)]
+        self._parts = [_Part(p + self.m, k, condenser) for _ in range(k)]
         self.layout = Layout(
             raw.values.shape[1], raw.columns, first.columns, responses.columns, responses.flat
         )

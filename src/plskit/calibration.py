@@ -125,10 +125,22 @@ class Calibration(Validated):
         if X_test is not None or Y_test is not None:
             Y_test, predicted = self._test_set(X_test, Y_test)
             test, n_test = figures(Y_test, predicted - Y_test, np.ones(len(Y_test))), len(Y_test)
-        pairs = [(source, name) for name in ("rmse", "r2") for source in (fit, held, test)]
-        pairs += [(test or held, name) for name in ("bias", "sep", "slope", "rpd")]
-        values: list[Any] = [source and model._shaped(source[name])[()] for source, name in pairs]
-        return Performance(*values, *(self.n_components, n_test, model.y_names))
+
+        def figure(source: dict[str, Array] | None, name: str) -> Any:
+            return None if source is None else model._shaped(source[name])[()]
+
+        return Performance(
+            rmsec=figure(fit, "rmse"),
+            rmsecv=figure(held, "rmse"),
+            rmsep=figure(test, "rmse"),
+            r2=figure(fit, "r2"),
+            q2=figure(held, "r2"),
+            r2_test=figure(test, "r2"),
+            **{name: figure(test or held, name) for name in ("bias", "sep", "slope", "rpd")},
+            n_components=self.n_components,
+            n_test=n_test,
+            y_names=model.y_names,
+        )
 
     def _test_set(self, X: TableLike, Y: TableLike) -> tuple[Array, Array]:
         """Return the measured and the predicted responses (k, m) of a test set."""

@@ -182,7 +182,8 @@ class Decomposition(Fitted):
             shares = [
                 ratio(norms * safe_length(M), s) ** 2 for M, s in zip((P, Q), sizes, strict=True)
             ]
-        scaling = [fill(size) for size in (p, F.shape[1]) for fill in (np.zeros, np.ones)]
+        m = F.shape[1]
+        scaling = np.zeros(p), np.ones(p), np.zeros(m), np.ones(m)
         components = Components(*scaling, W, P, R, Q, norms, *shares)
         return cls(Model(method, components, n, False, False, problem.layout), problem, T.T)
 

@@ -48,7 +48,7 @@ def spe_chi2(mean: float, variance: float, level: float = 0.95) -> float:
 
 
 def spe_jackson_mudholkar(eigenvalues: ArrayLike, level: float = 0.95) -> float:
-    """Return Jackson and Mudholkar's SPE limit from the eigenvalues (k,) of the residual covariance.
+    """Return Jackson and Mudholkar's SPE limit from the residual covariance's eigenvalues (k,).
 
     The sign of h₀ is kept. Dropping it puts the limit below the mean when h₀ is negative.
     """

@@ -93,7 +93,7 @@ class Fitted(Printable):
     def coef(self) -> Array:
         """The coefficients for raw rows in original units, of shape (p, m), or (p,) for a 1-D y.
 
-        ``X @ coef + intercept`` equals ``predict(X)``. A step that is not linear makes this an error.
+        ``X @ coef + intercept`` equals ``predict(X)``. A nonlinear step makes this an error.
         """
         model = self._plain
         return read_only(model._shaped(pull_back(model.steps, model._scorer.coef.T)))

@@ -61,7 +61,7 @@ def kennard_stone(X: TableLike, n_train: int, *, groups: TableLike = None) -> tu
         row = starts.pop(0) if starts else int(nearest.argmax())
         if nearest[row] == -np.inf:
             continue
-        for member in np.flatnonzero(codes == codes[row]):
+        for member in np.flatnonzero(codes == codes[row]).tolist():
             np.minimum(nearest, squares - 2 * (Z @ Z[member]) + squares[member], out=nearest)
             nearest[member] = -np.inf
             train.append(member)

@@ -128,7 +128,7 @@ class Summary(Printable):
         parts = [part for part in self._parts if len(part.root)]
         if len(parts) < 2:
             raise ValueError(
-                "This summary has rows in fewer than 2 folds. Make it with summarize(..., folds=10)."
+                "This summary has rows in fewer than 2 folds. Use summarize(..., folds=10)."
             )
         options = FitOptions(center=center, scale=scale, scale_y=scale_y)
         problem, sizes, _ = self._stand_in(parts, method, options)

@@ -50,7 +50,7 @@ def unit(v: Array, out: Array | None = None) -> Array:
 
 def project_off(V: Array, basis: Array) -> Array:
     """Return the rows of V less their parts along the orthonormal rows of `basis`."""
-    along = (V @ basis.mT) @ basis if basis.shape[-2] > 1 else (V @ basis.mT) * basis
+    along = (V @ basis.mT) @ basis if basis.shape[-2] != 1 else (V @ basis.mT) * basis
     return np.subtract(V, along, out=along)
 
 

@@ -1,4 +1,4 @@
-"""Many rows as a few: a square root of their cross-product, found without squaring its condition."""
+"""Many rows as a few: a square root of their cross-product, at the accuracy of the rows."""
 
 from dataclasses import dataclass
 

@@ -49,7 +49,7 @@ class _Task(NamedTuple):
     weights: Array | None
     root: Array | None
     total: Array
-    count: int
+    components: int
     settings: Settings
     offset: Array | float
 
@@ -76,7 +76,7 @@ def fit(
     n, p = X.shape
     used = n if weights is None else int(np.count_nonzero(weights))
     count = min(n_components, p, used - settings.center)
-    total = np.float64(n if weights is None else weights.sum())[...]
+    total = np.array(n if weights is None else weights.sum(), dtype=np.float64)
     with np.errstate(all="ignore"):  # an overflow ends a shortcut, and is no concern of the user's
         if settings.classical:
             return _classical(dense(X), Y, weights, count, settings)
@@ -103,7 +103,7 @@ def _unit(norm: float) -> float:
 
 def _small_side_pays(task: _Task) -> bool:
     """Tell whether one cross-product of the small side costs less than the passes it saves."""
-    (n, p), count = task.X.shape, task.count
+    (n, p), count = task.X.shape, task.components
     side = min(n, p)
     pcr = task.settings.method == "pcr"
     if is_sparse(task.X) or not count or (n < p and not pcr):
@@ -185,7 +185,7 @@ def _exact(task: _Task) -> tuple[Scaling, Factors]:
         )
     x = learn(X, weights, settings.center, settings.scale)
     (n, p), shrink = X.shape, _unit(x.norm)
-    gain, formed = x.gain * shrink, np.float64((x.norm * shrink) ** 2)[...]
+    gain, formed = x.gain * shrink, np.array((x.norm * shrink) ** 2)
     E = Matrix(X, x.mean, gain if settings.scale or shrink != 1 else None)
     E = E.loaded() if n * p <= SMALL else E
     rows = Rows(E, F, formed, rank_blur(formed, total, (x.mean + offset) * gain), root)

@@ -6,10 +6,10 @@ import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, length, project_off, unit, vecmat
 from plskit._core.matrix import spans
-from plskit._core.operators import CrossProducts, Rows
+from plskit._core.operators import CrossProducts, Rows, Transposed
 
 
-def singular_vectors(data: Rows | CrossProducts, count: int) -> tuple[Array, Array]:
+def singular_vectors(data: Rows | Transposed | CrossProducts, count: int) -> tuple[Array, Array]:
     """Run Golub–Kahan steps, E₀Vᵀ = UB, until `count` right singular vectors have converged.
 
     Return the singular values found, at least `count`, and the vectors (..., count, p).
@@ -43,7 +43,7 @@ def singular_vectors(data: Rows | CrossProducts, count: int) -> tuple[Array, Arr
 class _Basis:
     """An orthonormal basis V of at most `room` rows, and the triangle B with E₀Vᵀ = UB."""
 
-    def __init__(self, data: Rows | CrossProducts, room: int) -> None:
+    def __init__(self, data: Rows | Transposed | CrossProducts, room: int) -> None:
         self._data, self._rng, self.room = data, np.random.default_rng(0), room
         self.V = np.empty((*data.batch, room + 1, data.p))
         self.V[..., 0, :] = unit(self._rng.random(data.p) - 0.5)

@@ -130,7 +130,7 @@ class Matrix:
     def combine(self, U: Array) -> Array:
         """Return the sums of the rows with the coefficients U (..., n), of shape (..., p)."""
         n = self.shape[0]
-        blocks = self.blocks(100 if self.direct else min(U.size // max(n, 1) * 4, n // 32))
+        blocks = self.blocks(256 if self.direct else min(U.size // max(n, 1) * 4, n // 32))
         return added(product(U[..., rows], block) for rows, block in blocks)
 
     def column_squares(self, weights: Array | None) -> Array:

@@ -33,7 +33,8 @@ _SUSPECT = 1e14  # a score within seven digits of its rounding
 class Factors:
     """Components as rows: W, P, R (..., A, p); Q (..., A, m); tᵀt (..., A); T (..., A, n).
 
-    A component that a member could not fit has zeros in P, Q and tᵀt. T is times the root of the row weights.
+    A component that a member could not fit has zeros in P, Q and tᵀt.
+    T carries the root of the row weights.
     """
 
     W: Array
@@ -51,7 +52,7 @@ def rank_blur(formed: Array | float, total: Array | float, offset: Array) -> Arr
     `offset` from zero: a column that equals another plus 10,000 adds no rank.
     """
     in_product = 16 * np.sqrt(offset.shape[-1] * np.asarray(formed))
-    return EPS * (in_product[..., None] + np.sqrt(total)[..., None] * np.abs(offset))
+    return np.asarray(EPS * (in_product[..., None] + np.sqrt(total)[..., None] * np.abs(offset)))
 
 
 def is_rounding(tt: Array, covariance: Array, y_variance: Array, rounding: Array) -> Mask:
@@ -145,7 +146,7 @@ class Rows:
         return np.multiply(S, alive[..., None, None], out=S)
 
     def refresh(self, S: Array, W: Array) -> Array:
-        """Return S, recomputed from the rows if deflation has cost it digits that they still have."""
+        """Return S, recomputed from the rows where that would win back lost digits."""
         size = sum_squares(S)
         if not np.count_nonzero(stale := size < self._stale):
             return S
@@ -168,7 +169,7 @@ class Rows:
         return tt, Et, Ft
 
     def _purify(self, r: Array, t: Array, Et: Array, done: Factors, a: int) -> Array:
-        """Remove from a weak score the rounding along the earlier ones, in place, and return tᵀt."""
+        """Rid a weak score of the rounding along the earlier ones, in place. Return tᵀt."""
         if a:
             T = self._T[..., :a, :]
             overlap = matvec(T, t)
@@ -193,6 +194,22 @@ class Rows:
         shrink = (1 / (alpha + TINY))[..., None]
         self._u = t * shrink
         return alpha, g * shrink
+
+
+class Transposed:
+    """E₀ᵀ, for Golub–Kahan steps whose basis has n entries in place of p."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.batch, self.p, self.formed = rows.batch, rows.Z.shape[0], rows.formed
+        self._rows, self._u = rows, np.zeros(1)
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take the step of `Rows.advance`, with E₀ᵀ for E₀."""
+        t = self._rows.combine(v[..., None, :])
+        t -= beta[..., None, None] * self._u
+        alpha = length(t)
+        self._u = np.multiply(t, (1 / (alpha + TINY))[..., None], out=t)
+        return alpha[..., 0], self._rows.times(self._u)[..., 0, :]
 
 
 class CrossProducts:

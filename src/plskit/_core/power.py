@@ -5,11 +5,12 @@ exist; E and F hold zeros in the gaps, and a mask of ones and zeros supplies the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, dot, length, ratio, unit
-from plskit._core.matrix import spans
+from plskit._core.matrix import added, spans
 from plskit._core.nipals import rotations
 from plskit._core.operators import Factors, is_rounding
 
@@ -31,22 +32,32 @@ class Gapped:
         np.putmask(M, gaps, 0.0)
         return cls(M, (~gaps).astype(np.float64) if gaps.any() else None)
 
+    @cached_property
+    def _reads(self) -> list[slice]:
+        """Blocks too small for BLAS's threads, if the matrix fits in cache.
+
+        Deflation would otherwise have to take every line back from the other cores.
+        """
+        n, p = self.values.shape
+        return spans(n, n if n * p > 4e6 else (1 << 18) // max(1, p))
+
     def regress_rows(self, v: Array) -> Array:
         """Return the slope of each row on v."""
         squares = dot(v, v) if self.present is None else self.present @ (v * v)
-        return self.values @ v / (squares + TINY)
+        products = np.concatenate([self.values[rows] @ v for rows in self._reads])
+        return products / (squares + TINY)
 
     def regress_columns(self, t: Array, weights: Array) -> Array:
         """Return the weighted slope of each column on t."""
         wt = weights * t
         squares = dot(wt, t) if self.present is None else (wt * t) @ self.present
-        return wt @ self.values / (squares + TINY)
+        return added(wt[rows] @ self.values[rows] for rows in self._reads) / (squares + TINY)
 
     def deflate(self, t: Array, p: Array) -> Array:
         """Subtract tpᵀ in place, and return each row's sum of squares."""
         squares = np.empty(len(t))
         for rows in spans(len(t), (1 << 15) // max(1, len(p))):
-            part, block = t[rows, None] * p, self.values[rows]
+            part, block = np.dot(t[rows, None], p[None]), self.values[rows]
             if self.present is not None:
                 part *= self.present[rows]
             block -= part
@@ -69,7 +80,7 @@ def power_nipals(
 
     for a in range(n_components):
         x_left, y_left = left[-1]
-        start = rng.normal(size=m if supervised else p)
+        start = rng.normal(size=(m if supervised else p,))
         w, t, covariance, converged = _iterate(E, F if supervised else None, weights, start, x_left)
 
         exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
@@ -93,7 +104,7 @@ def power_nipals(
 
 
 def _iterate(
-    E: Gapped, F: Gapped | None, weights: Array, start: Array, x_squares: float
+    E: Gapped, F: Gapped | None, weights: Array, start: Array, x_squares: Array
 ) -> tuple[Array, Array, Array, bool]:
     """Alternate the regressions of one component. Return w, t, ‖Eᵀu‖ / ‖u‖, and if w settled."""
     # A mix of all columns, since any single one can be orthogonal to the answer.

@@ -55,4 +55,4 @@ def spe_by_count(rows: Raw, mean: Array, gain: Array | None, R: Array, P: Array,
     later = T @ np.tril(overlaps, -1)
     steps = T * (2 * (left + later) + T * np.linalg.diagonal(overlaps)[..., None, :])
     backwards = np.concatenate([last[..., None], steps[..., ::-1]], axis=-1)
-    return np.maximum(backwards.cumsum(axis=-1)[..., ::-1], 0)
+    return np.asarray(np.maximum(backwards.cumsum(axis=-1)[..., ::-1], 0))

@@ -106,7 +106,7 @@ def shift(
     constant = _constant(X, weights, origin, far & (spread == 0))
     if np.any(far & ~constant):
         return Shifted(Matrix(X, origin), origin, None)
-    return Shifted(Matrix(X), np.zeros(p), 1.0 - constant if constant.any() else None)
+    return Shifted(Matrix(X), np.zeros(p), np.where(constant, 0.0, 1.0) if constant.any() else None)
 
 
 def _constant(X: Raw, weights: Array | None, values: Array, suspects: Mask) -> Mask:

@@ -7,22 +7,39 @@ from plskit._core.algebra import (
     TINY,
     Array,
     length,
+    project_off,
     ratio,
+    unit,
 )
 from plskit._core.krylov import singular_vectors
-from plskit._core.operators import CrossProducts, Factors, Rows
+from plskit._core.operators import CrossProducts, Factors, Rows, Transposed
 
 _DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
 
 
 def pcr(data: Rows | CrossProducts, n_components: int) -> Factors:
     """Fit up to `n_components` principal components to each member of the batch."""
-    sigma, W = singular_vectors(data, n_components)
     if isinstance(data, Rows):
-        return from_directions(data, W)
+        return from_directions(data, _directions(data, n_components))
+    sigma, W = singular_vectors(data, n_components)
     values = sigma**2 - data.ridge[..., None]
     data.error = np.maximum(data.error, _axis_error(values, n_components, data.formed, data.p))
     return from_eigenpairs(values[..., :n_components], W, data.S)
+
+
+def _directions(data: Rows, count: int) -> Array:
+    """Return the principal directions (..., count, p), iterating on the shorter side of E₀."""
+    n, p = data.Z.shape
+    if n >= p or not data.Z.direct:
+        return singular_vectors(data, count)[1]
+    W = data.combine(singular_vectors(Transposed(data), count)[1])
+    for a in range(count):  # a weak direction holds rounding along the strong ones
+        w, earlier = W[..., a : a + 1, :], W[..., :a, :]
+        left = project_off(w, earlier)
+        if np.any(length(left) < 0.9 * length(w)):
+            left = project_off(unit(left), earlier)
+        unit(left, out=w)
+    return W
 
 
 def from_directions(data: Rows, W: Array) -> Factors:
@@ -43,7 +60,7 @@ def from_eigenpairs(values: Array, W: Array, S: Array) -> Factors:
 
 
 def leading_eigenpairs(G: Array, count: int, formed: Array) -> tuple[Array, Array, Array]:
-    """Return the largest eigenvalues of a cross-product, its eigenvectors as rows, and their error."""
+    """Return a cross-product's largest eigenvalues, their vectors as rows, and their error."""
     order = len(G)
     if order <= max(_DENSE, 4 * count):
         values, vectors = np.linalg.eigh(G)

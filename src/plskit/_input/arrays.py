@@ -109,7 +109,7 @@ def _as_array(value: Any, name: str) -> Any:
         isinstance(value, list | tuple) and any(hasattr(row, "filled") for row in value)
     )
     try:
-        values = np.ma.asarray(value) if masked else np.asarray(value)
+        values: Any = np.ma.asarray(value) if masked else np.asarray(value)
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length. Make them equal.") from error
     if masked:
@@ -144,7 +144,7 @@ def _from_objects(data: Data) -> Array:
 
 
 def fingerprint(X: Raw) -> Array:
-    """Return sums of the rows with fixed random coefficients: finite if X is, and changed with it."""
+    """Return a fixed random mix of the rows: finite if X is, and changed when X is."""
     with np.errstate(all="ignore"):
         return Matrix(X).combine(np.random.default_rng(0).random(X.shape[0]) - 0.5)
 
@@ -178,7 +178,7 @@ def _refuse(data: Data, test: Any, kind: str, remedy: str) -> None:
             found = test(entries.data)
             rows, columns = entries.row[found], entries.col[found]
         else:
-            rows, columns = np.nonzero(test(piece.values))
+            rows, columns = np.divmod(np.flatnonzero(test(piece.values)), piece.values.shape[1])
         if len(rows) and not count:
             first = piece.place(int(rows[0]), int(columns[0]))
         count += len(rows)
@@ -191,7 +191,7 @@ def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None
     """Refuse a row or a column in which every entry is missing."""
     gaps = np.isnan(data.values)
     for wanted, axis, describe in [(rows, 1, data.row), (columns, 0, data.column)]:
-        empty = np.flatnonzero(gaps.all(axis=axis)) if wanted else ()
+        empty = np.flatnonzero(gaps.all(axis=axis)) if wanted else np.arange(0)
         if len(empty):
             others = f", nor in {len(empty) - 1} more" if len(empty) > 1 else ""
             raise ValueError(

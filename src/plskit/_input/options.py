@@ -115,7 +115,7 @@ def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
     ):
         values = np.fromiter(labels, dtype=object, count=len(labels))
     elif hasattr(labels, "filled") and labels.mask.any():
-        values = np.where(labels.mask, None, labels.astype(object))  # type: ignore[call-overload]
+        values = np.where(labels.mask, None, labels.astype(object))
     else:
         values = np.asarray(labels)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -54,7 +54,7 @@ class Classifier(Validated):
         return self.model.predict(X)
 
     def predict_proba(self, X: TableLike) -> Array:
-        """Return the calibrated probabilities (n, K) of raw rows X (n, p), in the order of `classes`."""
+        """Return the calibrated probabilities (n, K) of `classes`, for raw rows X (n, p)."""
         return self.model.predict_proba(X)
 
     def transform(self, X: TableLike) -> Array:

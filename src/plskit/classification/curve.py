@@ -18,7 +18,7 @@ from plskit.validation.folds import Folds
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassValidation(CrossValidation):
-    """The `cv` of a `Classifier`. Its rules read `balanced_error`; RMSECV and Q² are the dummies'."""
+    """The `cv` of a `Classifier`. Its rules read `balanced_error`; `q2` is the dummies'."""
 
     _log_likelihoods: Array  # (n, A + 1, K)
     _separations: Array  # (n, A + 1), of the model that held out each row
@@ -26,7 +26,7 @@ class ClassValidation(CrossValidation):
 
     @cached_property
     def _class_weights(self) -> Array:
-        return np.bincount(self._codes, self._weights)
+        return np.bincount(self._codes, self._weights).astype(np.float64)
 
     @cached_property
     def _wrong(self) -> Array:
@@ -53,11 +53,11 @@ class ClassValidation(CrossValidation):
 
     @property
     def balanced_error(self) -> Array:
-        """The mean over classes of the share misclassified by LDA on the scores, of shape (A + 1,)."""
+        """The mean share of each class that LDA on the scores misses, of shape (A + 1,)."""
         return read_only(self._loss[0])
 
     def to_dict(self) -> Columns:
-        """Return the curve as columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
         columns = {k: v for k, v in super().to_dict().items() if not k.startswith("RMSECV")}
         return {"components": None, "balanced error": self.balanced_error} | columns
 

@@ -59,7 +59,7 @@ class Geometry(NamedTuple):
         return cls.of(U @ members, members.sum(axis=0), (U * problem.row_weights) @ U.T)
 
     def separations(self) -> Array:
-        """Return the squared spread of the class means with 1, 2, … components, of shape (..., A)."""
+        """Return the squared spread (..., A) of the class means, with 1, 2, … components."""
         apart = self.centres - self.centres.mean(axis=-1, keepdims=True)
         return np.cumsum(dot(apart, apart), axis=-1)
 
@@ -99,7 +99,7 @@ def mixed(logits: Array, priors: Array, doubt: float) -> Array:
     odds = np.exp(logits - logits.max(axis=0))
     odds *= (1 - doubt) / odds.sum(axis=0)
     odds += doubt * priors.reshape(-1, *[1] * (logits.ndim - 1))
-    return odds
+    return np.asarray(odds)
 
 
 def best_trust(scores: Array, codes: Index, weights: Array, priors: Array, doubt: float) -> float:

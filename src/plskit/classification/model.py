@@ -28,7 +28,7 @@ class ClassModel(Model):
     discriminant: Discriminant
 
     def predict_proba(self, X: TableLike) -> Array:
-        """Return the calibrated probabilities (n, K) of raw rows X (n, p), in the order of `classes`."""
+        """Return the calibrated probabilities (n, K) of `classes`, for raw rows X (n, p)."""
         return self.discriminant.probabilities(self.transform(X))
 
     def predict(self, X: TableLike) -> NDArray[Any]:

@@ -17,7 +17,7 @@ def _require_responses(model: Model, name: str) -> None:
 def vip(d: Trained | Model, *, per_response: bool = False) -> Array:
     """Return the variable importance in projection. The mean of its squares is 1.
 
-    VIPⱼ = √(p Σₐ SSₐ wⱼₐ² / Σₐ SSₐ), where SSₐ is the sum of squares of Y that component a explains.
+    VIPⱼ = √(p Σₐ SSₐ wⱼₐ² / Σₐ SSₐ), where component a explains SSₐ of the squares of Y.
     In OPLS only the predictive component explains any. A model that explains nothing gives zeros.
 
     Parameters
@@ -36,7 +36,7 @@ def vip(d: Trained | Model, *, per_response: bool = False) -> Array:
     explained = explained if per_response else safe_length(explained.T)[None]
     shares = ratio(explained, safe_length(explained)[:, None]) ** 2
     importance = np.sqrt(c.W.shape[1] * (shares @ c.W**2)).T
-    return importance if per_response else importance[:, 0]
+    return np.asarray(importance if per_response else importance[:, 0])
 
 
 def selectivity_ratio(d: Trained) -> Array:

@@ -44,7 +44,9 @@ def _running_norms(starts: Array, steps: Array, vectors: Array) -> Array:
     overlaps = vectors @ vectors.T
     inner = steps @ np.triu(overlaps, 1) - starts @ vectors.T
     changes = steps * (2 * inner + steps * overlaps.diagonal())
-    return np.triu(np.sqrt(np.abs(dot(starts, starts)[:, None] + changes.cumsum(axis=1))))
+    return np.asarray(
+        np.triu(np.sqrt(np.abs(dot(starts, starts)[:, None] + changes.cumsum(axis=1))))
+    )
 
 
 @_identity("pᵢᵀwᵢ = 1")
@@ -155,7 +157,7 @@ def weights_equal_loadings(x: Products) -> Array:
 def weights_are_eigenvectors(x: Products) -> Array:
     errors = length(x.EtEW() - x.norms[:, None] ** 2 * x.W) / (x.norms * x.norms.max(initial=0))
     errors[1:] += np.maximum(x.norms[1:] / x.norms[:-1] - 1, 0)
-    return errors
+    return np.asarray(errors)
 
 
 @_identity("yᵀtᵢ = 0 for every orthogonal component", ("opls",), needs_y=True)
@@ -165,4 +167,4 @@ def response_orthogonality(x: Products) -> Array:
 
 @_identity("the predictive weight is along E₀ᵀy", ("opls",), needs_y=True)
 def predictive_direction(x: Products) -> Array:
-    return length(x.EtF[:1] - (x.W @ x.EtF[:1].T) * x.W) * (x.order == 0)
+    return np.asarray(length(x.EtF[:1] - (x.W @ x.EtF[:1].T) * x.W) * (x.order == 0))

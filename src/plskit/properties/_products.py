@@ -112,7 +112,7 @@ class Products:
         """Return ‖E₀ − scoresᵀ loadings‖ if there are as many components as the rank can be."""
         n, p = self._rows.Z.shape
         centred = np.all(np.abs(self.T @ self.root) <= 1e-6 * self.norms * length(self.root))
-        if not len(self.W) or len(self.W) < min(p, np.count_nonzero(self.root) - centred):
+        if not len(self.W) or len(self.W) < min(p, int(np.count_nonzero(self.root) - centred)):
             return 0.0
         E = self._rows.times(np.eye(p)).T if p <= n else self._rows.combine(np.eye(n))
         return float(np.linalg.norm(E - scores.T @ loadings))

@@ -17,7 +17,7 @@ def new_rows(estimator: Any, X: Any) -> Any:
 
 @contextmanager
 def finite_or_refused(X: Any, allow_nan: bool = False) -> Iterator[None]:
-    """Let plskit find NaN and infinity, which it does for free, and refuse in scikit-learn's words."""
+    """Let plskit find NaN and infinity at no cost, and refuse them in scikit-learn's words."""
     try:
         yield
     except ValueError:

@@ -157,7 +157,7 @@ class PLS(_Regressor):
 
 
 class PCR(_Regressor):
-    """`plskit.pcr` as a regressor and a transformer, with the parameters and attributes of `PLS`."""
+    """`plskit.pcr` as a regressor and a transformer, in all else like `PLS`."""
 
     _method = "pcr"
 

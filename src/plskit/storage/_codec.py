@@ -111,9 +111,9 @@ def decode(plain: dict[str, Any]) -> Model:
     components, limits = _built(Components, plain["components"], sizes), plain["limits"]
     steps, width = tuple(map(restore, plain["steps"])), int(plain["width"])
     names = [None if plain[name] is None else as_names(plain[name]) for name in _NAMES]
-    for labels, size in zip(names, (width, sizes["p"], sizes["m"]), strict=True):
-        if labels is not None and len(labels) != size:
-            raise ValueError(f"{len(labels)} labels stand for {size} columns")
+    for given, size in zip(names, (width, sizes["p"], sizes["m"]), strict=True):
+        if given is not None and len(given) != size:
+            raise ValueError(f"{len(given)} labels stand for {size} columns")
     if not steps and width != sizes["p"]:
         raise ValueError(f"width is {width}, not {sizes['p']}")
     model = Model(

@@ -108,7 +108,7 @@ class ValidationCurve(Printable):
 
     def _row_losses(self) -> Array:
         errors = self._relative_errors()
-        return np.square(errors, out=errors).sum(axis=1) * self._weights[:, None]
+        return np.asarray(np.square(errors, out=errors).sum(axis=1) * self._weights[:, None])
 
     def select(self, rule: Rule = "one_sigma") -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.
@@ -130,7 +130,7 @@ class ValidationCurve(Printable):
         )
 
     def to_dict(self) -> Columns:
-        """Return the curve as columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
         return (
             {"components": np.arange(self.max_components + 1)}
             | per_response("RMSECV", self.rmse, self.y_names)

@@ -82,7 +82,7 @@ class Engine:
             Job(
                 *problem.shape,
                 m=problem.Y.shape[1],
-                count=self.count,
+                components=self.count,
                 members=members,
                 held=int(self.folds.sizes.max()) if self.folds else 0,
                 pcr=problem.settings.method == "pcr",
@@ -119,7 +119,7 @@ class Engine:
             todo[batch[safe]] = False
             if fits is not None and safe.any():
                 yield fits if safe.all() else fits[np.flatnonzero(safe)]
-            tried, kept = tried + len(batch), kept + np.count_nonzero(safe)
+            tried, kept = tried + len(batch), kept + int(safe.sum())
             if tried >= 32 and kept < tried / 4:  # the data, not a few folds, defeat this route
                 return
 

@@ -14,7 +14,7 @@ from plskit.validation.folds import Folds
 _SAMPLE = 3000  # about this many rows are enough for limits
 _PIECE = 1 << 19  # entries of X scored at a time
 
-# Receives the models (...), the numbers of their held-out rows (..., h), and the scores (..., h, A).
+# Receives models, the numbers (..., h) of their held-out rows, and the scores (..., h, A).
 Watcher = Callable[[Fits, Index, Array], None]
 
 
@@ -53,7 +53,7 @@ def predict_held_out(
 
 
 def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
-    """Yield models with the numbers and values of their rows: small folds together, large in parts."""
+    """Yield models with their rows' numbers and values: small folds together, large in parts."""
     everything, sparse = np.arange(len(folds.labels)), is_sparse(engine.problem.X.values)
     for fits in engine:
         p = fits.R.shape[-1]

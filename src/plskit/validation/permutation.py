@@ -134,7 +134,7 @@ def _shuffled_q2(
     y, offset = learn(problem.Y, weights, settings.center, False), 0.0
     if _is_wide(problem):  # the same inner products in n columns
         mean = X.mean(axis=0) * settings.center
-        X, offset = np.linalg.qr((X - mean).T, mode="r").T, np.abs(mean).max()
+        X, offset = np.transpose(np.linalg.qr((X - mean).T, mode="r")), np.abs(mean).max()
     Y, (n, m) = ratio(problem.Y - y.mean, y.norm).T, problem.Y.shape
     press, tss = np.zeros((2, len(draws), m))
     for fold in watched(range(len(folds)), progress):

@@ -14,7 +14,7 @@ _ALPHA, _FLIPS = 0.01, 999  # as in R's pls
 
 
 def minimum(loss: Array) -> int:
-    """Return the count with the least loss. Counts that differ by rounding tie, and the first wins."""
+    """Return the count with the least loss: the first, of those that differ by rounding."""
     return int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
 
 

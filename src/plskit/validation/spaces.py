@@ -75,8 +75,8 @@ class Space:
                     block, end = self.rows(np.concatenate(list(scattered.values()))), 0
                 for b, rows in enumerate(pieces, start):
                     if b in scattered and len(scattered) > 1:
-                        end += len(rows)
-                        yield b, rows, block[end - len(rows) : end]
+                        begin, end = end, end + len(scattered[b])
+                        yield b, rows, block[begin:end]
                     elif rows is not None:
                         yield b, rows, self.rows(rows)
 
@@ -94,7 +94,7 @@ class Rotated(Space):
     def __init__(self, space: Space) -> None:
         K = space.Z.kernel()
         n, squares = len(K), K.diagonal().copy()
-        # Duplicate rows make K singular. A ridge at the level of its rounding lets Cholesky through.
+        # Duplicate rows make K singular. A ridge as small as its rounding lets Cholesky through.
         K[np.diag_indices(n)] += 2 * np.sqrt(n) * EPS * (squares + squares.mean())
         rows = Shifted(Matrix(np.linalg.cholesky(K)), np.zeros(n), None)
         super().__init__(rows, space.Y, space.weights, squares.sum(keepdims=True))
