@@ -283,3 +283,11 @@ def test_every_table_prints_and_makes_a_dataframe(library, m):
         assert len(library.DataFrame(table.to_dict())) > 0
         assert repr(table) == str(table)
         assert "line\n" not in str(table)
+
+
+def test_a_wild_row_of_weight_zero_changes_no_other_residual():
+    X, y = regression()
+    d = plskit.pls(X, np.r_[1e12, y[1:]], 3, weights=np.arange(30) > 0)
+    assert_allclose(
+        plskit.outliers(d).residual[1:], plskit.outliers(plskit.pls(X[1:], y[1:], 3)).residual
+    )

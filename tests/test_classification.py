@@ -152,3 +152,9 @@ def test_the_permutation_test_tells_signal_from_noise():
         for s in range(30)
     ]
     assert np.mean(np.array(pvalues) <= 0.1) <= 0.2
+
+
+def test_the_permutation_test_judges_the_rule_that_predicts():
+    clf = plskit.classify(*blobs([88, 12], 1.2, 30, seed=4), n_components=2)
+    assert clf.permutation_test(9).statistic == clf.balanced_accuracy
+    assert (clf.confusion[:, 1].sum() == 0) == any("No held-out row" in note for note in clf.notes)

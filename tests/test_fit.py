@@ -292,3 +292,27 @@ def test_a_large_fit_allocates_under_a_quarter_of_x(fit, shape, scale, offset, p
     X, Y = spectra(*shape)
     X += offset
     assert peak_memory(lambda: fit(X, Y, 10, scale=scale)) < X.nbytes / 4
+
+
+@pytest.mark.parametrize("shape", [(300, 240), (14_000, 40), (40, 3000)])
+@pytest.mark.parametrize("span", [60, 1e12])
+@METHODS
+def test_a_timestamp_column_costs_the_other_components_nothing(fit, shape, span):
+    X, Y = spectra(*shape)
+    X[:, 0] = span * (3e7 / span**0.5 + np.random.default_rng(0).random(len(X)))
+    d = fit(X, Y, 4)
+    assert_holds(d)
+    assert error(d.predict(X), fit(X, Y, 4, solver="power").predict(X)) < 1e-7
+
+
+def test_long_sums_of_equal_values_do_not_derail_pcr():
+    X, y = regression(30_000, 140)
+    X[:, :2] = 20.1, 30.7
+    d = plskit.pcr(X, y, 3, center=False)
+    assert_allclose(np.linalg.norm(d.T, axis=0), np.linalg.svd(X, compute_uv=False)[:3])
+
+
+def test_a_constant_response_is_fitted_without_centring_too():
+    X = regression()[0] + 5
+    scaled = plskit.pls(X, np.full(30, 3.0), 2, center=False, scale_y=True)
+    assert_allclose(scaled.coef, plskit.pls(X, np.full(30, 3.0), 2, center=False).coef)

@@ -115,3 +115,18 @@ def test_identities_that_gaps_break_are_never_shown_as_passed():
     assert report.ok
     assert report["score_orthogonality"].holds
     assert "Y has gaps" in report["response_regression"].reason
+
+
+def test_a_row_with_far_more_gaps_than_any_seen_is_out_of_domain(meat):
+    cal = plskit.calibrate(meat.X, meat.Y[:, 1], n_components=8, missing="skip")
+    rows = meat.X[:20].copy()
+    rows[:, 1:] = np.nan
+    assert not cal.assess(rows).in_domain.any()
+    assert_allclose(cal.assess(rows).missing, 0.99)
+
+
+def test_a_response_that_is_mostly_missing_has_little_evidence():
+    X, y = regression(40)
+    Y = np.c_[y, np.where(np.arange(40) < 12, y, np.nan)]
+    cal = plskit.calibrate(X, Y, 2, n_components=2, missing="skip")
+    assert "only 12 with some response, too few" in cal.assess(X).basis

@@ -224,3 +224,26 @@ def test_dask_prediction_is_lazy_and_gives_labels():
     lazy = plskit.dask.predict(clf.decomposition, da.full((10, 6), np.nan))
     with pytest.raises(ValueError, match="missing values"):
         lazy.compute()
+
+
+def test_added_summaries_equal_one_stream_and_keep_their_names():
+    X, y = regression()
+    total = sum(plskit.summarize([(X[i : i + 2], y[i : i + 2])], 7) for i in range(0, 30, 2))
+    assert_allclose(
+        total.cross_validate(3).rmse, plskit.summarize([(X, y)], 7).cross_validate(3).rmse
+    )
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    named = plskit.summarize([(X, y)]) + plskit.summarize([(frame, y)])
+    with pytest.raises(ValueError, match="column names"):
+        named + plskit.summarize([(frame.iloc[:, ::-1], y)])
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_one_very_heavy_row_and_a_constant_column_change_nothing(center):
+    (X, y), weights = regression(), np.r_[np.ones(29), 1e8]
+    X = np.c_[X + 50, np.ones(30)]
+    options = {"center": center, "scale": True, "weights": weights}
+    assert error(*(plskit.pls(M, y, 3, **options).coef for M in (sparse.csr_array(X), X))) < 1e-8
+    low_rank = (X[:, :2] - 50).round() @ [[1, 2, 3, 5], [3, -1, 0, 2]]
+    with pytest.warns(UserWarning, match="Fitted 2 of the 3"):
+        plskit.summarize([(low_rank, y, weights)]).pcr(3, center=center)

@@ -25,12 +25,12 @@ OPTIONS = [
 ]
 COMBINATIONS = [(a,) for a in OPTIONS] + list(itertools.combinations(OPTIONS, 2))
 REFUSED = [
-    ({"gaps", "opls"}, "gaps do not allow"),
     ({"sparse", "row-wise step"}, "make a sparse X dense"),
     ({"sparse", "learned step"}, "make a sparse X dense"),
     ({"sparse", "gaps"}, "sparse X cannot have gaps"),
     ({"gaps", "row-wise step"}, "needs whole spectra"),
     ({"gaps", "learned step"}, "needs whole spectra"),
+    ({"gaps", "opls"}, "gaps do not allow"),
 ]
 
 

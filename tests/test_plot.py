@@ -82,3 +82,12 @@ def test_wrong_requests_get_clear_errors():
         plot.predicted(CAL, response="fat")
     with pytest.raises(TypeError, match="needs the training rows"):
         plot.scores(CAL.model)
+
+
+@pytest.mark.parametrize("first", [[], [plskit.preprocess.SNV()]])
+def test_raw_wavelengths_follow_a_choice_of_columns(first):
+    cal = plskit.calibrate(
+        X, Y, n_components=2, preprocess=[*first, plskit.preprocess.Columns(slice(5))]
+    )
+    importance = plot.overview(cal, wavelengths=WAVELENGTHS).axes[-1]
+    assert_allclose(importance.lines[0].get_xdata(), WAVELENGTHS[:5])

@@ -167,3 +167,16 @@ def test_kennard_stone_keeps_groups_together_in_little_memory(peak_memory):
     assert len(train) == 51
     assert not set(groups[train]) & set(groups[test])
     assert len(set(kennard_stone(np.ones((9, 2)), 5)[0])) == 5
+
+
+def test_labels_follow_steps_and_fitted_steps_follow_labels():
+    X, y = regression()
+    frame = pd.DataFrame(X + np.arange(6), columns=list("abcdef"))
+    for step in Columns(["a"]), MSC():
+        assert_array_equal(step.fit(frame).transform(frame.iloc[:, ::-1]), step.transform(frame))
+    d = plskit.pls(frame, y, 1, preprocess=[StandardScaler(), Columns(["a", "d"])])
+    assert d.variable_names == ("a", "d")
+    assert d.predict(X[:0]).shape == (0,)
+    assert_allclose(SNV().transform(X * 1e200), SNV().transform(X))
+    X[0, 0] = np.nan
+    assert plskit.opls(X, y, 1, missing="skip", preprocess=[SimpleImputer()]).n_components == 2

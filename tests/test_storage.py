@@ -92,11 +92,14 @@ def test_every_other_result_survives_pickle():
         [0.5, 2.0],
         [b"a", b"\xff"],
         [1, "a"],
+        np.array(["a", "bc"], np.dtypes.StringDType()),
         np.array(["2020", "2021"], "datetime64[D]"),
     ],
 )
 def test_class_labels_keep_their_type(labels, tmp_path):
-    clf = plskit.classify(X, [labels[int(high)] for high in X[:, 9] > 1])
+    clf = plskit.classify(
+        X, np.take(np.array(labels, object if labels[1] == "a" else None), X[:, 9] > 1)
+    )
     plskit.save(clf, tmp_path / "m.json")
     assert_array_equal(plskit.load(tmp_path / "m.json").predict(X), clf.predict(X), strict=True)
 

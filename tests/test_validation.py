@@ -283,3 +283,18 @@ def test_progress_wraps_the_work():
     plskit.cross_validate(X, y, solver="power", progress=progress)
     plskit.permutation_test(X, y, 2, n_resamples=9, progress=progress)
     assert seen == [1, 10, 10]
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("scale", [False, True, "pareto"])
+@pytest.mark.parametrize("value", [0.1, 1000.0])
+def test_a_column_that_is_constant_in_most_rows_equals_a_refit(method, center, scale, value):
+    (X, y), folds = regression(600, 30), interleaved(600, 2)
+    X[folds == 1, 0], X[:, 1] = value, 1
+    options = {"method": method, "center": center, "scale": scale}
+    cv = plskit.cross_validate(X, y + 5, 3, folds=folds, **options)
+    assert (
+        prediction_error(cv.predictions, refit_each_fold(X, y + 5, 3, folds, **options), y + 5)
+        < 1e-6
+    )

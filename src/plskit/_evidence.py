@@ -79,28 +79,35 @@ class OutOfFold:
         count = self.independent
         basis = f"{len(self.t2):,} out-of-fold rows"
         basis += f" in {count:,} groups" if count < len(self.t2) else ""
+        mass = self.mass * (count / self.mass.sum())
+        # A response with gaps has fewer rows to show for itself.
+        counts = np.maximum(np.round(mass @ ~np.isnan(self.errors)), 1)
         # A new row is one more among these, so its rank is uniform on count + 1 places.
-        share = level * (count + 1) / count
-        if share > 1 + 1e-12:
-            mass = self.mass * (count / self.mass.sum())
+        share, needed = level * (count + 1) / count, np.ceil(level / (1 - level) - 1e-9)
+        half_width = [
+            quantile(errors, mass, level * (k + 1) / k)
+            if k >= needed
+            else student(k - 1, level) * rmse
+            for errors, k, rmse in zip(self.errors.T, counts, self.rmse, strict=True)
+        ]
+        if counts.min() < needed:
+            basis += "" if count < needed else f", but only {counts.min():.0f} with some response"
+            basis += f", too few for level {level:g}, which needs {needed:.0f} independent ones"
+            basis += "; using the t form on RMSECV" + " and moment-matched limits" * int(
+                count < needed
+            )
+        if count < needed:
             t2, spe = (
                 max(chi2_limit(*moments(values, mass), np.sqrt(level)), values.max())
                 for values in (self.t2, self.spe)
             )
-            needed = np.ceil(level / (1 - level) - 1e-9)
-            basis += (
-                f", too few for level {level:g}, which needs {needed:.0f}"
-                " independent ones; using the t form on RMSECV and moment-matched limits"
-            )
-            return Bounds(student(count - 1, level) * self.rmse, t2, spe, basis)
+            return Bounds(np.array(half_width), t2, spe, basis)
 
-        half_width = np.array([quantile(column, self.mass, share) for column in self.errors.T])
         # Stretch a box with the shape of the bulk until it holds the share of rows needed.
-        t2, spe = (quantile(v, self.mass, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
+        t2, spe = (quantile(v, mass, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
         with np.errstate(over="ignore"):
-            reach = np.maximum(self.t2 / t2, self.spe / spe)
-        stretch = quantile(reach, self.mass, share)
-        return Bounds(half_width, stretch * t2, stretch * spe, basis)
+            stretch = quantile(np.maximum(self.t2 / t2, self.spe / spe), mass, share)
+        return Bounds(np.array(half_width), stretch * t2, stretch * spe, basis)
 
 
 def quantile(values: Array, mass: Array, share: float) -> float:

@@ -22,6 +22,8 @@ from plskit._input.frames import Names
 from plskit._input.options import choice, normalised, raw_weights
 from plskit._steps import Steps, check_steps, count_row_wise, fit_steps
 
+NO_RESPONSES = object()  # stands for Y in PCA, where None would hide a caller's mistake
+
 
 class FitOptions(TypedDict, total=False):
     """The options of `pls`, which every function that fits accepts."""
@@ -133,10 +135,6 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
     """Check the data and the options, and apply the steps that treat each row alone."""
     settings = check_settings(method, options)
     skip = choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip"
-    if skip and settings.method == "opls":
-        raise ValueError(
-            'OPLS rearranges a PLS fit, which gaps do not allow. With missing="skip", use PLS.'
-        )
     steps, raw = check_steps(options.get("preprocess")), read(X, "X")
     n, p = raw.values.shape
     responses = Data(np.zeros((n, 0)), "Y") if Y is NO_RESPONSES else read_responses(Y, raw)
@@ -160,17 +158,17 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
 
     head = count_row_wise(steps)
     fitted, data = fit_steps(steps[:head], raw, None, weights)
-    print_ = None
+    mark = None
     if not (fitted or is_sparse(data.values)):
         if n * p <= SMALL:
             data = data._replace(values=np.array(data.values, dtype=np.float64, order="C"))
         else:
-            print_ = fingerprint(data.values)
-    x_gaps = (print_ is None or not np.isfinite(print_).all()) and check_finite(data, skip)
+            mark = fingerprint(data.values)
+    x_gaps = (mark is None or not np.isfinite(mark).all()) and check_finite(data, skip)
     if x_gaps:
         check_not_empty(data)
-    if print_ is not None and not np.isfinite(print_).all():
-        data, print_ = data._replace(values=np.array(data.values, dtype=np.float64)), None
+    if mark is not None and not np.isfinite(mark).all():
+        data, mark = data._replace(values=np.array(data.values, dtype=np.float64)), None
     if is_sparse(data.values) and (settings.classical or y_gaps):
         raise ValueError(
             'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
@@ -180,23 +178,21 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
     Y = responses.values
     layout = Layout(p, raw.columns, data.columns, responses.columns, responses.flat)
     target = None if not Y.size else Y[:, 0] if responses.flat else Y
-    return Problem(
-        data,
-        Y,
-        weights,
-        settings,
-        layout,
-        skip,
-        x_gaps,
-        y_gaps,
-        fitted,
-        steps[head:],
-        target,
-        print_,
+    problem = Problem(
+        data, Y, weights, settings, layout, skip, x_gaps, y_gaps, fitted, steps[head:], target, mark
     )
+    if not problem.pending:
+        refuse_gaps_in_opls(problem)
+    return problem
 
 
-NO_RESPONSES = object()
+def refuse_gaps_in_opls(problem: Problem) -> None:
+    """Refuse gaps that reach an OPLS fit."""
+    if problem.settings.method == "opls" and (problem.x_gaps or problem.y_gaps):
+        raise ValueError(
+            "OPLS rearranges a PLS fit, which gaps do not allow. "
+            "Use PLS, or put an imputer among the steps."
+        )
 
 
 def read_responses(Y: TableLike, X: Data, wanted: Names | None = None) -> Data:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from plskit._core.algebra import Array
 from plskit._core.matrix import dense, is_sparse
 from plskit._input.arrays import Data, read
+from plskit._input.frames import Names
 from plskit._input.options import are_counts
 from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay, Step
 
@@ -93,10 +95,20 @@ def _run_foreign(step: Any, X: Data) -> Data:
         raise ValueError(
             f"{name} has {values.shape[0]} rows, not {X.values.shape[0]}. Keep every row."
         )
-    names = None
-    if X.columns is not None and hasattr(step, "get_support"):
-        names = tuple(X.columns[j] for j in np.flatnonzero(step.get_support()))
-    return Data(values, name, names, X.rows)
+    if not values.shape[1]:
+        raise ValueError(f"{name} has no columns. Make the step keep at least one.")
+    return Data(values, name, None if X.columns is None else _names_after(step, X.columns), X.rows)
+
+
+def _names_after(step: Any, names: Names) -> Names | None:
+    """Return the labels of the columns that a selector keeps, or that a scaler leaves in place."""
+    if hasattr(step, "get_support"):
+        return tuple(names[j] for j in np.flatnonzero(step.get_support()))
+    # scikit-learn calls the columns of an array x0, x1, …
+    before = {f"x{j}": label for j, label in enumerate(names)}
+    with suppress(AttributeError, KeyError):
+        return tuple(before[name] for name in step.get_feature_names_out())
+    return None
 
 
 def pull_back(steps: Steps, B: Array) -> Array:
@@ -114,7 +126,7 @@ def pull_back(steps: Steps, B: Array) -> Array:
 
 def describe(step: Step) -> dict[str, Any]:
     """Return a fitted built-in step as plain data."""
-    settings: dict[str, Any] = vars(step)
+    settings = {name: value for name, value in vars(step).items() if not name.startswith("_")}
     if isinstance(step, MSC) and step.reference_ is not None:
         settings = {"reference": step.reference_.tolist()}
     elif isinstance(step, Columns) and step.positions_ is not None:

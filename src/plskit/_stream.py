@@ -70,9 +70,9 @@ class _Part:
 
 
 class Stream:
-    """Takes chunks in turn. `start` is the number of the first row, which sets its fold."""
+    """Takes chunks in turn, and deals their rows out to the folds."""
 
-    def __init__(self, folds: int | None, preprocess: Any, start: int = 0) -> None:
+    def __init__(self, folds: int | None, preprocess: Any) -> None:
         self.folds, self.steps = folds, check_steps(preprocess)
         if learning := self.steps[count_row_wise(self.steps) :]:
             raise ValueError(
@@ -84,7 +84,8 @@ class Stream:
         self.m, self.n_rows, self.counted = 0, 0, True
         self._parts: list[_Part] = []
         self._last: Array | None = None
-        self._run_length, self._dealt, self._repeats, self._fold = 0, start, 0, 0
+        self.dealt, self.grouped = 0, False
+        self._run_length, self._repeats, self._fold = 0, 0, 0
 
     def parts(self) -> tuple[Condensed, ...]:
         """Return what each fold has received."""
@@ -154,7 +155,7 @@ class Stream:
     def _labels(self, Y: Array, groups: Any, X: Data) -> Index | None:
         """Return each row's fold. Adjacent replicates stay together, across chunks too."""
         if groups is not None:
-            codes = np.asarray(groups)
+            codes, self.grouped = np.asarray(groups), True
             if codes.ndim != 1 or codes.dtype.kind not in "iu":
                 raise ValueError(
                     "groups must hold one whole number for each row. Number the groups."
@@ -172,11 +173,11 @@ class Stream:
         index = np.arange(len(Y))
         place = index - np.maximum.accumulate(np.where(fresh, index, -self._run_length))
         starts = place % _RUN == 0
-        dealt, repeats = self._dealt + np.cumsum(starts), self._repeats + np.cumsum(~starts)
+        dealt, repeats = self.dealt + np.cumsum(starts), self._repeats + np.cumsum(~starts)
         # Runs of class codes alternate, so plain dealing could give a fold a single class.
         # Each repeat so far shifts the deal by an amount that follows no such pattern.
         turn = (repeats[starts] * 0.6180339887498949 % 1 * self.folds).astype(np.intp)
-        folds = np.r_[self._fold, (dealt[starts] - 1 + turn) % self.folds][dealt - self._dealt]
+        folds = np.r_[self._fold, (dealt[starts] - 1 + turn) % self.folds][dealt - self.dealt]
         self._last, self._run_length, self._fold = Y[-1], place[-1] + 1, folds[-1]
-        self._dealt, self._repeats = dealt[-1], repeats[-1]
+        self.dealt, self._repeats = dealt[-1], repeats[-1]
         return np.asarray(folds)

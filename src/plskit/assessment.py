@@ -23,7 +23,11 @@ class Assessment(Printable):
     t2_limit, spe_limit : float
         Joint limits: `level` of good new samples lie within both.
     in_domain : ndarray of bool, shape (n,)
-        Whether the row lies within both limits. Outside them, the interval means little.
+        Whether the row lies within all limits. Outside them, the interval means little.
+    missing : ndarray of shape (n,)
+        The share of the row that is missing.
+    missing_limit : float
+        The largest share in a training row, and at least a tenth, or one column.
     level : float
     basis : str
         What the intervals and limits rest on.
@@ -41,6 +45,8 @@ class Assessment(Printable):
     t2_limit: float
     spe_limit: float
     in_domain: Mask
+    missing: Array
+    missing_limit: float
     level: float
     basis: str
     rows: NDArray[Any]
@@ -51,6 +57,7 @@ class Assessment(Printable):
         columns: Columns = {"row": self.rows}
         for title in ("value", "lower", "upper"):
             columns |= per_response(title, getattr(self, title), self.y_names)
+        columns |= {"missing": self.missing} if self.missing.any() else {}
         return columns | {"t2": self.t2, "spe": self.spe, "in_domain": self.in_domain}
 
     def __str__(self) -> str:

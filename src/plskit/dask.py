@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plskit._extras import needs
+from plskit._input.frames import is_frame, is_series
 from plskit._input.options import whole
 from plskit._stream import Stream, check_width
 from plskit.classification.model import ClassModel
@@ -55,10 +56,9 @@ def summarize(
     others = [
         _blocks(M, name, sizes) for name, M in [("Y", Y), ("weights", weights), ("groups", groups)]
     ]
-    starts = np.cumsum([0, *np.nan_to_num(sizes[:-1], nan=1)], dtype=np.int64).tolist()
     block = delayed(partial(_summarize_block, folds, stream.steps))
     level = [
-        block(chunk, number, starts[number])
+        block(chunk, number)
         for number, chunk in enumerate(zip(X.to_delayed().ravel(), *others, strict=True))
     ]
     while len(level) > 1:
@@ -67,15 +67,19 @@ def summarize(
     return summary
 
 
-def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int, start: int) -> Summary:
-    stream = Stream(folds, steps, start)
+def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int) -> Summary:
+    stream = Stream(folds, steps)
     stream.add(chunk, number)
     return Summary._of(stream)
 
 
 def _by_rows(M: Any, name: str, dimensions: tuple[int, ...]) -> Any:
     """Return a Dask array whose blocks hold whole rows."""
-    M = da.asarray(M)
+    if name == "X" and is_frame(M):
+        raise TypeError(
+            "X is a dataframe. Pass a Dask array, or use the model or summarize directly."
+        )
+    M = da.asarray(M.to_numpy() if is_frame(M) or is_series(M) else M)
     if M.ndim not in dimensions:
         raise ValueError(f"{name} has shape {M.shape}. Reshape it to one row per sample.")
     return M.rechunk({1: -1}) if M.ndim == 2 and M.numblocks[1] > 1 else M

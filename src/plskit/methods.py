@@ -7,10 +7,11 @@ from plskit import _opls
 from plskit._core.algebra import Array
 from plskit._core.fit import fit
 from plskit._core.power import MAX_ITERATIONS
-from plskit._core.scaling import Scale, Shifted
-from plskit._input.arrays import TableLike
+from plskit._core.scaling import Scale
+from plskit._core.sums import Shifted
+from plskit._input.arrays import TableLike, gap_shares
 from plskit._input.options import warn, whole
-from plskit._problem import NO_RESPONSES, FitOptions, Problem, prepare
+from plskit._problem import NO_RESPONSES, FitOptions, Problem, prepare, refuse_gaps_in_opls
 from plskit.decomposition import Decomposition
 from plskit.model import Model
 
@@ -119,7 +120,7 @@ def opls(
     y : array of shape (n,) or (n, 1)
     n_orthogonal : int
     **options
-        As for `pls`, without ``missing="skip"``.
+        As for `pls`. Gaps must be filled, for example by an imputer among the steps.
 
     Returns
     -------
@@ -161,6 +162,7 @@ def decompose(
     problem = problem.processed()
     X, Y, weights, settings = problem.X.values, problem.Y, problem.weights, problem.settings
     if problem.x_gaps or problem.y_gaps:
+        refuse_gaps_in_opls(problem)
         settings = replace(settings, classical=True)
     components, T, stalled = fit(X, Y, weights, n_components, settings, problem.offset, known)
     if settings.method == "opls":
@@ -170,8 +172,9 @@ def decompose(
         components=components,
         n_rows=float(len(Y) if weights is None else weights.sum()),
         centered=settings.center,
-        skip=problem.skip,
+        skip=problem.skip and settings.method != "opls",
         layout=problem.layout,
         steps=problem.fitted,
+        most_missing=float(gap_shares(problem.X, True).max()) if problem.x_gaps else 0.0,
     )
     return Decomposition(model, problem, T), stalled

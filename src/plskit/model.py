@@ -10,7 +10,7 @@ import numpy as np
 from plskit._core.algebra import EPS, Array, read_only, safe_length
 from plskit._core.components import Components
 from plskit._evidence import Bounds, OutOfFold, Textbook
-from plskit._input.arrays import Data, TableLike, read
+from plskit._input.arrays import Data, TableLike, gap_shares, read
 from plskit._input.frames import Names
 from plskit._input.options import fraction
 from plskit._problem import Layout
@@ -155,6 +155,7 @@ class Model(Fitted):
     layout: Layout
     steps: Steps = ()
     evidence: OutOfFold | Textbook | None = None
+    most_missing: float = 0.0  # the largest share of gaps in a training row
 
     @property
     def _plain(self) -> "Model":
@@ -181,13 +182,20 @@ class Model(Fitted):
         """Yield the rows after preprocessing, in blocks if that would otherwise copy them all."""
         if not self.steps:
             yield data
+        elif not data.values.shape[0]:  # foreign steps tend to refuse an empty table
+            yield Data(np.zeros((0, len(self.W))), data.name)
         else:
             pieces = data.pieces() if all(map(is_built_in, self.steps)) else [data]
             yield from (run_steps(self.steps, piece) for piece in pieces)
 
-    def _distances(self, data: Data) -> tuple[Array, Array]:
-        T, spe = zip(*map(self._scorer.distances, self._blocks(data)), strict=True)
-        return _joined(list(T)), _joined(list(spe))
+    def _distances(self, data: Data) -> tuple[Array, Array, Array]:
+        """Return the scores, the squared residuals, and the share of gaps in each processed row."""
+        parts = [
+            (*self._scorer.distances(block), gap_shares(block, self.skip))
+            for block in self._blocks(data)
+        ]
+        T, spe, missing = (_joined(list(part)) for part in zip(*parts, strict=True))
+        return T, spe, missing
 
     def _leverage(self, t2: Array) -> Array:
         return self.centered / self.n_rows + t2 / (self.n_rows - 1)
@@ -230,10 +238,12 @@ class Model(Fitted):
         """
         bounds = self._bounds(level)
         data, c = self._read(X), self.components
-        T, spe = self._distances(data)
+        T, spe, missing = self._distances(data)
         t2 = self._scorer.t2(T)
         leverage = self._leverage(t2)
         value = T @ c.y_loadings + c.y_mean
+        # With little left to see, a row has small distances and a wrong value.
+        missing_limit = max(self.most_missing, 0.1, 1 / len(self.W))
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         return Assessment(
             value=self._shaped(value),
@@ -244,7 +254,9 @@ class Model(Fitted):
             leverage=leverage,
             t2_limit=bounds.t2,
             spe_limit=bounds.spe,
-            in_domain=(t2 <= bounds.t2) & (spe <= bounds.spe),
+            in_domain=(t2 <= bounds.t2) & (spe <= bounds.spe) & (missing <= missing_limit),
+            missing=missing,
+            missing_limit=missing_limit,
             level=level,
             basis=bounds.basis,
             rows=row_labels(data.rows, len(t2)),

@@ -11,10 +11,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plskit._core.algebra import EPS, Array, Index, dot
+from plskit._core.algebra import EPS, Array, Index, length, safe_length
 from plskit._core.matrix import Matrix, Raw, dense, is_sparse, row_squares, spans
+from plskit._core.scaling import LEAST, MOST
 from plskit._input.arrays import Data, TableLike, check_finite, read
-from plskit._input.frames import as_names, numeric_axis, positions
+from plskit._input.frames import Names, as_names, numeric_axis, positions
 from plskit._input.options import raw_weights, whole
 
 __all__ = ["MSC", "SNV", "Columns", "Detrend", "SavitzkyGolay", "Step"]
@@ -24,16 +25,18 @@ class Step:
     """The base of the built-in steps. A step of your own need not derive from it."""
 
     linear: ClassVar[bool] = False
+    _names: Names | None = None
 
     def fit(self, X: TableLike, Y: TableLike = None, sample_weight: TableLike = None) -> Self:
         """Learn what the step needs from X (n, p), and return the step. Y is not used."""
         data = read(X, "X")
+        self._names = data.columns
         self._learn(data, None if sample_weight is None else raw_weights(sample_weight, data))
         return self
 
     def transform(self, X: TableLike) -> Array:
         """Apply the step to X (n, p), or to one spectrum (p,), and return a new array."""
-        data = read(X, "X", as_row=True)
+        data = read(X, "X", self._names, as_row=True)
         values: Array = self._run(data).values
         return values[0] if np.ndim(X) == 1 else values
 
@@ -93,7 +96,11 @@ class SNV(Step):
         p = X.shape[1]
         mean = X @ np.full(p, 1 / p)
         np.subtract(X, mean[:, None], out=out)
-        sd = np.sqrt(dot(out, out) / max(p - 1, 1))
+        with np.errstate(over="ignore"):
+            norms = length(out)
+        if not LEAST < norms.min(initial=1) <= norms.max(initial=1) < MOST:
+            norms = safe_length(out)
+        sd = norms / np.sqrt(max(p - 1, 1))
         self._refuse_flat(sd <= p * EPS * np.abs(mean), source, "flat")
         out *= (1 / sd)[:, None]
 
@@ -300,6 +307,8 @@ class Columns(Step):
     def __post_init__(self) -> None:
         if sum(given is not None for given in (self.which, self.names, self.between)) != 1:
             raise ValueError("Columns takes exactly one of a selection, names= and between=.")
+        if self.between is not None and np.shape(self.between) != (2,):
+            raise ValueError(f"between={self.between!r} is no range. Pass (low, high).")
         self.positions_: Index | None = None
         self.width_ = 0
 

@@ -24,12 +24,14 @@ from plskit.validation.cross_validation import component_count, validate
 from plskit.validation.curve import ValidationCurve
 from plskit.validation.folds import Folds
 
+_NAMES = ("x_names", "variable_names", "y_names")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Printable):
     """All that PLS and PCR need of a data set, in a size that does not depend on its rows.
 
-    ``a + b`` summarises the rows of both, fold by fold, and leaves `a` and `b` as they were.
+    ``a + b`` summarises the rows of `a` and then those of `b`, and leaves both as they were.
     ``sum(summaries)`` works too.
 
     Attributes
@@ -45,6 +47,7 @@ class Summary(Printable):
     _m: int
     _steps: Steps
     _counted: bool  # whether the weights are all whole numbers
+    _dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
 
     @classmethod
     def _of(cls, stream: Stream) -> "Summary":
@@ -56,6 +59,7 @@ class Summary(Printable):
             stream.m,
             stream.steps,
             stream.counted,
+            None if stream.grouped else int(stream.dealt),
         )
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -76,10 +80,16 @@ class Summary(Printable):
                     f"These summaries differ in their {what}, so they cannot be added. "
                     "Summarise the same columns, in the same order, with the same options."
                 )
+        # The deal goes on where it stopped, so that small batches fill every fold.
+        dealt = None if self._dealt is None or other._dealt is None else self._dealt + other._dealt
+        turn = 0 if dealt is None else -(self._dealt or 0) % len(self._parts)
+        named = {name: getattr(theirs, name) for name in _NAMES if getattr(ours, name) is None}
         return replace(
             self,
+            _layout=replace(ours, **named),
+            _dealt=dealt,
             n_rows=self.n_rows + other.n_rows,
-            _parts=tuple(map(add, self._parts, other._parts)),
+            _parts=tuple(map(add, self._parts, other._parts[turn:] + other._parts[:turn])),
             _counted=self._counted and other._counted,
         )
 
@@ -151,7 +161,9 @@ class Summary(Printable):
         D, w, p = np.vstack(tables), np.concatenate(weights), len(origin) - self._m
         w *= (round(w.sum()) if self._counted else self.n_rows) / w.sum()
         X, Y = Data(D[:, :p].copy(), "X"), D[:, p:].copy()
-        problem = Problem(X, Y, w, settings, self._layout, fitted=self._steps, offset=origin[:p])
+        # The rows were rounded where they lay, and again as differences from the origin.
+        offset = np.abs(origin[:p]) + 16 * np.abs(w @ X.values) / w.sum()
+        problem = Problem(X, Y, w, settings, self._layout, fitted=self._steps, offset=offset)
         return problem, list(map(len, tables)), origin
 
     def _fit(self, method: str, n_components: int, options: FitOptions) -> Model:

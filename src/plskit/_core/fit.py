@@ -8,13 +8,15 @@ import numpy as np
 
 from plskit._core import svd
 from plskit._core.algebra import EPS, TINY, Array, dot, length, peak_sign, sum_squares, unit
+from plskit._core.centred import centred
 from plskit._core.components import Components
-from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_mapped, is_sparse
+from plskit._core.matrix import Raw, dense, is_mapped, is_sparse
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Factors, Rows, rank_blur
 from plskit._core.power import Gapped, power_nipals
 from plskit._core.projection import standardised
-from plskit._core.scaling import LEAST, MOST, Scale, Scaling, Shifted, learn, shift, standard
+from plskit._core.scaling import LEAST, MOST, Scale, Scaling, learn, learn_responses
+from plskit._core.sums import Shifted, shift, standard
 
 Method: TypeAlias = Literal["pls", "pcr", "opls"]
 
@@ -70,7 +72,7 @@ def fit(
 ) -> Solution:
     """Fit up to `n_components` to X (n, p) and Y (n, m).
 
-    `offset` is what was subtracted from X beforehand, which tells how the input was rounded.
+    `offset` is the size of what was subtracted from X beforehand, which tells how the input was rounded.
     `known` is the cross-product of X, if validation has formed it already.
     """
     n, p = X.shape
@@ -80,7 +82,7 @@ def fit(
     with np.errstate(all="ignore"):  # an overflow ends a shortcut, and is no concern of the user's
         if settings.classical:
             return _classical(dense(X), Y, weights, count, settings)
-        y = learn(Y, weights, settings.center, settings.scale_y)
+        y = learn_responses(Y, weights, settings.center, settings.scale_y)
         root = None if weights is None else np.sqrt(weights)
         F = np.subtract(Y.T, y.mean[:, None], order="C")
         F *= (y.gain * _unit(y.norm))[:, None]
@@ -138,20 +140,20 @@ def _shortcuts(
     )
     sums, S, f_sums = first[0], first[1:], lead[1:].sum(axis=1, keepdims=True)
     x = standard(total, sums, squares, center, scale, varies)
-    if not (LEAST**2 < x.formed < MOST**2 or (Z.sparse and x.formed == 0)):
+    if not LEAST**2 < x.formed < MOST**2 or EPS * x.loss > ACCURACY / 40:
         return
     ones = np.broadcast_to(1.0, p)
     gain = ones if x.gain is None else x.gain
     mean = origin + x.mean
     scaling = Scaling(mean, gain if scale else ones, float(np.sqrt(x.spread)), gain > 0)
-    blur = rank_blur(x.formed, total, (mean + offset) * gain)
+    blur = rank_blur(x.formed, total, (np.abs(mean) + offset) * gain)
     S -= f_sums * x.mean
     S *= gain
 
     if G is not None:
         if method == "pcr" and count:
-            centred = (G - np.outer(sums, x.mean)) * gain * gain[:, None]
-            values, W, error = svd.leading_eigenpairs(centred, count, x.formed)
+            scatter = (G - np.outer(sums, x.mean)) * gain * gain[:, None]
+            values, W, error = svd.leading_eigenpairs(scatter, count, x.formed)
             factors = svd.from_eigenpairs(values, W, S)
         else:
             data = CrossProducts(lambda r: G @ r, S, x.formed, sum_squares(F), x)
@@ -162,33 +164,28 @@ def _shortcuts(
         if error <= ACCURACY and np.all(factors.tt > dot(blur * factors.R, blur * factors.R)):
             yield scaling, factors
 
-    factors = solve(Rows(Z, F, x.formed, blur, root, x.mean, x.gain, S), method, count)
-    # Centring after the product costs digits in proportion to the offset, and a scale found by
-    # subtraction its square. If the fit stopped early, the offset may be why.
+    # The scores must be those of the mean as it is stored, after rounding.
+    factors = solve(Rows(Z, F, x.formed, blur, root, mean - origin, x.gain, S), method, count)
+    # Centring after the product costs digits in proportion to the offset.
+    # If the fit stopped early, the offset may be why.
     inflation, offsets = (
         x.formed / (x.spread + TINY),
         np.array([length(r * x.mean * gain) for r in factors.R]) ** 2,
     )
     error = EPS * np.sqrt(total * np.max(offsets / (factors.tt + TINY), initial=0))
-    error += EPS * (inflation if center else bool(scale) * x.formed / (p * total))
-    if Z.sparse or (center and inflation < 4) or (error <= ACCURACY / 40 and factors.tt.all()):
+    if inflation < 4 or (error <= ACCURACY / 40 and factors.tt.all()):
         yield scaling, factors
 
 
 def _exact(task: _Task) -> tuple[Scaling, Factors]:
     """Fit on explicitly centred and scaled rows: held whole if few, else remade on each pass."""
     X, F, weights, root, total, count, settings, offset = task
-    if is_sparse(X):
-        raise ValueError(
-            f"The entries of this sparse X lie beyond {LEAST:g} to {MOST:g} in size. "
-            "Multiply X by a constant to bring them nearer to 1."
-        )
     x = learn(X, weights, settings.center, settings.scale)
     (n, p), shrink = X.shape, _unit(x.norm)
     gain, formed = x.gain * shrink, np.array((x.norm * shrink) ** 2)
-    E = Matrix(X, x.mean, gain if settings.scale or shrink != 1 else None)
-    E = E.loaded() if n * p <= SMALL else E
-    rows = Rows(E, F, formed, rank_blur(formed, total, (x.mean + offset) * gain), root)
+    E, *later = centred(X, x.mean, gain if settings.scale or shrink != 1 else None, weights)
+    blur = rank_blur(formed, total, (np.abs(x.mean) + offset) * gain)
+    rows = Rows(E, F, formed, blur, root, later[0], later[1])
 
     if settings.method == "pcr" and _small_side_pays(task) and (n < p or E.direct):
         if n < p:
@@ -207,7 +204,7 @@ def _classical(
 ) -> Solution:
     """Fit by power iteration, over the entries present."""
     x = learn(X, weights, settings.center, settings.scale, np.isnan(X))
-    y = learn(Y, weights, settings.center, settings.scale_y, np.isnan(Y))
+    y = learn_responses(Y, weights, settings.center, settings.scale_y, np.isnan(Y))
     E, F = Gapped.of(_standardised(X, x)), Gapped.of(_standardised(Y, y))
     w, shrink = np.ones(len(X)) if weights is None else weights, _unit(x.norm)
     blur = rank_blur((x.norm * shrink) ** 2, w.sum(), x.mean * x.gain * shrink)

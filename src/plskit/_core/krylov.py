@@ -1,15 +1,58 @@
 """Golub–Kahan bidiagonalisation with thick restarts: a few singular vectors, to full precision."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, length, project_off, unit, vecmat
 from plskit._core.matrix import spans
-from plskit._core.operators import CrossProducts, Rows, Transposed
+from plskit._core.operators import Rows
 
 
-def singular_vectors(data: Rows | Transposed | CrossProducts, count: int) -> tuple[Array, Array]:
+class Steppable(Protocol):
+    """A batch of matrices with `p` columns and the sums of squares `formed`."""
+
+    batch: tuple[int, ...]
+    p: int
+    formed: Array
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take one step, αu = E₀v − βu, and return α and E₀ᵀu."""
+
+
+class Transposed:
+    """E₀ᵀ, so that the basis has n entries in place of p."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.batch, self.p, self.formed = rows.batch, rows.Z.shape[0], rows.formed
+        self._rows, self._u = rows, np.zeros(1)
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take a step with E₀ᵀ for E₀."""
+        t = self._rows.combine(v[..., None, :])
+        t -= beta[..., None, None] * self._u
+        alpha = length(t)
+        self._u = np.multiply(t, (1 / (alpha + TINY))[..., None], out=t)
+        return alpha[..., 0], self._rows.times(self._u)[..., 0, :]
+
+
+class Deflated:
+    """E₀ without the orthonormal directions `known` (..., k, p)."""
+
+    def __init__(self, rows: Rows, known: Array) -> None:
+        self.batch, self.p, self.formed = rows.batch, rows.p, rows.formed
+        self._rows, self._known = rows, known
+
+    def _without(self, v: Array) -> Array:
+        return project_off(project_off(v[..., None, :], self._known), self._known)[..., 0, :]
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take a step that stays outside the known directions."""
+        alpha, g = self._rows.advance(self._without(v), beta)
+        return alpha, self._without(g)
+
+
+def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
     """Run Golub–Kahan steps, E₀Vᵀ = UB, until `count` right singular vectors have converged.
 
     Return the singular values found, at least `count`, and the vectors (..., count, p).
@@ -43,7 +86,7 @@ def singular_vectors(data: Rows | Transposed | CrossProducts, count: int) -> tup
 class _Basis:
     """An orthonormal basis V of at most `room` rows, and the triangle B with E₀Vᵀ = UB."""
 
-    def __init__(self, data: Rows | Transposed | CrossProducts, room: int) -> None:
+    def __init__(self, data: Steppable, room: int) -> None:
         self._data, self._rng, self.room = data, np.random.default_rng(0), room
         self.V = np.empty((*data.batch, room + 1, data.p))
         self.V[..., 0, :] = unit(self._rng.random(data.p) - 0.5)

@@ -24,7 +24,7 @@ from plskit._core.algebra import (
     vecmat,
 )
 from plskit._core.matrix import Matrix, product
-from plskit._core.scaling import Standard
+from plskit._core.sums import Standard
 
 _SUSPECT = 1e14  # a score within seven digits of its rounding
 
@@ -196,22 +196,6 @@ class Rows:
         return alpha, g * shrink
 
 
-class Transposed:
-    """E₀ᵀ, for Golub–Kahan steps whose basis has n entries in place of p."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.batch, self.p, self.formed = rows.batch, rows.Z.shape[0], rows.formed
-        self._rows, self._u = rows, np.zeros(1)
-
-    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
-        """Take the step of `Rows.advance`, with E₀ᵀ for E₀."""
-        t = self._rows.combine(v[..., None, :])
-        t -= beta[..., None, None] * self._u
-        alpha = length(t)
-        self._u = np.multiply(t, (1 / (alpha + TINY))[..., None], out=t)
-        return alpha[..., 0], self._rows.times(self._u)[..., 0, :]
-
-
 class CrossProducts:
     """The data as S = F₀ᵀE₀ (..., m, p), ‖F₀‖², and a way to multiply by ZᵀZ.
 
@@ -248,7 +232,7 @@ class CrossProducts:
         # The relative error of each member. It lies 3 to 100 times above the true one.
         self.error = self._noise / ((formed if x is None else x.spread) + TINY)
         # Keeps the Cholesky steps of `advance` away from a negative pivot.
-        self.ridge = 16 * self._noise + TINY
+        self.ridge = 1e4 * self._noise + TINY
 
     def apply(self, r: Array) -> Array:
         """Return E₀ᵀE₀r."""
@@ -280,5 +264,9 @@ class CrossProducts:
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take the Golub–Kahan step of `Rows.advance` for E₀ᵀE₀ + ridge, without forming u."""
         g = self.apply(v) + self.ridge[..., None] * v
-        alpha = np.sqrt(np.maximum(dot(v, g) - beta**2, self.ridge / 2))
+        pivot = dot(v, g) - beta**2
+        if np.count_nonzero(lost := ~(pivot > self.ridge / 4)):  # rounding has outgrown the ridge
+            self.error = np.where(lost, 1.0, self.error)
+            pivot, g = np.where(lost, self.ridge, pivot), g * ~lost[..., None]
+        alpha = np.sqrt(pivot)
         return alpha, g / alpha[..., None]

@@ -1,11 +1,11 @@
-"""Centring and scaling: learned exactly from the rows, or quickly from their sums."""
+"""Centring and scaling, learned exactly from the rows."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, Mask, dot, ratio, safe_length
-from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_sparse
+from plskit._core.algebra import TINY, Array, Mask, ratio, safe_length
+from plskit._core.matrix import Matrix, Raw, dense, is_sparse
 
 Scale: TypeAlias = bool | Literal["pareto"]
 
@@ -24,7 +24,7 @@ class Scaling(NamedTuple):
     varies: Mask
 
 
-def _gain(norms: Array, total: Array | float, scale: Scale) -> Array:
+def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:
     """Return what multiplies columns with these centred norms; 0 for a constant one."""
     gain = ratio(np.sqrt(np.maximum(total - 1, total / 2)), norms)
     return np.sqrt(gain) if scale == "pareto" else gain
@@ -33,9 +33,32 @@ def _gain(norms: Array, total: Array | float, scale: Scale) -> Array:
 def learn(
     X: Raw, weights: Array | None, center: bool, scale: Scale, gaps: Mask | None = None
 ) -> Scaling:
-    """Learn the scaling of a dense X in two passes, exactly at any offset and magnitude."""
+    """Learn the scaling in two passes, exactly at any offset."""
     n, p = X.shape
     w = np.ones(n) if weights is None else weights
+    total, mean, norms = _sparse_moments(X, w) if is_sparse(X) else _moments(X, w, weights, gaps)
+    gain = gain_for(norms, total, scale) if scale else np.ones(p)
+    if not center:
+        norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
+    norms *= gain
+    return Scaling(mean, gain, float(safe_length(norms)), norms > 0)
+
+
+def learn_responses(
+    Y: Array, weights: Array | None, center: bool, scale: Scale, gaps: Mask | None = None
+) -> Scaling:
+    """Learn the scaling of Y. Without centring, a constant response must still be predicted."""
+    y = learn(Y, weights, center, scale, gaps)
+    if center or y.gain.all():
+        return y
+    gain = np.where(y.gain == 0, ratio(np.ones(1), np.nanmax(np.abs(Y), axis=0)), y.gain)
+    return learn(Y * gain, weights, False, False, gaps)._replace(gain=gain)
+
+
+def _moments(
+    X: Raw, w: Array, weights: Array | None, gaps: Mask | None
+) -> tuple[Array, Array, Array]:
+    """Return each column's weight, mean, and norm about the mean, at any magnitude."""
     # Measured from an entry of its own, a constant column is exactly zero.
     total, first = w.sum(), np.array(X[w.argmax()], dtype=np.float64)
     if gaps is None or not gaps.any():
@@ -46,12 +69,26 @@ def learn(
         total, X = Matrix(~gaps).combine(w), np.where(gaps, first, X)
         mean = first + Matrix(X, first).combine(w) / (total + TINY)
         np.copyto(X, mean, where=gaps)
-    norms = _column_norms(Matrix(X, mean), weights)
-    gain = _gain(norms, total, scale) if scale else np.ones(p)
-    if not center:
-        norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
-    norms *= gain
-    return Scaling(mean, gain, float(safe_length(norms)), norms > 0)
+    return total, mean, _column_norms(Matrix(X, mean), weights)
+
+
+def _sparse_moments(X: Raw, w: Array) -> tuple[Array, Array, Array]:
+    """Return the same from the stored entries, and the weight of the zeros."""
+    stored, total = np.repeat(w, np.diff(X.indptr)), w.sum()
+    if X.nnz and not LEAST < (np.abs(X.data).max() or 1) < MOST:
+        raise ValueError(
+            f"The entries of this sparse X lie beyond {LEAST:g} to {MOST:g} in size. "
+            "Multiply X by a constant to bring them nearer to 1."
+        )
+
+    def summed(values: Array | Mask) -> Array:
+        return np.bincount(X.indices, values, X.shape[1]).astype(np.float64)
+
+    full = summed(stored > 0) == np.count_nonzero(w)
+    first = dense(X[[w.argmax()]])[0] * full
+    mean = first + summed(stored * (X.data - first[X.indices])) / total
+    zeros = np.maximum(total - summed(stored), 0) * ~full
+    return total, mean, np.sqrt(summed(stored * (X.data - mean[X.indices]) ** 2) + zeros * mean**2)
 
 
 def _column_norms(E: Matrix, weights: Array | None) -> Array:
@@ -64,106 +101,3 @@ def _column_norms(E: Matrix, weights: Array | None) -> Array:
             part = block[:, doubtful].T * (1.0 if weights is None else np.sqrt(weights[rows]))
             norms[doubtful] = np.hypot(norms[doubtful], safe_length(part))
     return norms
-
-
-class Shifted(NamedTuple):
-    """X as Z + origin, with Z near enough to zero to be centred after each product.
-
-    `varies` marks the columns that are not constant, where Z does not hold the others as zeros.
-    """
-
-    Z: Matrix
-    origin: Array
-    varies: Array | None
-
-
-def shift(
-    X: Raw, weights: Array | None, center: bool, scale: Scale, copy_up_to: int = SMALL
-) -> Shifted | None:
-    """Choose an origin from a few rows. Return None if the magnitudes need `learn`'s care."""
-    n, p = X.shape
-    used = range(n) if weights is None else np.flatnonzero(weights)
-    sample = dense(X[[used[(2 * i + 1) * len(used) // 14] for i in range(7)]])
-    a, b, c = sample[::3]
-    # The median of three: one wild row cannot move it, and a constant column has its own value.
-    origin = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    spread = np.maximum(sample.max(axis=0) - origin, origin - sample.min(axis=0))
-    size = np.maximum(spread, np.abs(origin) * EPS)
-    smallest = size.min(initial=1.0, where=size > 0) if scale else size.max() or 1.0
-    if smallest < LEAST or size.max() > MOST:
-        return None
-    if not center:
-        return Shifted(Matrix(X), np.zeros(p), None)
-    if not is_sparse(X) and n * p <= copy_up_to:
-        return Shifted(Matrix(np.subtract(X, origin, order="C")), origin, None)
-    far = np.abs(origin) > FAR * np.maximum(
-        spread, 0 if scale else np.sqrt(dot(spread, spread) / p)
-    )
-    far |= (spread == 0) & (origin != 0)
-    if is_sparse(X):
-        origin = origin * far
-        return Shifted(Matrix(X, origin if far.any() else None), origin, None)
-    constant = _constant(X, weights, origin, far & (spread == 0))
-    if np.any(far & ~constant):
-        return Shifted(Matrix(X, origin), origin, None)
-    return Shifted(Matrix(X), np.zeros(p), np.where(constant, 0.0, 1.0) if constant.any() else None)
-
-
-def _constant(X: Raw, weights: Array | None, values: Array, suspects: Mask) -> Mask:
-    """Clear the suspected columns that differ from `values` in any row that counts."""
-    step = max(1, SMALL // X.shape[1])
-    for start in range(0, len(X), step):
-        columns = np.flatnonzero(suspects)
-        if not columns.size:
-            break
-        differs = X[start : start + step, columns] != values[columns]
-        if weights is not None:
-            differs &= weights[start : start + step, None] > 0
-        suspects[columns] = ~differs.any(axis=0)
-    return suspects
-
-
-class Standard(NamedTuple):
-    """The scaling of each member of a batch, from sums about the origin.
-
-    `spread` is ‖E₀‖², and `formed` the larger sum of squares from which it was obtained by
-    subtraction. Rounding errors are proportional to `formed`. A gain of None means 1.
-    """
-
-    total: Array
-    mean: Array
-    gain: Array | None
-    spread: Array
-    formed: Array
-
-    def scaled(self, V: Array) -> Array:
-        """Multiply rows V (..., k, p) by the gain."""
-        return V if self.gain is None else V * self.gain[..., None, :]
-
-
-def standard(
-    total: Array,
-    sums: Array,
-    squares: Array,
-    center: bool,
-    scale: Scale,
-    varies: Array | None = None,
-    formed: Array | None = None,
-) -> Standard:
-    """Derive the scaling from the total weight (...,), and the sums and squares (..., p).
-
-    Unless `scale` or `varies` is given, the squares may come summed over the columns. If they are
-    themselves a difference, `formed` holds the squares before the subtraction.
-    """
-    formed = squares if formed is None else formed
-    mean = sums / total[..., None]
-    if scale or varies is not None:
-        centred = np.maximum(squares - sums * mean, EPS * formed) if center or scale else squares
-        gain = _gain(np.sqrt(centred), total[..., None], scale) if scale else np.ones_like(mean)
-        gain *= 1.0 if varies is None else varies
-        factors = gain * gain
-        spread = dot(centred if center else squares, factors)
-        return Standard(total, mean * center, gain, spread, dot(formed, factors))
-    formed = formed.sum(axis=-1) + np.zeros(total.shape)
-    spread = np.maximum(squares.sum(axis=-1) - center * dot(sums, mean), EPS * formed)
-    return Standard(total, mean if center else np.zeros_like(mean), None, spread, formed)

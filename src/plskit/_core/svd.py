@@ -11,8 +11,8 @@ from plskit._core.algebra import (
     ratio,
     unit,
 )
-from plskit._core.krylov import singular_vectors
-from plskit._core.operators import CrossProducts, Factors, Rows, Transposed
+from plskit._core.krylov import Deflated, Transposed, singular_vectors
+from plskit._core.operators import CrossProducts, Factors, Rows
 
 _DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
 
@@ -31,9 +31,25 @@ def _directions(data: Rows, count: int) -> Array:
     """Return the principal directions (..., count, p), iterating on the shorter side of E₀."""
     n, p = data.Z.shape
     if n >= p or not data.Z.direct:
-        return singular_vectors(data, count)[1]
-    W = data.combine(singular_vectors(Transposed(data), count)[1])
-    for a in range(count):  # a weak direction holds rounding along the strong ones
+        sigma, W = singular_vectors(data, count)
+    else:
+        sigma, U = singular_vectors(Transposed(data), count)
+        W = _orthonormalise(data.combine(U))
+    # The rounding of a dominant direction, such as a timestamp's, blurs those after it. Sharpen
+    # it by power steps, which get even its tiny entries right, and find the others without it.
+    sigma, noise, done = sigma[..., :count], 8 * EPS * sigma[..., :1], 0
+    while np.any(cliffs := (sigma[..., 1:] < 1e-5 * sigma[..., :-1]) & (sigma[..., 1:] > noise)):
+        done += 1 + int(np.nonzero(cliffs)[-1].min())
+        for _ in range(2):
+            W[..., :done, :] = _orthonormalise(data.combine(data.times(W[..., :done, :])))
+        sigma, W[..., done:, :] = singular_vectors(Deflated(data, W[..., :done, :]), count - done)
+        sigma, W = sigma[..., : count - done], _orthonormalise(W)
+    return W
+
+
+def _orthonormalise(W: Array) -> Array:
+    """Run Gram–Schmidt in place: a weak direction holds rounding along the strong ones."""
+    for a in range(W.shape[-2]):
         w, earlier = W[..., a : a + 1, :], W[..., :a, :]
         left = project_off(w, earlier)
         if np.any(length(left) < 0.9 * length(w)):
@@ -61,15 +77,15 @@ def from_eigenpairs(values: Array, W: Array, S: Array) -> Factors:
 
 def leading_eigenpairs(G: Array, count: int, formed: Array) -> tuple[Array, Array, Array]:
     """Return a cross-product's largest eigenvalues, their vectors as rows, and their error."""
-    order = len(G)
+    order, error = len(G), np.zeros(())
     if order <= max(_DENSE, 4 * count):
         values, vectors = np.linalg.eigh(G)
         values, V = values[::-1], np.ascontiguousarray(vectors.T[::-1][:count])
     else:
         data = CrossProducts(lambda v: G @ v, np.zeros((0, order)), formed, np.zeros(()))
         sigma, V = singular_vectors(data, count)
-        values = sigma**2 - data.ridge
-    return values[:count], V, _axis_error(values, count, formed, order)
+        values, error = sigma**2 - data.ridge, data.error
+    return values[:count], V, np.maximum(error, _axis_error(values, count, formed, order))
 
 
 def _axis_error(values: Array, count: int, formed: Array, order: int) -> Array:

@@ -187,6 +187,13 @@ def _refuse(data: Data, test: Any, kind: str, remedy: str) -> None:
         raise ValueError(f"{data.name} has {what} {first}. {remedy}")
 
 
+def gap_shares(data: Data, possible: bool) -> Array:
+    """Return the share of each row that is missing, without looking unless gaps are possible."""
+    if not possible or is_sparse(data.values):
+        return np.zeros(data.values.shape[0])
+    return np.concatenate([np.isnan(piece.values).mean(axis=1) for piece in data.pieces()])
+
+
 def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None:
     """Refuse a row or a column in which every entry is missing."""
     gaps = np.isnan(data.values)

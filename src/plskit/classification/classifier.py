@@ -19,6 +19,7 @@ from plskit.classification.curve import ClassValidation, validate_classes
 from plskit.classification.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit.classification.model import ClassModel
 from plskit.decomposition import Decomposition
+from plskit.methods import decompose
 from plskit.validation.draws import permutations
 from plskit.validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
 from plskit.validation.permutation import PermutationTest
@@ -37,12 +38,14 @@ class Classifier(Validated):
     model : ClassModel
     rule : str or None
     notes : tuple of str
+    cv_proba : ndarray of shape (n, K)
+        The out-of-fold probabilities of the training rows.
     """
 
     cv: ClassValidation
     model: ClassModel
     _held_out: Array
-    _trust: float
+    cv_proba: Array
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -62,17 +65,10 @@ class Classifier(Validated):
         return self.model.transform(X)
 
     @cached_property
-    def cv_proba(self) -> Array:
-        """The out-of-fold probabilities of the training rows, of shape (n, K)."""
-        rule, scores = self.model.discriminant, self._held_out
-        return mixed((self._trust * scores + np.log(rule.priors)).T, rule.priors, rule.doubt).T
-
-    @cached_property
     def confusion(self) -> NDArray[Any]:
         """The cross-validated confusion matrix (K, K): true classes by row, predicted by column."""
-        k = len(self.classes)
-        cells = self.cv._codes * k + self.cv_proba.argmax(axis=1)
-        return np.bincount(cells, self._problem.weights, k * k).reshape(k, k)
+        counts = _confusion(self.cv, self.cv_proba)
+        return counts.astype(np.intp) if self._problem.weights is None else counts
 
     @property
     def sensitivity(self) -> Array:
@@ -130,9 +126,6 @@ class Classifier(Validated):
         draws = permutations(folds.units, problem.Y, problem.row_weights, count, random)
         rule: Any = self.rule
 
-        def statistic(cv: ClassValidation) -> float:
-            return float(1 - cv.balanced_error[cv.select(rule) if rule else self.n_components])
-
         def shuffled(i: int) -> float:
             rows = draws.take(np.array([i]))[0]
             other = replace(problem, Y=problem.Y[rows], target=problem.target[rows])
@@ -141,10 +134,13 @@ class Classifier(Validated):
                 if folds.dealt
                 else folds
             )
-            return statistic(validate_classes(other, dealt, self.cv.max_components, None, False)[0])
+            cv, run = validate_classes(other, dealt, self.cv.max_components, None, False)
+            fitted = decompose(other, cv.select(rule) if rule else self.n_components, run.known)[0]
+            confusion = _confusion(cv, _calibrated(cv, fitted)[2])
+            return float(np.mean(ratio(confusion.diagonal(), confusion.sum(axis=1))))
 
         null = np.array([shuffled(i) for i in watched(range(count), progress)])
-        return PermutationTest(statistic(self.cv), null, "balanced accuracy")
+        return PermutationTest(self.balanced_accuracy, null, "balanced accuracy")
 
     def to_dict(self) -> Columns:
         """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
@@ -191,7 +187,8 @@ def classify(
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
     folds, groups, rng, progress, **options
-        As for `cross_validate`. A count of folds is stratified by class.
+        As for `cross_validate`. A count of folds is stratified by class. Labels cannot reveal
+        replicates as equal responses do, so pass `groups` if samples were measured repeatedly.
 
     Returns
     -------
@@ -212,14 +209,20 @@ def classify(
     count = count_to_validate(problem, assigned, max_components, n_components)
     cv, run = validate_classes(problem, assigned, count, progress, with_distances=True)
     fitted, model, rule, notes = finish(problem, run, n_components)
-    discriminant, held_out, trust = _calibrated(cv, fitted)
+    discriminant, held_out, proba = _calibrated(cv, fitted)
     shared = {field.name: getattr(model, field.name) for field in fields(model)}
     model = ClassModel(**shared, classes=classes, discriminant=discriminant)
-    return Classifier(cv, fitted, model, rule, notes, problem, held_out, trust)
+    never = np.bincount(proba.argmax(axis=1), minlength=len(classes)) == 0
+    if never.any() and not notes:
+        notes = (
+            f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
+            "outweighs its rarity. Use predict_proba, or pass weights that balance the classes.",
+        )
+    return Classifier(cv, fitted, model, rule, notes, problem, held_out, proba)
 
 
-def _calibrated(cv: ClassValidation, fitted: Decomposition) -> tuple[Discriminant, Array, float]:
-    """Return the final rule, the out-of-fold log-likelihoods (n, K), and the trust they earned."""
+def _calibrated(cv: ClassValidation, fitted: Decomposition) -> tuple[Discriminant, Array, Array]:
+    """Return the final rule, and the out-of-fold log-likelihoods and probabilities (n, K)."""
     count, weights, groups = fitted.n_components, cv._weights, cv._folds.groups
     geometry = Geometry.from_fit(fitted, count)
     # A model of fewer rows overfits more and is surer of itself. Bring each to the final scale.
@@ -230,10 +233,19 @@ def _calibrated(cv: ClassValidation, fitted: Decomposition) -> tuple[Discriminan
     priors, doubt = cv._class_weights / weights.sum(), float(1 / (evidence + 2))
     trust = best_trust(held_out, cv._codes, weights, priors, doubt)
     norms = fitted._model.components.score_norms
-    return Discriminant.of(geometry, norms, priors, trust, doubt), held_out, trust
+    proba = mixed((trust * held_out + np.log(priors)).T.copy(), priors, doubt).T
+    return Discriminant.of(geometry, norms, priors, trust, doubt), held_out, proba
+
+
+def _confusion(cv: ClassValidation, proba: Array) -> NDArray[Any]:
+    k = proba.shape[1]
+    return np.bincount(cv._codes * k + proba.argmax(axis=1), cv._weights, k * k).reshape(k, k)
 
 
 def _check_folds(classes: NDArray[Any], problem: Problem, folds: Folds) -> None:
+    if problem.weights is not None:
+        rows = np.arange(len(problem.Y))
+        _check_classes(classes, problem.target, rows, problem.weights, "rows of positive weight")
     if folds.groups is not None:
         _check_classes(classes, problem.target, folds.groups, problem.weights, "groups")
     _check_classes(classes, problem.target, folds.labels, problem.weights, "folds")

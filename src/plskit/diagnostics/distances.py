@@ -66,7 +66,7 @@ def distances(d: Trained | Model, X: TableLike = None) -> Distances:
         data, spe, T = fitted._problem.X, fitted._spe, fitted.T
     else:
         data = model._read(X)
-        T, spe = model._distances(data)
+        T, spe, _ = model._distances(data)
     t2 = model._scorer.t2(T)
     return Distances(t2, spe, model._leverage(t2), row_labels(data.rows, len(t2)))
 

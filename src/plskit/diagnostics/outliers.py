@@ -12,6 +12,7 @@ from plskit._table import Columns, per_response, plural, render
 from plskit.diagnostics._subject import Trained, decomposition_of
 from plskit.diagnostics.distances import Distances, distances
 from plskit.limits import t2_beta
+from plskit.validation.curve import deviations
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,21 +76,18 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
     """
     fitted, level = decomposition_of(d, "outliers"), fraction(level, "level")
     model, stats, far = fitted._model, fitted._textbook, distances(fitted)
+    errors, weights = fitted._fitted_errors, fitted._problem.row_weights
     # A fit that is exact to rounding has no residuals to judge.
-    c, errors = model.components, fitted._fitted_errors
-    exact = stats.residual_sd <= 1e-10 * np.abs(fitted._problem.Y - c.y_mean).max(
-        axis=0, initial=0, where=~np.isnan(errors)
-    )
-    inside = np.where(
-        fitted._problem.row_weights > 0, np.maximum(1 - far.leverage, 0), 1 + far.leverage
-    )
-    internal = ratio(-errors, stats.residual_sd * ~exact * np.sqrt(inside)[:, None])
-    own = internal**2 * (fitted._problem.row_weights > 0)[:, None]
+    exact = stats.residual_sd <= 1e-10 * deviations(fitted._problem.Y, weights)
+    # A row of weight 0 had no part in the fit, so its residual is that of a new row.
+    variance = np.where(weights > 0, np.maximum(1 - far.leverage, 0), 1 + far.leverage)
+    internal = ratio(-errors, stats.residual_sd * ~exact * np.sqrt(variance)[:, None])
+    own = internal**2 * (weights > 0)[:, None]
     residual = internal * np.sqrt(max(stats.dof - 1, 0) / np.maximum(stats.dof - own, 1e-12))
 
     limits = (
         t2_beta(model.n_rows, model.n_components, level),
-        max(_spe_limit(far.spe, fitted._problem.row_weights, level), model._spe_floor),
+        max(_spe_limit(far.spe, weights, level), model._spe_floor),
         student(stats.dof - 1, level ** (1 / max(1, errors.shape[1]))),
     )
     failed = [

@@ -27,7 +27,17 @@ from plskit.plot._canvas import (
     nothing,
     pick_response,
 )
+from plskit.preprocess import Columns
 from plskit.validation.resampling import Resampled
+
+
+def _kept(wavelengths: TableLike, model: Model, count: int) -> TableLike:
+    """Pass raw wavelengths through the model's choices of columns, if fewer than all are drawn."""
+    if wavelengths is not None and np.size(wavelengths) == model.layout.width != count:
+        for step in model.steps:
+            if isinstance(step, Columns):
+                wavelengths = step.transform(np.ravel(wavelengths))
+    return wavelengths
 
 
 class _Axis:
@@ -54,7 +64,7 @@ class _Axis:
             ax.set_xticks(self.x, labels, rotation=90 if names else 0, **PLAIN)
         # A line must not bridge a region that was left out.
         steps = np.abs(np.diff(self.x))
-        self._breaks = 1 + np.flatnonzero(steps > 4 * np.median(steps)) if count > 2 else []
+        self._breaks = 1 + np.flatnonzero(steps > 4 * (np.median(steps) if count > 1 else 0))
 
     def _broken(self, values: Array) -> Array:
         return np.insert(values, self._breaks, np.nan)
@@ -88,7 +98,7 @@ def _factor(
     if not numbers:
         return nothing(ax, f"{name.title()}s")
     M = model.P if name == "loading" else model.W
-    axis = _Axis(ax, model.variable_names, len(M), wavelengths)
+    axis = _Axis(ax, model.variable_names, len(M), _kept(wavelengths, model, len(M)))
     axis.draw(M.T[np.array(numbers) - 1], [component_name(model, model.method, a) for a in numbers])
     return finish(ax, f"{name.title()}s", axis.label, name)
 
@@ -143,6 +153,7 @@ def coefficients(
     wavelengths : array of shape (p,), optional
     ax : matplotlib Axes, optional
     """
+    model = None if isinstance(result, Resampled) else model_of(result, "plot.coefficients")
     if isinstance(result, Validated) and all(map(is_built_in, result.model.steps)):
         result = result.jackknife()
     if isinstance(result, Resampled):
@@ -152,10 +163,11 @@ def coefficients(
             result.y_names,
         )
     else:
-        model = model_of(result, "plot.coefficients")
+        assert model is not None
         curves, names, y_names = [model.processed_coef], model.variable_names, model.y_names
     stacked = np.stack(curves).reshape(len(curves), len(curves[0]), -1)
     j, name = pick_response(response, y_names, stacked.shape[2])
+    wavelengths = wavelengths if model is None else _kept(wavelengths, model, stacked.shape[1])
     axis = _Axis(canvas(ax), names, stacked.shape[1], wavelengths)
     axis.draw(stacked[:1, :, j], [None])
     if len(curves) > 1:
@@ -191,7 +203,9 @@ def importance(
     if values.ndim == 2:
         j, name = pick_response(response or 0, model.y_names, values.shape[1])
         values, label = values[:, j], f"{label} for {name}"
-    axis = _Axis(canvas(ax), model.variable_names, len(values), wavelengths)
+    axis = _Axis(
+        canvas(ax), model.variable_names, len(values), _kept(wavelengths, model, len(values))
+    )
     axis.draw(values[None], [None])
     if kind == "vip":
         axis.ax.axhline(1, **GUIDE)

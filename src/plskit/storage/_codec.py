@@ -66,6 +66,7 @@ def encode(model: Model) -> dict[str, Any]:
         "n_rows": model.n_rows,
         "centered": model.centered,
         "skip_missing": model.skip,
+        "most_missing": model.most_missing,
         "width": layout.width,
         "flat": layout.flat,
         **{name: _listed(getattr(layout, name)) for name in _NAMES},
@@ -102,7 +103,10 @@ def _encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
                 f"Cannot save the class label {label!r}: a model file holds text, finite numbers "
                 "and NumPy dates. Convert the labels to text, or pickle the model."
             )
-    return {"classes": labels, "class_type": classes.dtype.str}
+    return {
+        "classes": labels,
+        "class_type": "T" if classes.dtype.kind == "T" else classes.dtype.str,
+    }
 
 
 def decode(plain: dict[str, Any]) -> Model:
@@ -124,6 +128,7 @@ def decode(plain: dict[str, Any]) -> Model:
         skip=bool(plain["skip_missing"]),
         layout=Layout(width, names[0], names[1], names[2], bool(plain["flat"])),
         steps=steps,
+        most_missing=float(plain["most_missing"]),
         evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, sizes),
     )
     if (classifier := plain["classifier"]) is None:

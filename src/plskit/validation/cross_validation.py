@@ -6,7 +6,7 @@ import numpy as np
 
 from plskit._core.algebra import Array
 from plskit._core.fit import Method
-from plskit._core.scaling import Shifted
+from plskit._core.sums import Shifted
 from plskit._input.arrays import TableLike
 from plskit._input.options import Progress, Seed, whole
 from plskit._problem import FitOptions, Problem, prepare

@@ -14,7 +14,8 @@ from plskit._core.algebra import EPS, TINY, Array, Index, Mask, ratio
 from plskit._core.fit import solve
 from plskit._core.matrix import dense, is_sparse, spans
 from plskit._core.operators import CrossProducts
-from plskit._core.scaling import LEAST, MOST, Shifted, shift
+from plskit._core.scaling import LEAST, MOST
+from plskit._core.sums import Shifted, shift
 from plskit._input.options import Progress, watched
 from plskit._problem import Problem
 from plskit.methods import decompose, warn_stalled
@@ -68,6 +69,12 @@ class Engine:
         if x is None or y is None:
             return None
         return Space(x, dense(y.Z.take(slice(None))), weights), y.origin
+
+    @cached_property
+    def _offset(self) -> Array:
+        """How far from zero the columns of the input lay, which tells how they were rounded."""
+        assert self._shifted is not None
+        return np.abs(self._shifted[0].shifted.origin) + self.problem.offset
 
     @property
     def known(self) -> tuple[Shifted, Array] | None:
@@ -129,7 +136,6 @@ class Engine:
         if folds is not None:  # neighbours in size need little padding
             members = members[np.argsort(folds.sizes[members], kind="stable")]
         batches = [members[part] for part in spans(len(members), plan.batch)]
-        offset = space.shifted.origin + self.problem.offset if plan.route in _EXACT else np.zeros(0)
 
         def weights(batch: Index) -> Array:
             multipliers = self.members.multipliers(batch)
@@ -139,13 +145,13 @@ class Engine:
             if plan.route == "masked":
                 return routes.masked(space, weights(batch), settings)
             if plan.route == "exact":
-                return routes.exact(space, weights(batch), settings, offset)
+                return routes.exact(space, weights(batch), settings, self._offset)
             assert folds is not None
             if plan.route == "summed":
                 return routes.summed(space, folds, settings)
             if plan.route == "downdated":
                 return routes.downdated(space, folds, batch, settings)
-            return routes.exact(*next(shrunk), settings, offset)
+            return routes.exact(*next(shrunk), settings, self._offset)
 
         if plan.route == "summed":
             batches = [np.arange(len(members))]
@@ -162,19 +168,12 @@ class Engine:
             return None, np.zeros(len(batch), dtype=bool)
         factors = solve(data, self.problem.settings.method, self.count)
         if isinstance(data, CrossProducts):
-            safe = data.error * np.sqrt(y_loss) + EPS * y_loss <= self.accuracy
+            safe = data.error * np.sqrt(y_loss) + EPS * np.maximum(x.loss, y_loss) <= self.accuracy
             # Only the rows can tell a component from the rounding of a large offset.
-            offset = np.abs(self._shifted[0].shifted.origin + self.problem.offset)
-            far = (
-                offset.max()
-                if x.gain is None or space.formed is not None
-                else (offset * x.gain).max(axis=1)
-            )
+            far = np.max(self._offset * (1 if x.gain is None else x.gain), axis=-1)
             safe &= data.error * EPS * x.total * far**2 <= x.formed / 16
         else:
-            safe = np.maximum(x.formed / (x.spread + TINY), y_loss) <= 1e5
-            if x.gain is not None and not self.problem.settings.center:
-                safe &= x.formed <= 1e5 * x.total * data.p  # the scale came from a subtraction
+            safe = np.maximum(x.formed / (x.spread + TINY), np.maximum(x.loss, y_loss)) <= 1e5
         loadings = factors.Q if y.gain is None else ratio(factors.Q, y.gain[:, None])
         y_mean, norms = y.mean + self._shifted[1], np.sqrt(factors.tt)
         fits = Shared(

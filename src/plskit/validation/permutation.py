@@ -10,7 +10,8 @@ from plskit._core.fit import Method
 from plskit._core.matrix import Matrix, dense, is_sparse, spans
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Rows, rank_blur
-from plskit._core.scaling import learn, standard
+from plskit._core.scaling import learn
+from plskit._core.sums import standard
 from plskit._input.arrays import TableLike
 from plskit._input.options import Progress, Seed, generator, watched, whole
 from plskit._problem import FitOptions, Problem, prepare
@@ -117,6 +118,8 @@ def _svd_per_fold_pays(problem: Problem, folds: Folds, count: int, resamples: in
     n, p = problem.shape
     if problem.needs_refits or is_sparse(problem.X.values) or 8 * n * p > BUDGET or not count:
         return False
+    if problem.settings.scale_y and not problem.settings.center:  # scales need exact sums
+        return False
     one_validation = Engine(problem, count, folds).plans(len(folds))[0].cost + 3e5
     rotation, p = (0.1 * n * n * p, n) if _is_wide(problem) else (0.0, p)
     return rotation + len(folds) * 0.3 * n * p * (min(n, p) + 60) < resamples * one_validation
@@ -148,7 +151,8 @@ def _shuffled_q2(
         rank = np.count_nonzero(
             sigma > length(rank_blur(1.0, w.sum(), (np.abs(x.mean) + offset) * gain) * V)
         )
-        rank = min(rank, count) if settings.method == "pcr" else rank
+        if settings.method == "pcr":
+            rank = np.minimum(rank, count)
         U, sigma, scores = U[:, :rank] * root[:, None], sigma[:rank], E[held] @ V[:rank].T
 
         for part in spans(len(draws), max(16, (1 << 18) // (3 * count * rank + 2 * n * m))):

@@ -14,7 +14,7 @@ from plskit._core.condense import Condensed
 from plskit._core.fit import Settings
 from plskit._core.matrix import Matrix, added, dense, product, row_squares
 from plskit._core.operators import CrossProducts, Rows, rank_blur
-from plskit._core.scaling import Shifted, Standard, standard
+from plskit._core.sums import Shifted, Standard, standard
 from plskit.validation.folds import Folds
 from plskit.validation.spaces import Space
 
@@ -98,7 +98,9 @@ def exact(space: Space, weights: Array, settings: Settings, offset: Array) -> Se
     root = np.sqrt(weights)
     F = (space.Y.T - y.mean[..., None]) * root[:, None]
     F *= 1.0 if y.gain is None else y.gain[..., None]
-    blur = rank_blur(x.formed, x.total, (x.mean + offset) * (1.0 if x.gain is None else x.gain))
+    blur = rank_blur(
+        x.formed, x.total, (np.abs(x.mean) + offset) * (1.0 if x.gain is None else x.gain)
+    )
     return Setup(Rows(space.Z, F, x.formed, blur, root, x.mean, x.gain), x, y, y_loss)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from plskit._core.algebra import EPS, Array, Index
 from plskit._core.matrix import Matrix, Raw, dense, product
-from plskit._core.scaling import Shifted
+from plskit._core.sums import Shifted
 from plskit.validation.folds import Folds
 
 
