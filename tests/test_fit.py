@@ -180,7 +180,7 @@ class TestHardInputs:
         assert caught[0].filename == __file__
         assert_allclose(d.coef[0], d.coef[4], rtol=1e-5)
 
-    @pytest.mark.parametrize("unit", [1e-200, 1e-150, 1e-12, 1e150, 1e200])
+    @pytest.mark.parametrize("unit", [1e-200, 1e-150, 1e-39, 1e-12, 1e150, 1e200])
     @pytest.mark.parametrize("scale", [False, True])
     @pytest.mark.parametrize("n", [30, 90_000])
     def test_extreme_units_give_the_same_model(self, fit, solver, unit, scale, n):
@@ -226,8 +226,9 @@ def test_close_singular_values_are_told_apart():
         plskit.pls(U, Y, 1, solver="power")
 
 
-def test_more_responses_than_columns():
-    X, Y = regression(p=3, m=8)
+@pytest.mark.parametrize("unit", [1, 1e-39, 1e38])
+def test_more_responses_than_columns(unit):
+    X, Y = (unit * M for M in regression(p=3, m=8))
     assert error(plskit.pls(X, Y, 2).predict(X), textbook(X, Y, 2)[-1](X)) < 1e-12
 
 
@@ -316,3 +317,17 @@ def test_a_constant_response_is_fitted_without_centring_too():
     X = regression()[0] + 5
     scaled = plskit.pls(X, np.full(30, 3.0), 2, center=False, scale_y=True)
     assert_allclose(scaled.coef, plskit.pls(X, np.full(30, 3.0), 2, center=False).coef)
+
+
+@pytest.mark.parametrize("weak", [1, 1e-9])
+def test_tall_pls_stops_when_converged_but_not_before_a_weak_direction(weak):
+    rng = np.random.default_rng(0)
+    X = (
+        rng.normal(size=(40_000, 30))
+        * np.r_[np.ones(29), weak]
+        @ np.linalg.qr(rng.normal(size=(30, 30)))[0]
+    )
+    with pytest.warns(UserWarning, match="of the 30 components"):
+        d = plskit.pls(X, X.sum(axis=1), 30)
+    assert error(d.coef, np.ones(30)) < 1e-6
+    assert_holds(d)

@@ -6,9 +6,9 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from plskit._core.algebra import Array, Index
-from plskit._core.fit import Method, Settings
 from plskit._core.matrix import SMALL, Matrix, dense, is_sparse
 from plskit._core.scaling import Scale
+from plskit._core.settings import Method, Settings
 from plskit._input.arrays import (
     Data,
     TableLike,

@@ -16,6 +16,9 @@ from plskit._input.options import are_counts
 from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay, Step
 
 Steps = tuple[Any, ...]
+_BUILT_IN: dict[str, type[Step]] = {
+    kind.__name__: kind for kind in (SNV, MSC, SavitzkyGolay, Detrend, Columns)
+}
 
 
 def check_steps(preprocess: Any) -> Steps:
@@ -34,7 +37,7 @@ def check_steps(preprocess: Any) -> Steps:
 
 def is_built_in(step: object) -> bool:
     """Tell whether the step is one of ours. A subclass may do anything, so it is foreign."""
-    return type(step).__module__ == Step.__module__
+    return type(step) in _BUILT_IN.values()
 
 
 def count_row_wise(steps: Steps) -> int:
@@ -139,5 +142,4 @@ def restore(plain: dict[str, Any]) -> Step:
     settings = {key: value for key, value in plain.items() if key != "step"}
     if plain["step"] == "Columns":
         return Columns(plain["positions"]).fit(np.zeros((0, plain["width"])))
-    kinds: dict[str, type[Step]] = {k.__name__: k for k in (SNV, MSC, SavitzkyGolay, Detrend)}
-    return kinds[plain["step"]](**settings)
+    return _BUILT_IN[plain["step"]](**settings)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from plskit._core.algebra import Array
-from plskit._core.fit import Method
+from plskit._core.settings import Method
 from plskit._evidence import OutOfFold
 from plskit._input.arrays import TableLike, check_finite
 from plskit._input.options import Progress, Seed, choice, warn, whole

@@ -27,20 +27,19 @@ def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:
         w = unit(leading_direction(S), out=W[..., a, :])
         # With one response PᵀW is bidiagonal, so only the last component overlaps w.
         earlier = slice(max(a - 1, 0) if data.m == 1 else 0, a)
-        r = np.subtract(
-            w, vecmat(matvec(P[..., earlier, :], w), R[..., earlier, :]), out=R[..., a, :]
-        )
+        overlaps = matvec(P[..., earlier, :], w)
+        r = np.subtract(w, vecmat(overlaps, R[..., earlier, :]), out=R[..., a, :])  # E₀r = Ew
 
         tt, Et, Ft = data.score(r, S, factors, a)  # t = E₀r
         if not np.count_nonzero(tt):  # the rank is reached, or no covariance is left
             break
         inverse = (1 / (tt + TINY))[..., None]
-        np.multiply(Et, inverse, out=P[..., a, :])
-        q = factors.Q[..., a, :] = Ft * inverse
+        np.multiply(Et, inverse, out=P[..., a, :])  # p = Eᵀt / tᵀt
+        q = factors.Q[..., a, :] = Ft * inverse  # q = Fᵀt / tᵀt
         factors.tt[..., a] = tt
 
         if a + 1 < n_components:
-            S -= q[..., None] * Et[..., None, :]
+            S -= q[..., None] * Et[..., None, :]  # deflation
             # In exact arithmetic S is now orthogonal to every weight. Keep it so.
             weights = W[..., : a + 1, :]
             S = data.refresh(project_off(S, weights), weights)
@@ -56,7 +55,7 @@ def leading_direction(S: Array) -> Array:
     # An eigenproblem on the small side does not stall when two singular values are close.
     if m <= p:
         return vecmat(np.linalg.eigh(_gram(S)).eigenvectors[..., -1], S)
-    return vecmat(matvec(S, np.linalg.eigh(S.mT @ S).eigenvectors[..., -1]), S)
+    return vecmat(unit(matvec(S, np.linalg.eigh(S.mT @ S).eigenvectors[..., -1])), S)
 
 
 def _gram(S: Array) -> Array:

@@ -154,6 +154,8 @@ class Rows:
         anew = self.formed * sum_squares(self.F)
         if not np.count_nonzero(stale & ((self._size > 1e3 * anew) | (size < 1e-16 * anew))):
             return S
+        # A new S no longer follows from the last loading, so later scores overlap earlier ones.
+        self._weak = np.full(self.batch, np.inf)
         # Twice, since what is removed may dwarf what is left.
         return self._judged(project_off(project_off(self.combine(self.F), W), W))
 
@@ -161,7 +163,7 @@ class Rows:
         """Form score a, deflate F by it, and return tᵀt, E₀ᵀt and Fᵀt; zeros at the rank."""
         t, Et = self.apply(r)
         tt = dot(t, t)
-        if np.count_nonzero(tt < self._weak * dot(r, r)):
+        if np.count_nonzero(tt / (dot(r, r) + TINY) < self._weak):
             tt = self._purify(r, t, Et, done, a)
         self._T[..., a, :] = t
         Ft = matvec(self.F, t)

@@ -10,7 +10,7 @@ from plskit._core.matrix import Matrix, Raw, dense, is_sparse
 Scale: TypeAlias = bool | Literal["pareto"]
 
 # Between these magnitudes, the fourth powers that PLS2 forms stay within float64.
-LEAST, MOST = 1e-60, 1e60
+LEAST, MOST = 1e-40, 1e40
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0
 
@@ -22,6 +22,11 @@ class Scaling(NamedTuple):
     gain: Array
     norm: float
     varies: Mask
+
+
+def safe_unit(norm: float) -> float:
+    """Return the factor that brings extreme data to a size at which products are safe."""
+    return 1.0 if LEAST < norm < MOST or norm == 0 else 1 / norm
 
 
 def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:

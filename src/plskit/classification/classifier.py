@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.algebra import Array, Index, ratio
-from plskit._core.fit import Method
+from plskit._core.settings import Method
 from plskit._input.arrays import TableLike, read
 from plskit._input.frames import as_names, listing
 from plskit._input.options import Progress, Seed, encode, generator, watched, whole

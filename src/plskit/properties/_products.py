@@ -6,7 +6,7 @@ import numpy as np
 
 from plskit._core.algebra import EPS, Array, length, ratio, safe_length
 from plskit._core.centred import centred_rows
-from plskit._core.fit import ACCURACY
+from plskit._core.direct import ACCURACY
 from plskit._core.operators import Rows
 from plskit._core.scaling import LEAST, MOST
 from plskit._opls import deflation_order

@@ -23,8 +23,8 @@ from sklearn.utils.validation import (
 )
 
 from plskit._core.algebra import Array
-from plskit._core.fit import Method
 from plskit._core.scaling import Scale
+from plskit._core.settings import Method
 from plskit._input.arrays import Data, TableLike, read
 from plskit._input.frames import as_names
 from plskit._input.options import Seed

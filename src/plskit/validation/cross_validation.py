@@ -5,7 +5,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from plskit._core.algebra import Array
-from plskit._core.fit import Method
+from plskit._core.settings import Method
 from plskit._core.sums import Shifted
 from plskit._input.arrays import TableLike
 from plskit._input.options import Progress, Seed, whole

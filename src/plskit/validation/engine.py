@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, Index, Mask, ratio
-from plskit._core.fit import solve
+from plskit._core.direct import solve
 from plskit._core.matrix import dense, is_sparse, spans
 from plskit._core.operators import CrossProducts
 from plskit._core.scaling import LEAST, MOST

@@ -6,11 +6,11 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.algebra import Array, Index, dot, length, ratio, sum_squares
-from plskit._core.fit import Method
 from plskit._core.matrix import Matrix, dense, is_sparse, spans
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Rows, rank_blur
 from plskit._core.scaling import learn
+from plskit._core.settings import Method
 from plskit._core.sums import standard
 from plskit._input.arrays import TableLike
 from plskit._input.options import Progress, Seed, generator, watched, whole

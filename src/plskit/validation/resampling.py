@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.algebra import Array, ratio, read_only, safe_length
-from plskit._core.fit import Method
+from plskit._core.settings import Method
 from plskit._evidence import student
 from plskit._input.arrays import TableLike
 from plskit._input.frames import Names

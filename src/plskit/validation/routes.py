@@ -11,9 +11,9 @@ import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, Index, dot, matvec, vecmat
 from plskit._core.condense import Condensed
-from plskit._core.fit import Settings
 from plskit._core.matrix import Matrix, added, dense, product, row_squares
 from plskit._core.operators import CrossProducts, Rows, rank_blur
+from plskit._core.settings import Settings
 from plskit._core.sums import Shifted, Standard, standard
 from plskit.validation.folds import Folds
 from plskit.validation.spaces import Space

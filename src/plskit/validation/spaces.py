@@ -97,7 +97,8 @@ class Rotated(Space):
         # Duplicate rows make K singular. A ridge as small as its rounding lets Cholesky through.
         K[np.diag_indices(n)] += 2 * np.sqrt(n) * EPS * (squares + squares.mean())
         rows = Shifted(Matrix(np.linalg.cholesky(K)), np.zeros(n), None)
-        super().__init__(rows, space.Y, space.weights, squares.sum(keepdims=True))
+        # The ridge errs in one direction, and held-out rows are rounded too: allow for both.
+        super().__init__(rows, space.Y, space.weights, 32 * squares.sum(keepdims=True))
         self._source = space
 
     @cached_property

@@ -1,0 +1,84 @@
+"""Corrections for light scattering."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plskit._core.algebra import EPS, Array, length, safe_length
+from plskit._core.matrix import Matrix, dense, row_squares
+from plskit._core.scaling import LEAST, MOST
+from plskit._input.arrays import Data, TableLike, check_finite, read
+from plskit.preprocess._step import Step
+
+
+@dataclass(eq=False)
+class SNV(Step):
+    """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
+
+    def _apply(self, X: Array, out: Array, source: Data) -> None:
+        p = X.shape[1]
+        mean = X @ np.full(p, 1 / p)
+        np.subtract(X, mean[:, None], out=out)
+        with np.errstate(over="ignore"):
+            norms = length(out)
+        if not LEAST < norms.min(initial=1) <= norms.max(initial=1) < MOST:
+            norms = safe_length(out)
+        sd = norms / np.sqrt(max(p - 1, 1))
+        self._refuse_flat(sd <= p * EPS * np.abs(mean), source, "flat")
+        out *= (1 / sd)[:, None]
+
+
+@dataclass(eq=False)
+class MSC(Step):
+    """Multiplicative scatter correction: undo each spectrum's offset and slope against a reference.
+
+    Parameters
+    ----------
+    reference : array of shape (p,), optional
+        By default the mean of the training rows, learned anew in each fold.
+
+    Attributes
+    ----------
+    reference_ : ndarray of shape (p,)
+        The reference in use.
+    """
+
+    reference: TableLike = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.reference_: Array | None = None
+        if self.reference is not None:
+            given = read(self.reference, "reference")
+            check_finite(given, remedy="Pass a whole spectrum.")
+            self.reference_ = dense(given.values).flatten()
+
+    @property
+    def _learns(self) -> bool:
+        return self.reference is None
+
+    def _learn(self, data: Data, weights: Array | None) -> None:
+        if self._learns:
+            self._check(data)
+            weights = np.ones(len(data.values)) if weights is None else weights
+            self.reference_ = Matrix(data.values).combine(weights / weights.sum())
+
+    def _apply(self, X: Array, out: Array, source: Data) -> None:
+        p = X.shape[1]
+        if self.reference_ is None:
+            raise ValueError("MSC has no reference yet. Call fit first, or pass reference=.")
+        if len(self.reference_) != p:
+            raise ValueError(
+                f"X has {p} columns but MSC's reference has {len(self.reference_)}. "
+                "Pass spectra on the same channels."
+            )
+        level = self.reference_.mean()
+        shape = self.reference_ - level
+        if shape @ shape <= p * (p * EPS * level) ** 2:
+            raise ValueError("MSC's reference spectrum is flat. Pass another, or leave MSC out.")
+        mean, along = X @ np.full(p, 1 / p), X @ shape
+        along -= mean * shape.sum()
+        flat = along**2 <= (p * EPS) ** 2 * (shape @ shape) * row_squares(X)
+        self._refuse_flat(flat, source, "flat, or has nothing of the reference's shape")
+        slope = along / (shape @ shape)
+        np.subtract(X, (mean - slope * level)[:, None], out=out)
+        out *= (1 / slope)[:, None]
