@@ -298,3 +298,17 @@ def test_a_column_that_is_constant_in_most_rows_equals_a_refit(method, center, s
         prediction_error(cv.predictions, refit_each_fold(X, y + 5, 3, folds, **options), y + 5)
         < 1e-6
     )
+
+
+@pytest.mark.parametrize("offset", [0, 1e3])
+@pytest.mark.parametrize("seed", range(4))
+def test_pcr_ends_when_all_that_is_left_is_rounding(offset, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(20, 3)) @ rng.normal(size=(3, 200)) + offset, rng.normal(size=20)
+    cv = plskit.cross_validate(X, y, 8, method="pcr", folds=4)
+    assert (
+        prediction_error(
+            cv.predictions[-1], refit_each_fold(X, y, 3, cv.folds, method="pcr")[-1], y
+        )
+        < 1e-6
+    )

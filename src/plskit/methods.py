@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
+import numpy as np
+
 from plskit import _opls
 from plskit._core.algebra import Array
 from plskit._core.fit import fit
@@ -177,4 +179,7 @@ def decompose(
         steps=problem.fitted,
         most_missing=float(gap_shares(problem.X, True).max()) if problem.x_gaps else 0.0,
     )
+    if T is not None and weights is not None and not weights.all():
+        unused = np.flatnonzero(weights == 0)
+        T[unused] = model._scorer.scores(problem.X.take(unused))
     return Decomposition(model, problem, T), stalled

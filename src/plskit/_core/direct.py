@@ -16,7 +16,7 @@ from plskit._core.settings import Method, Settings
 from plskit._core.sums import Shifted, Standard, shift, standard
 
 # A shortcut is kept only if its estimated relative error is below this.
-ACCURACY = 4e-9
+ACCURACY = 2e-9
 _TINY_FIT = 1 << 16  # entries; below this a shortcut takes longer to set up than it saves
 
 
@@ -93,7 +93,7 @@ class _Sums:
         lead = np.vstack([ones, F]) if root is None else np.vstack([root, F]) * root
         first = Z.combine(lead)
         x = standard(total, first[0], squares, center, scale, varies)
-        if not LEAST**2 < x.formed < MOST**2 or EPS * x.loss > ACCURACY / 40:
+        if not LEAST**2 < x.formed < MOST**2 or EPS * x.loss > ACCURACY / 20:
             return None
         ones = np.broadcast_to(1.0, p)
         mean, gain, S = origin + x.mean, ones if x.gain is None else x.gain, first[1:]
@@ -153,7 +153,7 @@ def _from_uncentred_rows(task: Task, sums: _Sums) -> Factors | None:
     gains = dot(factors.Q, factors.Q) * factors.tt
     complete = factors.tt.all() or np.any((gains > 0) & (gains < EPS * sum_squares(task.F)))
     return (
-        factors if x.formed < 4 * x.spread or (EPS * loss <= ACCURACY / 40 and complete) else None
+        factors if x.formed < 4 * x.spread or (EPS * loss <= ACCURACY / 20 and complete) else None
     )
 
 

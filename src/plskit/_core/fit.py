@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, dot, peak_sign
+from plskit._core.algebra import TINY, Array, dot, peak_sign, ratio
 from plskit._core.components import Components
 from plskit._core.direct import Task, fastest
 from plskit._core.matrix import Raw, dense, is_mapped
@@ -19,7 +19,10 @@ _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on e
 
 
 class Solution(NamedTuple):
-    """The components, the scores (n, A) if they came free, and the components that stalled."""
+    """The components, the scores (n, A) if they came free, and the components that stalled.
+
+    Rows of weight 0 may have zeros for scores.
+    """
 
     components: Components
     T: Array | None
@@ -57,7 +60,7 @@ def fit(
             X = X.astype(np.float64)
         x, factors = fastest(Task(X, F, weights, root, total, count, settings, offset), known)
         if factors.T is not None and root is not None:
-            factors.T = factors.T / root if root.all() else None
+            factors.T = ratio(factors.T, root)
         return _solution(x, y, factors, settings.method)
 
 

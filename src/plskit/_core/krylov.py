@@ -10,11 +10,15 @@ from plskit._core.operators import Rows
 
 
 class Steppable(Protocol):
-    """A batch of matrices with `p` columns and the sums of squares `formed`."""
+    """A batch of matrices with `p` columns and the sums of squares `formed`.
+
+    Their singular values below `floor` are rounding, and need not converge.
+    """
 
     batch: tuple[int, ...]
     p: int
     formed: Array
+    floor: Array
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take one step, αu = E₀v − βu, and return α and E₀ᵀu."""
@@ -24,7 +28,8 @@ class Transposed:
     """E₀ᵀ, so that the basis has n entries in place of p."""
 
     def __init__(self, rows: Rows) -> None:
-        self.batch, self.p, self.formed = rows.batch, rows.Z.shape[0], rows.formed
+        self.batch, self.p = rows.batch, rows.Z.shape[0]
+        self.formed, self.floor = rows.formed, rows.floor
         self._rows, self._u = rows, np.zeros(1)
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
@@ -40,7 +45,8 @@ class Deflated:
     """E₀ without the orthonormal directions `known` (..., k, p)."""
 
     def __init__(self, rows: Rows, known: Array) -> None:
-        self.batch, self.p, self.formed = rows.batch, rows.p, rows.formed
+        self.batch, self.p = rows.batch, rows.p
+        self.formed, self.floor = rows.formed, rows.floor
         self._rows, self._known = rows, known
 
     def _without(self, v: Array) -> Array:
@@ -60,17 +66,18 @@ def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
     basis = _Basis(data, min(data.p, 3 * count + 20))
     # One member stands for the batch until it has converged; then all are checked.
     scout = np.unravel_index(0, data.batch) if data.batch else ()
-    settled, steps = None, count + 8 + count // 4 * bool(data.batch)
+    settled, steps, patience = None, count + 8 + count // 4 * bool(data.batch), 0
     while True:
         basis.extend(steps, keep=count + (basis.room - count) // 3)
         if basis.size == data.p:
             sigma, right, _ = basis.ritz((), count)
             return sigma, basis.vectors(right[..., :count, :])
         sigma, right, converged = basis.ritz(scout, count)
-        drift = 1e-10 * sigma[:count] + 16 * EPS * sigma[0]
-        steady = settled is not None and np.all(np.abs(sigma[:count] - settled) <= drift)
-        settled, steps = sigma[:count] if converged else None, max(2, basis.steps // 10)
-        if converged and steady:
+        leading = np.maximum(sigma[:count], data.floor[scout])
+        drift = 1e-10 * leading + 16 * EPS * np.sqrt(data.formed[scout])
+        steady = settled is not None and np.all(np.abs(leading - settled) <= drift)
+        settled, steps = leading if converged else None, max(2, basis.steps // 10)
+        if converged and (steady or basis.steps > patience > 0):
             if data.batch:
                 sigma, right, converged = basis.ritz((), count)
             if converged.all():
@@ -81,6 +88,7 @@ def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
             # has converged. So go on a while, and as long again where there are signs of copies.
             ties = np.any(-np.diff(sigma[: count + 1]) < 1e-8 * sigma[:count])
             steps = basis.steps if ties or basis.broke_down[scout] else max(4, basis.steps // 5)
+            patience = patience or 2 * count * basis.steps  # time enough for every copy
 
 
 class _Basis:
@@ -96,7 +104,6 @@ class _Basis:
     def extend(self, steps: int, keep: int) -> None:
         """Take more steps, until the space is spanned. A full basis shrinks to its best `keep`."""
         data, V, B = self._data, self.V, self.B
-        floor = EPS * np.sqrt(data.formed) + TINY**0.25
         for _ in range(steps):
             k = self.size
             if k == data.p:
@@ -107,7 +114,9 @@ class _Basis:
                 v, beta = V[..., k, :], B[..., k - 1, k]
             alpha, g = data.advance(v, beta)
             # Noise at the level of rounding opens a new direction when the old ones run out.
-            noise = (EPS * (length(g) + floor) / np.sqrt(data.p))[..., None]
+            noise = (EPS * (length(g) + EPS * np.sqrt(data.formed) + TINY**0.25) / np.sqrt(data.p))[
+                ..., None
+            ]
             g, beta = _orthogonalised(
                 g, V[..., : k + 1, :], noise * (self._rng.random(data.p) - 0.5)
             )
@@ -133,8 +142,11 @@ class _Basis:
         B = self.B[member][..., : self.size, : self.size + 1]
         left, sigma, right = np.linalg.svd(B[..., :-1])
         residual = np.abs(B[..., -1, -1:] * left[..., -1, :count])
-        allowed = 1e-12 * sigma[..., :count] + 4 * EPS * sigma[..., :1] + TINY**0.25
-        return sigma, right, np.all(residual <= allowed, axis=-1)
+        leading, floor = sigma[..., :count], self._data.floor[member][..., None]
+        allowed = 1e-12 * leading + 4 * EPS * sigma[..., :1] + TINY**0.25
+        if self.steps > 8 * self.room:  # the rounding in the products may allow no better
+            allowed += EPS * np.sqrt(self._data.formed[member])[..., None]
+        return sigma, right, np.all((residual <= allowed) | (leading <= floor), axis=-1)
 
     def vectors(self, coordinates: Array) -> Array:
         """Return combinations of the basis."""

@@ -87,7 +87,7 @@ class Rows:
         self.batch, self.m, self.p = F.shape[:-2], F.shape[-2], Z.shape[1]
         self._blocks = list(Z.blocks(100)) if Z.direct else []
         self._u: Array | None = None
-        self._S = S
+        self._S, self.floor = S, 16 * EPS * np.sqrt(formed)
 
     def apply(self, r: Array, less: Array | None = None) -> tuple[Array, Array]:
         """Return t = E₀r − less and E₀ᵀt, for one trip to memory."""
@@ -235,6 +235,7 @@ class CrossProducts:
         self.error = self._noise / ((formed if x is None else x.spread) + TINY)
         # Keeps the Cholesky steps of `advance` away from a negative pivot.
         self.ridge = 1e4 * self._noise + TINY
+        self.floor = np.sqrt(2 * self.ridge)
 
     def apply(self, r: Array) -> Array:
         """Return E₀ᵀE₀r."""

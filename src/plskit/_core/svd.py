@@ -37,7 +37,7 @@ def _directions(data: Rows, count: int) -> Array:
         W = _orthonormalise(data.combine(U))
     # The rounding of a dominant direction, such as a timestamp's, blurs those after it. Sharpen
     # it by power steps, which get even its tiny entries right, and find the others without it.
-    sigma, noise, done = sigma[..., :count], 8 * EPS * sigma[..., :1], 0
+    sigma, noise, done = sigma[..., :count], data.floor[..., None], 0
     while np.any(cliffs := (sigma[..., 1:] < 1e-5 * sigma[..., :-1]) & (sigma[..., 1:] > noise)):
         done += 1 + int(np.nonzero(cliffs)[-1].min())
         for _ in range(2):

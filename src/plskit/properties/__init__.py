@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 _TOLERANCE = (
-    "4e-9, the error allowed to a fast route, plus 8 (8 + √n + √p) eps ‖E₀‖‖r‖ / ‖t‖, "
+    "4e-9, twice the error allowed to a fast route, plus 8 (8 + √n + √p) eps ‖E₀‖‖r‖ / ‖t‖, "
     "the rounding in the weakest score so far"
 )
 
@@ -94,7 +94,7 @@ def _result(name: str, x: Products) -> Result:
     if reason := _excuse(identity, x):
         return Result(name, identity.statement, False, np.nan, np.nan, None, reason)
     if not len(x.W):
-        return Result(name, identity.statement, True, 0.0, ACCURACY, None, _TOLERANCE)
+        return Result(name, identity.statement, True, 0.0, 2 * ACCURACY, None, _TOLERANCE)
     errors = identity.measure(x)
     errors = np.diag(errors) if errors.ndim == 1 else errors
     allowed = np.maximum.outer(x.tolerance, x.tolerance)

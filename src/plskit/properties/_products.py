@@ -40,7 +40,7 @@ class Products:
         condition = np.nan_to_num(length(self.R) / self.norms, nan=0, posinf=0)
         growth = 8 * (8 + np.sqrt(self._rows.Z.shape).sum())  # of rounding in long sums
         self.tolerance = np.minimum(
-            ACCURACY + growth * EPS * np.maximum.accumulate(condition), 0.05
+            2 * ACCURACY + growth * EPS * np.maximum.accumulate(condition), 0.05
         )
 
     def _operator(self) -> tuple[Rows, Array]:
@@ -111,7 +111,7 @@ class Products:
     def residual_at_rank(self, loadings: Array, scores: Array) -> float:
         """Return ‖E₀ − scoresᵀ loadings‖ if there are as many components as the rank can be."""
         n, p = self._rows.Z.shape
-        centred = np.all(np.abs(self.T @ self.root) <= 1e-6 * self.norms * length(self.root))
+        centred = np.all(np.abs(self.T @ self.root) <= 1e-10 * self.norms * length(self.root))
         if not len(self.W) or len(self.W) < min(p, int(np.count_nonzero(self.root) - centred)):
             return 0.0
         E = self._rows.times(np.eye(p)).T if p <= n else self._rows.combine(np.eye(n))

@@ -85,7 +85,9 @@ class Report(Printable):
         judged = [result for result in self if result.applies]
         held = sum(result.holds for result in judged)
         lines = [f"{held} of {len(judged)} identities hold; {len(self) - len(judged)} do not apply"]
-        if judged:
+        if not judged:
+            lines = ["No identity applies, so none was checked"]
+        else:
             columns = {
                 "identity": [r.name for r in judged],
                 "verdict": ["holds" if r.holds else "FAILS" for r in judged],
