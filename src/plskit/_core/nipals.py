@@ -19,7 +19,7 @@ from plskit._core.operators import CrossProducts, Factors, Rows
 def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:
     """Fit up to `n_components` PLS components to each member of the batch."""
     shape = (*data.batch, n_components)
-    W, P, R = np.zeros((3, *shape, data.p))
+    W, P, R = np.empty((3, *shape, data.p))
     factors = Factors(W, P, R, Q=np.zeros((*shape, data.m)), tt=np.zeros(shape))
     S = data.start(factors)
 
@@ -32,6 +32,7 @@ def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:
 
         tt, Et, Ft = data.score(r, S, factors, a)  # t = E₀r
         if not np.count_nonzero(tt):  # the rank is reached, or no covariance is left
+            W[..., a:, :] = P[..., a:, :] = R[..., a:, :] = 0
             break
         inverse = (1 / (tt + TINY))[..., None]
         np.multiply(Et, inverse, out=P[..., a, :])  # p = Eᵀt / tᵀt

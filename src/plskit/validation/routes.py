@@ -136,7 +136,7 @@ def summed(space: Space, folds: Folds, settings: Settings) -> Setup:
     k, (_, p), m = len(folds), space.Z.shape, space.Y.shape[1]
     G, first, second = np.zeros((k, p, p)), np.zeros((k, 1 + m, p)), np.zeros((k, 2, 1 + m))
     lead = space.lead if space.weights is None else space.lead * np.sqrt(space.weights)
-    most = max(3072, (1 << 19) // p)
+    most = max(5120, (1 << 19) // p)
     for fold, rows, block in space.by_fold(folds, np.arange(k), most):
         U = np.ascontiguousarray(lead[:, rows])
         if space.weights is not None:

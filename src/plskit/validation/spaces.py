@@ -66,7 +66,7 @@ class Space:
     ) -> Iterator[tuple[int, slice | Index, Raw]]:
         """Yield the rows of these folds in pieces: the fold's place in `members`, rows, values."""
         by_column = not self.Z.sparse and self.Z.X.strides[0] < self.Z.X.strides[1]
-        together = max(1, min(16, (1 << 24) // (most * self.Z.shape[1]))) if by_column else 1
+        together = max(1, min(16, (1 << 25) // (most * self.Z.shape[1]))) if by_column else 1
         for start in range(0, len(members), together):
             runs = (folds.runs(member, most) for member in members[start : start + together])
             for pieces in zip_longest(*runs):
