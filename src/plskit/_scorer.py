@@ -87,7 +87,8 @@ class Scorer:
         E = np.subtract(
             data.values.toarray() if is_sparse(data.values) else data.values, self.components.x_mean
         )
-        E *= self.components.x_gain
+        if np.any(self.components.x_gain != 1):
+            E *= self.components.x_gain
         return dense(E)
 
     def explicit(self, data: Data) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ SHAPES = [(50, 200), (60_000, 300), (300, 40_000), (600_000, 300)]
 
 
 def best(call):
-    return race({"call": call}, 0.15, laps=2)[0]["call"]
+    return race({"call": call}, 0.15, laps=3)[0]["call"]
 
 
 def table(title, rows):
@@ -148,11 +148,11 @@ def interfaces():
         if n < 100_000:
             theirs = best(lambda: PLSRegression(10, scale=False).fit(X, y))
             rows.setdefault("scikit-learn's own fit", []).append(f"{theirs / base[0]:.1f}")
-            hard = X * np.r_[1e6, np.ones(p - 1)] + 1e6
+            hard = X * np.r_[1e6, np.ones(p - 1)]
             times = race(
                 {"ours": lambda: plskit.pcr(hard, y, 10)} | peers.pcr_fits(hard, y, 10), 0.2
             )[0]
-            rows.setdefault("PCR on both, against arpack", []).append(
+            rows.setdefault("PCR at condition 1e8, relative to scikit-learn's", []).append(
                 f"{times['ours'] / times['scikit-learn arpack']:.1f}"
             )
     table("Fit / validation / prediction, relative to a C-ordered array", rows)

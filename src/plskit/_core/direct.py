@@ -8,7 +8,7 @@ import numpy as np
 from plskit._core import svd
 from plskit._core.algebra import EPS, TINY, Array, dot, length, sum_squares, unit
 from plskit._core.centred import centred
-from plskit._core.matrix import Raw, is_sparse
+from plskit._core.matrix import SMALL, Raw, dense, is_sparse
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Factors, Rows, rank_blur
 from plskit._core.scaling import LEAST, MOST, Scaling, learn, safe_unit
@@ -55,6 +55,8 @@ def _small_side_pays(task: Task) -> bool:
     side, pcr = min(n, p), task.settings.method == "pcr"
     if is_sparse(task.X) or not count or (n < p and not pcr):
         return False
+    if n * p > SMALL and not task.settings.scale and _one_column_dominates(task.X):
+        return False
     if n < p and n <= 20 * count:  # the iteration's vectors would be a large share of X
         return True
     passes = 2 * count + 6 if pcr else count + 1
@@ -62,6 +64,12 @@ def _small_side_pays(task: Task) -> bool:
     per_pass = (0.1 if n * p < 3e6 else 0.26) + (5 + 2e4 / n) / p
     product = 0.012 * (side + 50) + 0.1 * passes * side / max(n, p) + 2.5 * (n < p)
     return bool(product < passes * per_pass)
+
+
+def _one_column_dominates(X: Raw) -> bool:
+    """Tell from a few rows whether a column, such as a timestamp, would defeat a cross-product."""
+    squares = np.sort(np.ptp(dense(X[:: max(1, len(X) // 7)]), axis=0)) ** 2
+    return bool(len(squares) > 1 and EPS * squares[-1] > ACCURACY * squares[:-1].mean())
 
 
 @dataclass
