@@ -178,10 +178,14 @@ class Matrix:
 
 
 def row_squares(block: Raw, factors: Array | None = None) -> Array:
-    """Return each row's sum of squares, with column j counted factors[..., j] times."""
+    """Return each row's sum of squares, with column j counted factors[j] times."""
     if factors is None and not is_sparse(block):
         if block.strides[-1] == 8:
             return dot(block, block)
         return np.asarray(np.einsum("...j,...j->...", block, block))
     factors = np.ones(block.shape[-1]) if factors is None else factors
-    return np.asarray((block * block) @ factors[..., None])[..., 0]
+    if is_sparse(block):
+        return np.asarray((block * block) @ factors)
+    # In pieces, so that the squares are still in one core's cache when they are summed.
+    pieces = spans(len(block), _COPY_BLOCK // block.shape[1])
+    return np.concatenate([np.square(block[rows]) @ factors for rows in pieces])
