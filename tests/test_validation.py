@@ -312,3 +312,15 @@ def test_pcr_ends_when_all_that_is_left_is_rounding(offset, seed):
         )
         < 1e-6
     )
+
+
+@pytest.mark.parametrize("covariance", 10.0 ** -np.arange(3, 9))
+def test_rotation_lends_no_covariance_to_a_component_that_has_little(monkeypatch, covariance):
+    rng = np.random.default_rng(0)
+    U = np.linalg.qr(np.c_[np.ones(12), rng.normal(size=(12, 3))])[0][:, 1:]
+    T = np.r_[U[:, :2] * [1, 1e-3], [[0.3, 3e-4], [-0.2, 5e-4]]]
+    X, y = T @ rng.normal(size=(2, 50)), np.r_[U @ [1, covariance, 1], 0, 0]
+    folds = np.r_[np.arange(12) % 3, 3, 3]
+    force(monkeypatch, "masked", True, False)
+    cv = plskit.cross_validate(X, y, 2, folds=folds)
+    assert prediction_error(cv.predictions, refit_each_fold(X, y, 2, folds), y) < 1e-6

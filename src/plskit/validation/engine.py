@@ -10,10 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, Index, Mask, ratio
+from plskit._core.algebra import EPS, TINY, Array, Index, Mask, dot, ratio
 from plskit._core.direct import solve
 from plskit._core.matrix import dense, is_sparse, spans
-from plskit._core.operators import CrossProducts
+from plskit._core.operators import CrossProducts, Factors
 from plskit._core.scaling import LEAST, MOST
 from plskit._core.sums import Shifted, shift
 from plskit._input.options import Progress, watched
@@ -169,6 +169,8 @@ class Engine:
         factors = solve(data, self.problem.settings.method, self.count)
         if isinstance(data, CrossProducts):
             safe = data.error * np.sqrt(y_loss) + EPS * np.maximum(x.loss, y_loss) <= self.accuracy
+            if space.formed is not None and self.problem.settings.method != "pcr":
+                safe &= _stray_covariance(factors, x.formed, y.spread) <= self.accuracy
             # Only the rows can tell a component from the rounding of a large offset.
             far = np.max(self._offset * (1 if x.gain is None else x.gain), axis=-1)
             safe &= data.error * EPS * x.total * far**2 <= x.formed / 16
@@ -202,3 +204,15 @@ class Engine:
             yield Refit.of(member, problem, fitted, self.count)
         if stalls:
             warn_stalled(f"{stalls} of the {len(self.members)} folds or resamples")
+
+
+def _stray_covariance(factors: Factors, formed: Array, y_spread: Array) -> Array:
+    """Estimate the relative error that a rotation brings into PLS.
+
+    Its rounding acts as faint extra columns. They covary with whatever is left of Y, which
+    matters to a component that has almost no covariance of its own.
+    """
+    gains = dot(factors.Q, factors.Q) * factors.tt
+    left = np.maximum(y_spread[:, None] - gains.cumsum(axis=1) + gains, 0)
+    shifts = ratio(left, np.sqrt(gains * y_spread[:, None]) * factors.tt)
+    return np.asarray(EPS * formed / 8 * shifts.max(axis=1))
