@@ -1,7 +1,7 @@
 """A checked data set with its options: what every fit and every validation starts from."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypedDict
+from typing import Any, ClassVar, Literal, TypedDict
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Layout:
     variable_names: Names | None
     y_names: Names | None
     flat: bool
+
+    NAMES: ClassVar = ("x_names", "variable_names", "y_names")
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,8 +24,6 @@ from plskit.validation.cross_validation import component_count, validate
 from plskit.validation.curve import ValidationCurve
 from plskit.validation.folds import Folds
 
-_NAMES = ("x_names", "variable_names", "y_names")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Printable):
@@ -83,7 +81,9 @@ class Summary(Printable):
         # The deal goes on where it stopped, so that small batches fill every fold.
         dealt = None if self._dealt is None or other._dealt is None else self._dealt + other._dealt
         turn = 0 if dealt is None else -(self._dealt or 0) % len(self._parts)
-        named = {name: getattr(theirs, name) for name in _NAMES if getattr(ours, name) is None}
+        named = {
+            name: getattr(theirs, name) for name in Layout.NAMES if getattr(ours, name) is None
+        }
         return replace(
             self,
             _layout=replace(ours, **named),

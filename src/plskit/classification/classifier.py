@@ -1,6 +1,6 @@
 """`classify`: PLS-DA with validated decisions and calibrated probabilities."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -210,8 +210,7 @@ def classify(
     cv, run = validate_classes(problem, assigned, count, progress, with_distances=True)
     fitted, model, rule, notes = finish(problem, run, n_components)
     discriminant, held_out, proba = _calibrated(cv, fitted)
-    shared = {field.name: getattr(model, field.name) for field in fields(model)}
-    model = ClassModel(**shared, classes=classes, discriminant=discriminant)
+    model = ClassModel.of(model, classes, discriminant)
     never = np.bincount(proba.argmax(axis=1), minlength=len(classes)) == 0
     if never.any() and not notes:
         notes = (

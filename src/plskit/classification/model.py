@@ -1,6 +1,6 @@
 """`ClassModel`: a `Model` that answers with labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from numpy.typing import NDArray
@@ -26,6 +26,12 @@ class ClassModel(Model):
 
     classes: NDArray[Any]
     discriminant: Discriminant
+
+    @classmethod
+    def of(cls, model: Model, classes: NDArray[Any], discriminant: Discriminant) -> "ClassModel":
+        """Add the classes and their rule to a model of the dummies."""
+        shared = {field.name: getattr(model, field.name) for field in fields(model)}
+        return cls(**shared, classes=classes, discriminant=discriminant)
 
     def predict_proba(self, X: TableLike) -> Array:
         """Return the calibrated probabilities (n, K) of `classes`, for raw rows X (n, p)."""

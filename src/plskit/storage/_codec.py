@@ -1,6 +1,5 @@
 """A `Model` to and from the plain data of format version 1."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,7 @@ def encode(model: Model) -> dict[str, Any]:
         "most_missing": model.most_missing,
         "width": layout.width,
         "flat": layout.flat,
-        **{name: _listed(getattr(layout, name)) for name in _NAMES},
+        **{name: _listed(getattr(layout, name)) for name in Layout.NAMES},
         "steps": [describe(step) for step in model.steps],
         "components": _numbers(model.components),
         "limits": None,
@@ -81,9 +80,6 @@ def encode(model: Model) -> dict[str, Any]:
     if isinstance(model, ClassModel):
         plain["classifier"] = _encode_classes(model.classes) | _numbers(model.discriminant)
     return plain
-
-
-_NAMES = ("x_names", "variable_names", "y_names")
 
 
 def _listed(names: Names | None) -> list[Any] | None:
@@ -114,7 +110,7 @@ def decode(plain: dict[str, Any]) -> Model:
     sizes: dict[str, int] = {}
     components, limits = _built(Components, plain["components"], sizes), plain["limits"]
     steps, width = tuple(map(restore, plain["steps"])), int(plain["width"])
-    names = [None if plain[name] is None else as_names(plain[name]) for name in _NAMES]
+    names = [None if plain[name] is None else as_names(plain[name]) for name in Layout.NAMES]
     for given, size in zip(names, (width, sizes["p"], sizes["m"]), strict=True):
         if given is not None and len(given) != size:
             raise ValueError(f"{len(given)} labels stand for {size} columns")
@@ -135,8 +131,8 @@ def decode(plain: dict[str, Any]) -> Model:
         return model
     labels, dtype = classifier["classes"], np.dtype(classifier["class_type"])
     labels = [label.encode("latin-1") for label in labels] if dtype.kind == "S" else labels
-    return ClassModel(
-        **{field.name: getattr(model, field.name) for field in fields(model)},
+    return ClassModel.of(
+        model,
         classes=np.array(labels, dtype=dtype),
         discriminant=_built(Discriminant, classifier, sizes | {"K": len(labels)}),
     )
