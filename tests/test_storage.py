@@ -118,6 +118,57 @@ def test_version_1_files_still_open_whole(meat):
     )
 
 
+@pytest.mark.parametrize("name", ["gaps", "cut"])
+def test_version_1_files_keep_their_ways_also_when_saved_again(meat, name, tmp_path):
+    expected = json.loads((DATA / "version_1_ways_expected.json").read_text())[name]
+    rows = meat.X[200:206, ::4].copy()
+    rows[:, 3] = 2.5
+    if name == "gaps":
+        rows[::2, 5] = np.nan
+        rows[1, 3] = 9
+    model = plskit.load(DATA / f"version_1_{name}.json")
+    plskit.save(model, tmp_path / "m.json")
+    for new in model.assess(rows), plskit.load(tmp_path / "m.json").assess(rows):
+        for key, values in expected.items():
+            assert_allclose(getattr(new, key), values, rtol=1e-7)
+
+
+def through_a_json_tool(text):
+    """Read every number as a float, and write whole ones without their point, as jq does."""
+
+    def number(digits):
+        value = float(digits)
+        return int(value) if value.is_integer() and abs(value) < 1e21 else value
+
+    return json.dumps(json.loads(text, parse_float=number, parse_int=number), indent=2)
+
+
+@pytest.mark.parametrize("result", results().values(), ids=results())
+def test_a_json_tool_does_no_harm(result, tmp_path):
+    path = tmp_path / "m.json"
+    plskit.save(result, path)
+    path.write_text(through_a_json_tool(path.read_text()))
+    assert_same(getattr(result, "model", result), plskit.load(path))
+
+
+@pytest.mark.parametrize("name", ["calibration", "classifier", "fit", "gaps", "cut"])
+def test_a_json_tool_does_no_harm_to_version_1(name, tmp_path):
+    original, path = DATA / f"version_1_{name}.json", tmp_path / "m.json"
+    path.write_text(through_a_json_tool(original.read_text()))
+    assert repr(plskit.load(path).x_names) == repr(plskit.load(original).x_names)
+    assert_array_equal(plskit.load(path).R, plskit.load(original).R)
+    path.write_text(path.read_text().replace('"n_rows": ', '"n_rows": 1'))
+    with pytest.raises(ValueError, match="checksum does not match"):
+        plskit.load(path)
+
+
+def test_a_json_tool_rounds_no_long_label(tmp_path):
+    path, labels = tmp_path / "m.json", 2**60 + 1 + (X[:, 9] > 1)
+    plskit.save(plskit.classify(X, labels), path)
+    path.write_text(through_a_json_tool(path.read_text()))
+    assert plskit.load(path).classes.tolist() == [2**60 + 1, 2**60 + 2]
+
+
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "m.json"
@@ -170,7 +221,7 @@ def test_each_kind_of_bad_file_gets_its_message(saved, monkeypatch):
         (pickle.dumps(X), "not JSON"),
         (b"[1]", "not a plskit model"),
         (b"[" * 100_000, "nested too deeply"),
-        (text.replace(b'"version": 1', b'"version": 2'), "newer than 1. Upgrade plskit"),
+        (text.replace(b'"version": 2', b'"version": 3'), "newer than 2. Upgrade plskit"),
         (text.replace(b'"n_rows": 40', b'"n_rows": 41'), "checksum does not match"),
         (json.dumps(content | {"checksum": storage._checksum(content)}).encode(), "W has shape"),
     ]:

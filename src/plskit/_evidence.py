@@ -71,14 +71,14 @@ class OutOfFold:
     t2: Array
     spe: Array
     mass: Array
-    independent: int
+    independent: float
     rmse: Array
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds that `level` of new rows like these will meet."""
         count = self.independent
         basis = f"{len(self.t2):,} out-of-fold rows"
-        basis += f" in {count:,} groups" if count < len(self.t2) else ""
+        basis += f" in {count:,.0f} groups" if count < len(self.t2) else ""
         mass = self.mass * (count / self.mass.sum())
         # A response with gaps has fewer rows to show for itself.
         counts = np.maximum(np.round(mass @ ~np.isnan(self.errors)), 1)

@@ -131,7 +131,7 @@ def describe(step: Step) -> dict[str, Any]:
     """Return a fitted built-in step as plain data."""
     settings = {name: value for name, value in vars(step).items() if not name.startswith("_")}
     if isinstance(step, MSC) and step.reference_ is not None:
-        settings = {"reference": step.reference_.tolist()}
+        settings = {"reference": (step.reference_ + 0.0).tolist()}
     elif isinstance(step, Columns) and step.positions_ is not None:
         settings = {"positions": step.positions_.tolist(), "width": step.width_}
     return {"step": type(step).__name__} | settings

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from plskit.model import Model
+from plskit.storage import _version_1
+from plskit.storage._arrays import with_floats
 from plskit.storage._codec import decode, encode
 
-FORMAT, VERSION = "plskit-model", 1
+FORMAT = "plskit-model"
+VERSION = 2
 MAX_BYTES = 256 << 20
 
 
@@ -37,7 +40,8 @@ def model_to_keep(fitted: Saveable) -> Model:
 def _checksum(content: Any) -> str:
     from hashlib import sha256
 
-    return sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    text = json.dumps(with_floats(content), sort_keys=True, separators=(",", ":"))
+    return sha256(text.encode()).hexdigest()
 
 
 def _lines(value: Any, indent: str = "") -> str:
@@ -115,7 +119,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise refusal(f"it is larger than {MAX_BYTES >> 20} MB, the limit of a model file", foreign)
     text = Path(path).read_bytes()
     try:
-        content = json.loads(text)
+        content = json.loads(text, parse_int=_whole_number)
     except RecursionError as error:
         raise refusal("it is nested too deeply to be a model", foreign) from error
     except ValueError as error:
@@ -123,13 +127,11 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise refusal(cause) from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise refusal("it is not a plskit model", foreign)
-    version, checksum = content.get("version"), content.pop("checksum", None)
+    version = content.get("version")
     if isinstance(version, int) and version > VERSION:
         raise refusal(f"its format version {version} is newer than {VERSION}", "Upgrade plskit")
     try:
-        if checksum != _checksum(content) or version != VERSION:
-            raise ValueError("its checksum does not match")
-        return decode(content["model"])
+        return decode(_verified_model(content))
     except (
         ValueError,
         TypeError,
@@ -139,3 +141,17 @@ def load(path: str | os.PathLike[str]) -> Model:
         RecursionError,
     ) as error:
         raise refusal(f"it has been changed or damaged ({error})") from error
+
+
+def _whole_number(text: str) -> int | float:
+    return -0.0 if text == "-0" else int(text)  # jq writes -0.0 so, and version 1 may hold one
+
+
+def _verified_model(content: dict[str, Any]) -> Any:
+    """Return the file's model in the current format, if its checksum holds."""
+    checksum = content.pop("checksum", None)
+    if content["version"] == VERSION and checksum == _checksum(content):
+        return content["model"]
+    if content["version"] == 1 and (written := _version_1.as_written(content, checksum)):
+        return _version_1.upgraded(written["model"])
+    raise ValueError("its checksum does not match")

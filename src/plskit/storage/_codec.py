@@ -1,11 +1,11 @@
-"""A `Model` to and from the plain data of format version 1."""
+"""A `Model` to and from the plain data of the current format."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._core.algebra import Array
 from plskit._core.components import Components
 from plskit._evidence import OutOfFold, Textbook
 from plskit._input.frames import Names, as_names
@@ -15,6 +15,7 @@ from plskit._steps import describe, is_built_in, restore
 from plskit.classification.discriminant import Discriminant
 from plskit.classification.model import ClassModel
 from plskit.model import Model
+from plskit.storage._arrays import Shapes, listed
 
 # The shape of every field: p columns, m responses, A components, k held-out rows, K classes.
 _SHAPES: dict[type, dict[str, str]] = {
@@ -25,31 +26,16 @@ _SHAPES: dict[type, dict[str, str]] = {
     Discriminant: {"priors": "K", "doubt": "", "offsets": "K", "slopes": "AK"},
 }
 _EVIDENCE: dict[str, type] = {"textbook": Textbook, "out_of_fold": OutOfFold}
+_EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 
 def _numbers(part: object) -> dict[str, Any]:
-    """Return the numeric fields. JSON has no NaN or infinity, so those are written as text."""
-    plain = {}
-    for name in _SHAPES[type(part)]:
-        values = np.asarray(getattr(part, name))
-        if not np.isfinite(values).all():
-            values = np.where(np.isfinite(values), values.astype(object), values.astype(str))
-        plain[name] = values.tolist()
-    return plain
+    return {name: listed(getattr(part, name)) for name in _SHAPES[type(part)]}
 
 
-def _built(kind: type, plain: dict[str, Any], sizes: dict[str, int]) -> Any:
-    """Build a part from its fields, whose shapes must agree with the sizes met so far."""
-    values = {}
-    for name, axes in _SHAPES[kind].items():
-        array: Array = np.array(plain[name], dtype=np.float64)
-        shape = tuple(sizes.setdefault(axis, len(array)) for axis in axes)
-        if array.shape != shape and (array.size or 0 not in shape):
-            raise ValueError(f"{name} has shape {array.shape}, not {shape}")
-        values[name] = (
-            array.reshape(shape) if axes else plain[name] if name == "independent" else float(array)
-        )
-    return kind(**values)
+def _built(kind: type, plain: dict[str, Any], shapes: Shapes) -> Any:
+    arrays = {name: shapes.array(plain, name, axes) for name, axes in _SHAPES[kind].items()}
+    return kind(**{name: array if array.ndim else float(array) for name, array in arrays.items()})
 
 
 def encode(model: Model) -> dict[str, Any]:
@@ -68,7 +54,9 @@ def encode(model: Model) -> dict[str, Any]:
         "most_missing": model.most_missing,
         "width": layout.width,
         "flat": layout.flat,
-        **{name: _listed(getattr(layout, name)) for name in Layout.NAMES},
+        "x_names": _encode_labels(layout.x_names),
+        "variable_names": _encode_labels(layout.variable_names),
+        "y_names": _encode_labels(layout.y_names),
         "steps": [describe(step) for step in model.steps],
         "components": _numbers(model.components),
         "limits": None,
@@ -82,8 +70,25 @@ def encode(model: Model) -> dict[str, Any]:
     return plain
 
 
-def _listed(names: Names | None) -> list[Any] | None:
-    return None if names is None else list(names)
+def _encode_labels(labels: Iterable[Any] | None) -> list[Any] | None:
+    if labels is None:
+        return None
+    return [
+        {"integer": str(label)} if type(label) is int and abs(label) > _EXACT_INTEGERS else label
+        for label in labels
+    ]
+
+
+def _decode_labels(labels: list[Any]) -> list[Any]:
+    return [int(label["integer"]) if isinstance(label, dict) else label for label in labels]
+
+
+def _decode_names(labels: list[Any] | None, count: int) -> Names | None:
+    if labels is None:
+        return None
+    if len(labels) != count:
+        raise ValueError(f"{len(labels)} labels stand for {count} columns")
+    return as_names(_decode_labels(labels))
 
 
 def _encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
@@ -100,39 +105,47 @@ def _encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
                 "and NumPy dates. Convert the labels to text, or pickle the model."
             )
     return {
-        "classes": labels,
+        "classes": _encode_labels(labels),
         "class_type": "T" if classes.dtype.kind == "T" else classes.dtype.str,
     }
 
 
+def _decode_classes(plain: dict[str, Any]) -> NDArray[Any]:
+    labels = _decode_labels(plain["classes"])
+    dtype = np.dtype(plain["class_type"])
+    if dtype.kind == "S":
+        labels = [label.encode("latin-1") for label in labels]
+    return np.array(labels, dtype=dtype)
+
+
 def decode(plain: dict[str, Any]) -> Model:
     """Undo `encode`, and make sure that the parts fit together."""
-    sizes: dict[str, int] = {}
-    components, limits = _built(Components, plain["components"], sizes), plain["limits"]
-    steps, width = tuple(map(restore, plain["steps"])), int(plain["width"])
-    names = [None if plain[name] is None else as_names(plain[name]) for name in Layout.NAMES]
-    for given, size in zip(names, (width, sizes["p"], sizes["m"]), strict=True):
-        if given is not None and len(given) != size:
-            raise ValueError(f"{len(given)} labels stand for {size} columns")
-    if not steps and width != sizes["p"]:
-        raise ValueError(f"width is {width}, not {sizes['p']}")
+    shapes = Shapes()
+    components = _built(Components, plain["components"], shapes)
+    steps = tuple(map(restore, plain["steps"]))
+    layout = Layout(
+        width=int(plain["width"]),
+        x_names=_decode_names(plain["x_names"], plain["width"]),
+        variable_names=_decode_names(plain["variable_names"], shapes.lengths["p"]),
+        y_names=_decode_names(plain["y_names"], shapes.lengths["m"]),
+        flat=bool(plain["flat"]),
+    )
+    if not steps and layout.width != shapes.lengths["p"]:
+        raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
+    limits = plain["limits"]
     model = Model(
         method=choice(plain["method"], "method", ("pls", "pcr", "pca", "opls")),
         components=components,
         n_rows=float(plain["n_rows"]),
         centered=bool(plain["centered"]),
         skip=bool(plain["skip_missing"]),
-        layout=Layout(width, names[0], names[1], names[2], bool(plain["flat"])),
+        layout=layout,
         steps=steps,
         most_missing=float(plain["most_missing"]),
-        evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, sizes),
+        evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, shapes),
     )
-    if (classifier := plain["classifier"]) is None:
+    if plain["classifier"] is None:
         return model
-    labels, dtype = classifier["classes"], np.dtype(classifier["class_type"])
-    labels = [label.encode("latin-1") for label in labels] if dtype.kind == "S" else labels
-    return ClassModel.of(
-        model,
-        classes=np.array(labels, dtype=dtype),
-        discriminant=_built(Discriminant, classifier, sizes | {"K": len(labels)}),
-    )
+    classes = _decode_classes(plain["classifier"])
+    shapes.lengths["K"] = len(classes)
+    return ClassModel.of(model, classes, _built(Discriminant, plain["classifier"], shapes))
