@@ -249,3 +249,29 @@ def test_a_failed_save_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
         plskit.save(plskit.pls(X, y, 2), path)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    path = tmp_path / "m.json"
+    path.write_text("approved")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        plskit.save(plskit.pca(X, 1), path)
+    assert path.read_text() == "approved"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="pipe or a device"):
+        plskit.save(plskit.pca(X, 1), tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+@pytest.mark.parametrize("name", ["folder", "file/m.json", "nowhere/m.json"])
+def test_a_failed_save_names_the_users_path_alone(tmp_path, name):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match=Path(name).name) as caught:
+        plskit.save(plskit.pca(X, 1), tmp_path / name)
+    assert ".tmp" not in str(caught.value)

@@ -1,5 +1,6 @@
 """`save` and `load`: a model as one JSON file, written atomically and checked on reading."""
 
+import errno
 import json
 import os
 from pathlib import Path
@@ -58,7 +59,8 @@ def _lines(value: Any, indent: str = "") -> str:
 def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     """Write a model with its steps, labels and limits, and no training row, to a JSON file.
 
-    If the write fails, an earlier file at that path stays whole.
+    If the write fails, an earlier file at that path stays whole. A read-only file, a pipe or a
+    device is never replaced: that raises an OSError.
 
     Parameters
     ----------
@@ -66,7 +68,7 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
         Its preprocessing must consist of built-in steps.
     path : str or path-like
     """
-    model, target = model_to_keep(fitted), Path(path).resolve()
+    model = model_to_keep(fitted)
     too_large = ValueError(
         f"This model would take over {MAX_BYTES >> 20} MB, the limit of a model file. "
         "Use fewer components or columns, or pickle it."
@@ -77,20 +79,39 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     text = (_lines(content | {"checksum": _checksum(content)}) + "\n").encode()
     if len(text) > MAX_BYTES:
         raise too_large
-    draft = target.with_name(f".plskit-{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as stream:
-            if target.is_file():
-                draft.chmod(target.stat().st_mode)
+        _replace(Path(path).resolve(), text)
+    except OSError as error:  # it may name the draft, which the user has never seen
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _replace(target: Path, text: bytes) -> None:
+    """Write a draft beside the target, and move it into place."""
+    mode = _replaceable_mode(target) if target.exists() else None
+    draft = target.with_name(f".plskit-{os.urandom(8).hex()}.tmp")
+    stream = draft.open("xb")
+    try:
+        with stream:
+            if mode is not None:
+                draft.chmod(mode)
             stream.write(text)
             stream.flush()
             os.fsync(stream.fileno())
         os.replace(draft, target)
-    except OSError as error:
-        error.filename = os.fspath(path)  # not the draft, which the user never named
-        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replaceable_mode(target: Path) -> int:
+    """Return the permissions of an existing file. Moving a draft onto it would not ask them."""
+    if target.is_dir():
+        raise OSError(errno.EISDIR, "This is a folder. Add a file name")
+    if not target.is_file():
+        raise OSError(errno.EINVAL, "This is a pipe or a device. Save to an ordinary file")
+    mode = target.stat().st_mode
+    if not (mode & 0o222 and os.access(target, os.W_OK)):
+        raise OSError(errno.EACCES, "The file is read-only. Make it writable, or use another name")
+    return mode
 
 
 def load(path: str | os.PathLike[str]) -> Model:
