@@ -32,6 +32,7 @@ _WHOLE_NUMBER_KEYS = {
     *("version", "width", "independent"),
     *("window", "degree", "derivative", "positions"),
 }
+_MOST_ORTHOGONAL = 8  # each doubles the checksums to try
 _LABEL_KEYS = (("x_names", "variable_names"), ("y_names",), ("classes",))
 
 
@@ -64,11 +65,28 @@ def as_written(content: dict[str, Any], checksum: object) -> dict[str, Any] | No
     """Return the content that has this checksum, or None if the file has been changed."""
     from hashlib import sha256
 
+    model = content["model"]
     for candidate in _spellings(content):
-        text = json.dumps(candidate, sort_keys=True, separators=(",", ":"))
-        if sha256(text.encode()).hexdigest() == checksum:
-            return candidate
+        text = _compact(candidate)
+        loadings = candidate["model"]["components"]["Q"]
+        for signed in _signs_of_zeros(loadings) if model["method"] == "opls" else [loadings]:
+            written = text.replace(f'"Q":{_compact(loadings)}', f'"Q":{_compact(signed)}')
+            if sha256(written.encode()).hexdigest() == checksum:
+                return candidate
     return None
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def _signs_of_zeros(loadings: list[list[float]]) -> Iterator[list[list[float]]]:
+    """Yield an OPLS model's Q, and what it may have been before JavaScript wrote −0 as 0."""
+    yield loadings
+    predictive, orthogonal = loadings[:1], loadings[1:]
+    if len(orthogonal) <= _MOST_ORTHOGONAL and all(row == [0] for row in orthogonal):
+        for zeros in product([[0.0], [-0.0]], repeat=len(orthogonal)):
+            yield [*predictive, *zeros]
 
 
 def _spellings(content: dict[str, Any]) -> Iterator[dict[str, Any]]:
