@@ -247,3 +247,13 @@ def test_one_very_heavy_row_and_a_constant_column_change_nothing(center):
     low_rank = (X[:, :2] - 50).round() @ [[1, 2, 3, 5], [3, -1, 0, 2]]
     with pytest.warns(UserWarning, match="Fitted 2 of the 3"):
         plskit.summarize([(low_rank, y, weights)]).pcr(3, center=center)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_columns_that_are_dependent_in_the_first_block_only_keep_their_dimension(seed):
+    rng, step = np.random.default_rng(seed), np.arange(60_000) // 7000
+    X = np.c_[rng.normal(size=(60_000, 26)), 0 * step, step % 3, step % 2, step % 5]
+    X = X[:, rng.permutation(30)]
+    y = X @ rng.normal(size=30) + rng.normal(size=60_000)
+    streamed = plskit.summarize(chunked(X, y, range(0, 60_000, 5000))).pls(2, scale=True)
+    assert error(streamed.coef, plskit.pls(X, y, 2, scale=True).coef) < 1e-9

@@ -74,7 +74,10 @@ class Condenser:
         if root is None:
             root = _triangle(M)
             norms = safe_length(root.T)
-            axes = np.linalg.svd(ratio(root, norms)).Vh[: np.count_nonzero(norms)]
+            # An SVD of all columns would mix the empty ones with other null directions.
+            filled = norms > 0
+            axes = np.zeros((np.count_nonzero(filled), len(norms)))
+            axes[:, filled] = np.linalg.svd(root[:, filled] / norms[filled]).Vh
             self._turn, self._turn_back = ratio(axes, norms).T, axes * norms
             self._zero = 1.0 * (norms == 0)
         return root
