@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from plskit._core.algebra import Array
+from plskit._core.algebra import Array, safe_length
 from plskit._core.condense import Condensed
-from plskit._core.scaling import Scale
+from plskit._core.scaling import Scale, is_constant
 from plskit._evidence import Textbook
 from plskit._input.arrays import Data
 from plskit._input.options import Progress, watched, whole
@@ -160,6 +160,10 @@ class Summary(Printable):
         tables, weights = zip(*(part.rows(origin) for part in parts), strict=True)
         D, w, p = np.vstack(tables), np.concatenate(weights), len(origin) - self._m
         w *= (round(w.sum()) if self._counted else self.n_rows) / w.sum()
+        middle = w @ D / w.sum()
+        norms = safe_length((D - middle).T * np.sqrt(w))
+        constant = is_constant(norms, w.sum(), np.abs(origin + middle)) & (norms > 0)
+        D[:, constant] = middle[constant]
         X, Y = Data(D[:, :p].copy(), "X"), D[:, p:].copy()
         # The rows were rounded where they lay, and again as differences from the origin.
         offset = np.abs(origin[:p]) + 16 * np.abs(w @ X.values) / w.sum()

@@ -92,7 +92,7 @@ class _Sums:
         shifted, G = known or (shift(X, weights, center, scale, copy_up_to=0), None)
         if shifted is None:
             return None
-        Z, origin, varies = shifted
+        Z, origin, varies, noisy = shifted
         if G is None and square:
             G = Z.cross_product(weights)
         squares_of = Z.column_squares if scale or varies is not None else Z.total_squares
@@ -100,7 +100,7 @@ class _Sums:
         ones = np.broadcast_to(1.0, n)
         lead = np.vstack([ones, F]) if root is None else np.vstack([root, F]) * root
         first = Z.combine(lead)
-        x = standard(total, first[0], squares, center, scale, varies)
+        x = standard(total, first[0], squares, center, scale, varies, offset=abs(origin) + offset)
         if not LEAST**2 < x.formed < MOST**2 or EPS * x.loss > ACCURACY / 20:
             return None
         ones = np.broadcast_to(1.0, p)
@@ -108,7 +108,9 @@ class _Sums:
         S -= lead[1:].sum(axis=1, keepdims=True) * x.mean
         S *= gain
         blur = rank_blur(x.formed, total, (np.abs(mean) + offset) * gain)
-        scaling = Scaling(mean, gain if scale else ones, float(np.sqrt(x.spread)), gain > 0)
+        scaling = Scaling(
+            mean, gain if scale else ones * ~noisy, float(np.sqrt(x.spread)), gain > 0
+        )
         return cls(shifted, G, x, gain, S, blur, scaling)
 
     def scatter(self, G: Array) -> Array:
@@ -147,7 +149,7 @@ def _from_cross_product(task: Task, sums: _Sums) -> Factors | None:
 
 
 def _from_uncentred_rows(task: Task, sums: _Sums) -> Factors | None:
-    x, (Z, origin, _) = sums.x, sums.shifted
+    x, (Z, origin, *_) = sums.x, sums.shifted
     # The scores must be those of the mean as it is stored, after rounding.
     mean = sums.scaling.mean - origin
     rows = Rows(Z, task.F, x.formed, sums.blur, task.root, mean, x.gain, sums.S)
@@ -168,10 +170,10 @@ def _from_uncentred_rows(task: Task, sums: _Sums) -> Factors | None:
 def _from_centred_rows(task: Task, small_side: bool) -> tuple[Scaling, Factors]:
     """Fit on explicitly centred and scaled rows: held whole if few, else remade on each pass."""
     X, F, weights, root, total, count, settings, offset = task
-    x = learn(X, weights, settings.center, settings.scale)
+    x = learn(X, weights, settings.center, settings.scale, offset=offset)
     (n, p), shrink = X.shape, safe_unit(x.norm)
     gain, formed = x.gain * shrink, np.array((x.norm * shrink) ** 2)
-    E, *later = centred(X, x.mean, gain if settings.scale or shrink != 1 else None, weights)
+    E, *later = centred(X, x.mean, None if np.all(gain == 1) else gain, weights)
     blur = rank_blur(formed, total, (np.abs(x.mean) + offset) * gain)
     rows = Rows(E, F, formed, blur, root, later[0], later[1])
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, Mask, ratio, safe_length
+from plskit._core.algebra import EPS, TINY, Array, Mask, ratio, safe_length
 from plskit._core.matrix import Matrix, Raw, dense, is_sparse
 
 Scale: TypeAlias = bool | Literal["pareto"]
@@ -13,6 +13,9 @@ Scale: TypeAlias = bool | Literal["pareto"]
 LEAST, MOST = 1e-40, 1e40
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0
+# A column whose spread is under this share of its size holds rounding alone, and is constant. A
+# total of a thousand terms errs by about 3 eps, and 15 printed digits by up to 22 eps.
+CONSTANT_SPREAD = 32 * EPS
 
 
 class Scaling(NamedTuple):
@@ -35,14 +38,26 @@ def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:
     return np.sqrt(gain) if scale == "pareto" else gain
 
 
+def is_constant(norms: Array, total: Array | float, size: Array) -> Mask:
+    """Tell which columns, with these centred norms and entries of this size, hold only rounding."""
+    return norms <= CONSTANT_SPREAD * np.sqrt(total) * size
+
+
 def learn(
-    X: Raw, weights: Array | None, center: bool, scale: Scale, gaps: Mask | None = None
+    X: Raw,
+    weights: Array | None,
+    center: bool,
+    scale: Scale,
+    gaps: Mask | None = None,
+    offset: Array | float = 0.0,
 ) -> Scaling:
-    """Learn the scaling in two passes, exactly at any offset."""
+    """Learn the scaling in two passes, exactly at any offset. X lay `offset` farther from zero."""
     n, p = X.shape
     w = np.ones(n) if weights is None else weights
     total, mean, norms = _sparse_moments(X, w) if is_sparse(X) else _moments(X, w, weights, gaps)
-    gain = gain_for(norms, total, scale) if scale else np.ones(p)
+    noisy = is_constant(norms, total, np.abs(mean) + offset) & (norms > 0)
+    norms[noisy] = 0
+    gain = gain_for(norms, total, scale) if scale else np.where(noisy & center, 0.0, 1.0)
     if not center:
         norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
     norms *= gain

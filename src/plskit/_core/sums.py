@@ -5,19 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, Mask, dot
-from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_sparse
-from plskit._core.scaling import FAR, LEAST, MOST, Scale, gain_for
+from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_sparse, spans
+from plskit._core.scaling import CONSTANT_SPREAD, FAR, LEAST, MOST, Scale, gain_for, is_constant
 
 
 class Shifted(NamedTuple):
     """X as Z + origin, with Z near enough to zero to be centred after each product.
 
     `varies` marks the columns that are not constant, where Z does not hold the others as zeros.
+    `noisy` marks those that are constant only up to rounding.
     """
 
     Z: Matrix
     origin: Array
     varies: Array | None
+    noisy: Mask = np.zeros(1, dtype=bool)
 
 
 def shift(
@@ -37,33 +39,36 @@ def shift(
         return None
     if not center:
         return Shifted(Matrix(X), np.zeros(p), None)
+    rounding = CONSTANT_SPREAD * np.abs(origin)
+    suspects = (spread <= rounding) & (origin != 0)
+    departure = _largest_departure(X, weights, origin, suspects)
+    constant = departure <= rounding
+    noisy = constant & (departure > 0)
+    varies = 1.0 - constant if constant.any() else None
     if not is_sparse(X) and n * p <= copy_up_to:
-        return Shifted(Matrix(np.subtract(X, origin, order="C")), origin, None)
+        return Shifted(Matrix(np.subtract(X, origin, order="C")), origin, varies, noisy)
     far = np.abs(origin) > FAR * np.maximum(
         spread, 0 if scale else np.sqrt(dot(spread, spread) / p)
     )
-    far |= (spread == 0) & (origin != 0)
+    far |= suspects
     if is_sparse(X):
         origin = origin * far
-        return Shifted(Matrix(X, origin if far.any() else None), origin, None)
-    constant = _constant(X, weights, origin, far & (spread == 0))
+        return Shifted(Matrix(X, origin if far.any() else None), origin, varies, noisy)
     if np.any(far & ~constant):
-        return Shifted(Matrix(X, origin), origin, None)
-    return Shifted(Matrix(X), np.zeros(p), np.where(constant, 0.0, 1.0) if constant.any() else None)
+        return Shifted(Matrix(X, origin), origin, varies, noisy)
+    return Shifted(Matrix(X), np.zeros(p), varies, noisy)
 
 
-def _constant(X: Raw, weights: Array | None, values: Array, suspects: Mask) -> Mask:
-    """Clear the suspected columns that differ from `values` in any row that counts."""
-    step = max(1, SMALL // X.shape[1])
-    for start in range(0, len(X), step):
-        columns = np.flatnonzero(suspects)
-        if not columns.size:
-            break
-        differs = X[start : start + step, columns] != values[columns]
-        if weights is not None:
-            differs &= weights[start : start + step, None] > 0
-        suspects[columns] = ~differs.any(axis=0)
-    return suspects
+def _largest_departure(X: Raw, weights: Array | None, values: Array, suspects: Mask) -> Array:
+    """Return how far the suspected columns stray from `values` in the rows that count."""
+    departure, columns = np.full(len(values), np.inf), np.flatnonzero(suspects)
+    if columns.size:
+        departure[columns] = 0
+        for rows in spans(X.shape[0], SMALL // (len(columns) if is_sparse(X) else X.shape[1])):
+            block = np.abs(dense(X[rows, columns]) - values[columns])
+            block = block if weights is None else block[weights[rows] > 0]
+            departure[columns] = np.maximum(departure[columns], block.max(axis=0, initial=0))
+    return departure
 
 
 class Standard(NamedTuple):
@@ -94,11 +99,13 @@ def standard(
     scale: Scale,
     varies: Array | None = None,
     formed: Array | None = None,
+    offset: Array | float = 0.0,
 ) -> Standard:
     """Derive the scaling from the total weight (...,), and the sums and squares (..., p).
 
     Unless `scale` or `varies` is given, the squares may come summed over the columns. If they are
-    themselves a difference, `formed` holds the squares before the subtraction.
+    themselves a difference, `formed` holds the squares before the subtraction. The origin lies
+    `offset` from zero.
     """
     formed = squares if formed is None else formed
     mean = sums / total[..., None]
@@ -106,6 +113,8 @@ def standard(
         centred = np.maximum(squares - sums * mean, EPS * formed) if center or scale else squares
         gain = gain_for(np.sqrt(centred), total[..., None], scale) if scale else np.ones_like(mean)
         gain *= 1.0 if varies is None else varies
+        if scale:
+            gain *= ~is_constant(np.sqrt(centred), total[..., None], np.abs(mean) + offset)
         factors = gain * gain
         spread = dot(centred if center else squares, factors)
         counted = formed if varies is None else formed * varies

@@ -8,6 +8,7 @@ import numpy as np
 
 from plskit._core.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._core.matrix import spans
+from plskit._core.scaling import is_constant
 from plskit._input.frames import Names
 from plskit._input.options import choice
 from plskit._table import Columns, Printable, per_response, plural, render
@@ -31,7 +32,8 @@ def deviations(Y: Array, weights: Array) -> Array:
     Z[gaps] = 0
     Z -= (Z @ weights / total)[:, None]
     Z[gaps] = 0
-    return np.asarray(safe_length(Z * np.sqrt(weights)) / np.sqrt(total))
+    norms = safe_length(Z * np.sqrt(weights))
+    return np.asarray(norms * ~is_constant(norms, total, np.abs(first)) / np.sqrt(total))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -68,13 +68,14 @@ class Engine:
         y = shift(problem.Y, weights, s.center, s.scale_y, problem.Y.size)
         if x is None or y is None:
             return None
-        return Space(x, dense(y.Z.take(slice(None))), weights), y.origin
+        Y, offset = dense(y.Z.take(slice(None))) * ~y.noisy, np.abs(x.origin) + problem.offset
+        return Space(x, Y, weights, None, offset, np.abs(y.origin)), y.origin
 
     @cached_property
     def _offset(self) -> Array:
         """How far from zero the columns of the input lay, which tells how they were rounded."""
         assert self._shifted is not None
-        return np.abs(self._shifted[0].shifted.origin) + self.problem.offset
+        return np.asarray(self._shifted[0].offset)
 
     @property
     def known(self) -> tuple[Shifted, Array] | None:

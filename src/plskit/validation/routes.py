@@ -47,10 +47,11 @@ class _Sums(NamedTuple):
 
 def _standards(space: Space, s: _Sums, settings: Settings) -> tuple[Standard, Standard, Array]:
     center, scale_y = settings.center, settings.scale_y
-    x = standard(s.total, s.x, s.xx, center, settings.scale, space.shifted.varies, s.xx_formed)
+    varies, offset = space.shifted.varies, space.offset
+    x = standard(s.total, s.x, s.xx, center, settings.scale, varies, s.xx_formed, offset)
     if space.formed is not None:
         x = x._replace(formed=np.maximum(x.formed, space.formed * s.total / len(space.Y)))
-    y = standard(s.total, s.y, s.yy, center, scale_y, formed=s.yy_formed)
+    y = standard(s.total, s.y, s.yy, center, scale_y, formed=s.yy_formed, offset=space.y_offset)
     formed = s.yy if s.yy_formed is None else s.yy_formed
     left = s.yy - s.y**2 / s.total[:, None] if center or scale_y else s.yy
     return x, y, np.max(formed / (np.maximum(left, EPS * formed) + TINY), axis=-1, initial=1)
@@ -192,4 +193,5 @@ def condensed(space: Space, folds: Folds, batches: list[Index]) -> Iterator[tupl
         D = np.vstack([stand_ins, table(rows)])
         shifted = Shifted(Matrix(D[:, :p].copy()), space.shifted.origin, space.shifted.varies)
         kept = w[rows] * (folds.labels[rows] != batch[:, None])
-        yield Space(shifted, D[:, p:], None), np.hstack([np.tile(weights, (len(batch), 1)), kept])
+        small = Space(shifted, D[:, p:], None, None, space.offset, space.y_offset)
+        yield small, np.hstack([np.tile(weights, (len(batch), 1)), kept])

@@ -23,6 +23,9 @@ class Space:
 
     # Rounding in a rotation is proportional to the squares of all rows, held out or not.
     formed: Array | None = None
+    # How far from zero the input lay, which tells how it was rounded.
+    offset: Array | float = 0.0
+    y_offset: Array | float = 0.0
 
     @property
     def Z(self) -> Matrix:
@@ -56,6 +59,11 @@ class Space:
         """The total weight, and the weighted sums (m,) of Y and of its squares."""
         w = self.row_weights
         return w.sum(), w @ self.Y, w @ self.Y**2
+
+    def without_constants(self) -> Matrix:
+        """Return the rows with zeros in the constant columns."""
+        Z, varies = self.Z, self.shifted.varies
+        return Z if varies is None else Matrix(Z.X, Z.origin, varies)
 
     def rows(self, index: slice | Index) -> Raw:
         """Return some rows."""
@@ -92,14 +100,14 @@ class Rotated(Space):
     """
 
     def __init__(self, space: Space) -> None:
-        K = space.Z.kernel()
+        K = space.without_constants().kernel()
         n, squares = len(K), K.diagonal().copy()
         # Duplicate rows make K singular. A ridge as small as its rounding lets Cholesky through.
         K[np.diag_indices(n)] += 2 * np.sqrt(n) * EPS * (squares + squares.mean())
         rows = Shifted(Matrix(np.linalg.cholesky(K)), np.zeros(n), None)
         # The ridge errs in one direction, and held-out rows are rounded too: allow for both.
         super().__init__(rows, space.Y, space.weights, 32 * squares.sum(keepdims=True))
-        self._source = space
+        self._source, self.y_offset = space, space.y_offset
 
     @cached_property
     def _inverse(self) -> Array:
@@ -120,7 +128,10 @@ class Principal(Space):
 
     def __init__(self, space: Space) -> None:
         super().__init__(space.shifted._replace(varies=None), space.Y, space.weights, space.formed)
-        values, self._axes = np.linalg.eigh(space.G)
+        self.y_offset = space.y_offset
+        varies = np.ones(1) if space.shifted.varies is None else space.shifted.varies
+        values, self._axes = np.linalg.eigh(space.G * varies * varies[:, None])
+        self._axes *= varies[:, None]
         self._source, self.G, self.sums = space, np.maximum(values, 0), space.sums @ self._axes
 
     def rows(self, index: slice | Index) -> Raw:
@@ -129,6 +140,4 @@ class Principal(Space):
 
     def to_columns(self, coef: Array) -> Array:
         """Express coefficients (..., m, p) in the columns of X."""
-        source = self._source
-        varies = 1.0 if source.shifted.varies is None else source.shifted.varies
-        return source.to_columns(product(coef, self._axes.T)) * varies
+        return self._source.to_columns(product(coef, self._axes.T))

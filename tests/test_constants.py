@@ -1,0 +1,88 @@
+"""Columns that are constant, exactly or up to rounding, and columns that dwarf the others."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, regression, spectra
+from scipy import sparse
+
+import plskit
+from plskit.split import interleaved
+
+METHODS = pytest.mark.parametrize("method", ["pls", "pcr"])
+
+
+def jittered(value, n):
+    return value + np.spacing(value) * np.random.default_rng(0).integers(-2, 3, n)
+
+
+@METHODS
+@pytest.mark.parametrize("scale", [False, True, "pareto"])
+@pytest.mark.parametrize("value", [87.3, -1.7e18])
+@pytest.mark.parametrize(
+    ("shape", "folds"), [((60, 9), 5), ((60, 9), "loo"), ((30, 400), "loo"), ((20_000, 30), 5)]
+)
+def test_a_column_that_is_constant_up_to_rounding_changes_nothing(
+    method, scale, value, shape, folds
+):
+    X, Y = spectra(*shape)
+    Z = np.c_[X, jittered(value, len(X))]
+    options = {"n_components": 4, "method": method, "scale": scale, "folds": folds}
+    found, expected = (plskit.calibrate(M, Y, 6, **options) for M in (Z, X))
+    assert error(found.cv.predictions, expected.cv.predictions) < 1e-7
+    assert error(found.coef[:-1], expected.coef) < 1e-8
+    assert found.coef[-1] == 0
+    assert_array_equal(found.assess(Z).in_domain, expected.assess(X).in_domain)
+    plskit.properties.assert_holds(found.decomposition)
+
+
+@METHODS
+@pytest.mark.parametrize("center", [True, False])
+def test_it_changes_nothing_with_gaps_in_a_sparse_matrix_or_in_a_stream(method, center):
+    X, y = regression(200)
+    shares = np.random.default_rng(0).random((200, 30))
+    total = (100 * shares / shares.sum(1, keepdims=True)).sum(1)
+    assert np.ptp(total) > 0
+    Z, fit, options = np.c_[X, total], getattr(plskit, method), {"scale": True, "center": center}
+    expected = np.r_[fit(X, y, 4, **options).coef, 0]
+    assert_allclose(fit(sparse.csr_array(Z), y, 4, **options).coef, expected)
+    summary = plskit.summarize([(Z, y)], 5)
+    assert_allclose(getattr(summary, method)(4, **options).coef, expected)
+    curve = plskit.cross_validate(X, y, 4, method=method, folds=interleaved(200, 5), **options)
+    assert_allclose(summary.cross_validate(4, method=method, **options).rmse, curve.rmse)
+    Z[::9, 0] = Z[::7, -1] = np.nan
+    found, expected = (fit(M, y, 4, missing="skip", **options).coef for M in (Z, Z[:, :-1]))
+    assert_allclose(found, np.r_[expected, 0])
+
+
+@pytest.mark.parametrize("folds", [interleaved(60, 5), "loo"])
+def test_a_column_can_be_constant_up_to_rounding_in_one_fold(folds):
+    X, y = regression(60)
+    exact, noisy = np.c_[X, np.full(60, 87.3)], np.c_[X, jittered(87.3, 60)]
+    exact[7, -1] = noisy[7, -1] = 90
+    found, expected = (
+        plskit.cross_validate(M, y, 4, scale=True, folds=folds).predictions for M in (noisy, exact)
+    )
+    assert error(found, expected) < 1e-9
+
+
+def test_a_response_that_is_constant_up_to_rounding_steers_nothing():
+    X, y = regression(60)
+    Y = np.c_[y, jittered(100.0, 60)]
+    found, expected = (plskit.calibrate(X, M, scale_y=True) for M in (Y, y))
+    assert_allclose(found.cv.rmse[:, 0], expected.cv.rmse)
+    assert_allclose(found.coef[:, 0], expected.coef)
+    assert_allclose(
+        plskit.summarize([(X, Y)]).pls(2, scale_y=True).coef[:, 0], plskit.pls(X, y, 2).coef
+    )
+
+
+@pytest.mark.parametrize("n", [60, 20_000])
+def test_a_small_spread_that_is_real_stays(n):
+    X, y = regression(n)
+    Z = X.copy()
+    Z[:, 0] = 1e9 + 1e-4 * X[:, 0]
+    X[:, 0] = Z[:, 0] - 1e9
+    found, expected = (plskit.calibrate(M, y, n_components=6, scale=True) for M in (Z, X))
+    assert error(found.cv.rmse, expected.cv.rmse) < 1e-4
+    assert error(found.coef, expected.coef) < 1e-4
