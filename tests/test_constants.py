@@ -1,9 +1,10 @@
 """Columns that are constant, exactly or up to rounding, and columns that dwarf the others."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, regression, spectra
+from oracle import error, regression, spectra, textbook
 from scipy import sparse
 
 import plskit
@@ -86,3 +87,75 @@ def test_a_small_spread_that_is_real_stays(n):
     found, expected = (plskit.calibrate(M, y, n_components=6, scale=True) for M in (Z, X))
     assert error(found.cv.rmse, expected.cv.rmse) < 1e-4
     assert error(found.coef, expected.coef) < 1e-4
+
+
+def with_time(X, unit):
+    """Add the time of day, in seconds times `unit`."""
+    return np.c_[X, unit * (1.7e9 + 86400 * np.random.default_rng(0).random(len(X)))]
+
+
+def after_the_time(X, y, count, method):
+    """Fit the limit of an ever larger time: regress it out, and fit what is left."""
+    design = np.c_[np.ones(len(X)), with_time(X, 1)[:, -1] / 86400 - 1.7e9 / 86400]
+    E, f = (M - design @ np.linalg.lstsq(design, M)[0] for M in (X, y))
+    return y - f + textbook(E, f, count - 1, method)[-1](E)[:, 0]
+
+
+@METHODS
+@pytest.mark.parametrize("unit", [1e3, 1e6, 1e9])
+@pytest.mark.parametrize("route", ["dense", "power", "sparse", "stream", "long", "wide"])
+def test_time_in_nanoseconds_is_fitted_rightly(meat, method, unit, route):
+    X, y, count = meat.X, meat.Y[:, 1], 15
+    if route in ("long", "wide"):
+        X, Y = spectra(*((20_000, 40) if route == "long" else (50, 12_000)))
+        y, count = Y[:, 0], 8
+    Z, fit = with_time(X, unit), getattr(plskit, method)
+    if route == "stream":
+        d = getattr(plskit.summarize([(Z, y)]), method)(count)
+    else:
+        given = sparse.csr_array(Z) if route == "sparse" else Z
+        d = fit(given, y, count, solver="power" if route == "power" else "auto")
+    assert error(d.predict(Z), after_the_time(X, y, count, method)) < 1e-6
+
+
+@METHODS
+@pytest.mark.parametrize("folds", [10, "loo"])
+def test_time_in_nanoseconds_is_validated_rightly(meat, method, folds):
+    X, y = meat.X[:80], meat.Y[:80, 1]
+    options = {"method": method, "folds": folds}
+    found, expected = (plskit.cross_validate(with_time(X, u), y, 15, **options) for u in (1e9, 1))
+    assert error(found.predictions, expected.predictions) < 1e-5
+    assert found.notes == ()
+    found, expected = (
+        plskit.permutation_test(with_time(X, u), y, 9, n_resamples=30, method=method)
+        for u in (1e9, 1)
+    )
+    assert error(found.null_distribution, expected.null_distribution) < 1e-5
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "pcr"}, {"solver": "power"}])
+@pytest.mark.parametrize("n", [100, 20_000])
+def test_a_column_whose_rounding_hides_the_others_is_refused_by_name(options, n):
+    X, y = regression(n)
+    frame = pd.DataFrame(with_time(X, 1e13), columns=[*"abcdef", "time"])
+    with pytest.raises(ValueError, match="column 'time'.*scale=True"):
+        plskit.cross_validate(frame, y, **options)
+    assert plskit.cross_validate(frame, y, scale=True, **options).q2[-1] > 0.9
+
+
+def test_bands_without_noise_are_not_refused_for_their_tails():
+    amounts = np.random.default_rng(0).random((30, 2))
+    X = amounts @ np.exp(-((np.arange(200) - [[50], [56]]) ** 2) / 20)
+    with pytest.warns(UserWarning, match="Fitted 2 of the 20"):
+        assert_allclose(plskit.pls(X, amounts[:, 0], 20).predict(X), amounts[:, 0])
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "pcr"}, {"solver": "power"}])
+def test_a_curve_whose_later_counts_are_copies_says_so(options):
+    X, y = regression(p=3)
+    for Z in X, np.c_[X, X]:
+        cal = plskit.calibrate(Z, y, 5, **options)
+        for result in cal, cal.cv:
+            assert "10 of 10 folds hold fewer than 5 components, the least 3" in str(result)
+    assert "fewer than" in str(plskit.summarize([(X, y)], 3).cross_validate(5))
+    assert "fewer than" not in str(plskit.cross_validate(X, y, 3, **options))

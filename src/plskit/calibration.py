@@ -234,7 +234,7 @@ def finish(
         warn(notes[0])
     fitted = fit_as_asked(problem, chosen, run.known)
     model = replace(fitted._model, evidence=_out_of_fold(problem, run, fitted._model))
-    return fitted, model, rule, tuple(notes)
+    return fitted, model, rule, (*notes, *cv.notes)
 
 
 def _out_of_fold(problem: Problem, run: Run, model: Model) -> OutOfFold:

@@ -166,7 +166,14 @@ def decompose(
     if problem.x_gaps or problem.y_gaps:
         refuse_gaps_in_opls(problem)
         settings = replace(settings, classical=True)
-    components, T, stalled = fit(X, Y, weights, n_components, settings, problem.offset, known)
+    solution = fit(X, Y, weights, n_components, settings, problem.offset, known)
+    components, T, stalled, overwhelming = solution
+    if 0 < len(overwhelming) < min(n_components, len(components.W) + 1):
+        raise ValueError(
+            f"X has over 1e14 times the spread in {problem.X.column(overwhelming[0])} as in most "
+            "others, so its rounding alone would hide them. Drop it, give it a larger unit "
+            "(for a time, days), or pass scale=True."
+        )
     if settings.method == "opls":
         components, T = _opls.from_pls(components, T)
     model = Model(

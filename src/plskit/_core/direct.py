@@ -10,8 +10,8 @@ from plskit._core.algebra import EPS, TINY, Array, dot, length, sum_squares, uni
 from plskit._core.centred import centred
 from plskit._core.matrix import SMALL, Raw, dense, is_sparse
 from plskit._core.nipals import nipals
-from plskit._core.operators import CrossProducts, Factors, Rows, rank_blur
-from plskit._core.scaling import LEAST, MOST, Scaling, learn, safe_unit
+from plskit._core.operators import CrossProducts, Factors, Rows, column_blur, rank_blur
+from plskit._core.scaling import LEAST, MOST, Scaling, dwarfing, learn, safe_unit
 from plskit._core.settings import Method, Settings
 from plskit._core.sums import Shifted, Standard, shift, standard
 
@@ -45,7 +45,9 @@ def fastest(task: Task, known: tuple[Shifted, Array] | None) -> tuple[Scaling, F
         sums = _Sums.of(task, small_side, known)
         factors = sums and (_from_cross_product(task, sums) or _from_uncentred_rows(task, sums))
         if sums and factors:
-            return sums.scaling, factors
+            stopped_early = not factors.tt.all()
+            if not (stopped_early and has_dwarfing_column(task.X, task.settings)):
+                return sums.scaling, factors
     return _from_centred_rows(task, small_side)
 
 
@@ -64,6 +66,12 @@ def _small_side_pays(task: Task) -> bool:
     per_pass = (0.1 if n * p < 3e6 else 0.26) + (5 + 2e4 / n) / p
     product = 0.012 * (side + 50) + 0.1 * passes * side / max(n, p) + 2.5 * (n < p)
     return bool(product < passes * per_pass)
+
+
+def has_dwarfing_column(X: Raw, settings: Settings) -> bool:
+    """Tell whether a column is so large that a shortcut would take the others for rounding."""
+    norms = learn(X, None, settings.center, settings.scale).norms
+    return norms is not None and bool(dwarfing(norms).any())
 
 
 def _one_column_dominates(X: Raw) -> bool:
@@ -174,8 +182,9 @@ def _from_centred_rows(task: Task, small_side: bool) -> tuple[Scaling, Factors]:
     (n, p), shrink = X.shape, safe_unit(x.norm)
     gain, formed = x.gain * shrink, np.array((x.norm * shrink) ** 2)
     E, *later = centred(X, x.mean, None if np.all(gain == 1) else gain, weights)
-    blur = rank_blur(formed, total, (np.abs(x.mean) + offset) * gain)
-    rows = Rows(E, F, formed, blur, root, later[0], later[1])
+    assert x.norms is not None
+    blur, ordinary = column_blur(x.norms * shrink, total, (np.abs(x.mean) + offset) * gain)
+    rows = Rows(E, F, formed, blur, root, later[0], later[1], ordinary=ordinary)
 
     if settings.method == "pcr" and small_side and (n < p or E.direct):
         if n < p:

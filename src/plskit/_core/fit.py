@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, dot, peak_sign, ratio
+from plskit._core.algebra import TINY, Array, Index, dot, peak_sign, ratio
 from plskit._core.components import Components
 from plskit._core.direct import Task, fastest
 from plskit._core.matrix import Raw, dense, is_mapped
-from plskit._core.operators import Factors, rank_blur
+from plskit._core.operators import Factors, column_blur
 from plskit._core.power import Gapped, power_nipals
 from plskit._core.projection import standardised
-from plskit._core.scaling import Scaling, learn, learn_responses, safe_unit
+from plskit._core.scaling import Scaling, dwarfing, learn, learn_responses, safe_unit
 from plskit._core.settings import Method, Settings
 from plskit._core.sums import Shifted
 
@@ -21,12 +21,14 @@ _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on e
 class Solution(NamedTuple):
     """The components, the scores (n, A) if they came free, and the components that stalled.
 
+    `overwhelming` lists the columns whose rounding is as large as the spread of most others.
     Rows of weight 0 may have zeros for scores.
     """
 
     components: Components
     T: Array | None
     stalled: list[int]
+    overwhelming: Index
 
 
 def fit(
@@ -72,8 +74,9 @@ def _classical(
     y = learn_responses(Y, weights, settings.center, settings.scale_y, np.isnan(Y))
     E, F = Gapped.of(_standardised(X, x)), Gapped.of(_standardised(Y, y))
     w, shrink = np.ones(len(X)) if weights is None else weights, safe_unit(x.norm)
-    blur = rank_blur((x.norm * shrink) ** 2, w.sum(), x.mean * x.gain * shrink)
-    factors, left, stalled = power_nipals(E, F, w, count, settings.method != "pcr", blur)
+    assert x.norms is not None
+    blur, ordinary = column_blur(x.norms * shrink, w.sum(), x.mean * x.gain * shrink)
+    factors, left, stalled = power_nipals(E, F, w, count, settings.method != "pcr", blur, ordinary)
     explained = -np.diff(left, axis=0) / (left[0] + TINY)
     return _solution(x, y, factors, settings.method, explained.T)._replace(stalled=stalled)
 
@@ -103,5 +106,6 @@ def _solution(
     if T is not None and (flip or x_unit != 1):
         T *= signs / x_unit
     Q, norms = Q * (signs * (x_unit / y_unit)), np.sqrt(tt) / x_unit
+    overwhelming = np.arange(0) if x.norms is None else np.flatnonzero(dwarfing(x.norms, 1e14))
     components = Components(x.mean, x.gain, y.mean, y.gain, W, P, R, Q, norms, *explained)
-    return Solution(components, None if T is None else T.T, [])
+    return Solution(components, None if T is None else T.T, [], overwhelming)

@@ -46,7 +46,7 @@ class Deflated:
 
     def __init__(self, rows: Rows, known: Array) -> None:
         self.batch, self.p = rows.batch, rows.p
-        self.formed, self.floor = rows.formed, rows.floor
+        self.formed, self.floor = rows.ordinary, rows.floor
         self._rows, self._known = rows, known
 
     def _without(self, v: Array) -> Array:

@@ -24,6 +24,7 @@ from plskit._core.algebra import (
     vecmat,
 )
 from plskit._core.matrix import Matrix, product
+from plskit._core.scaling import dwarfing
 from plskit._core.sums import Standard
 
 _SUSPECT = 1e14  # a score within seven digits of its rounding
@@ -55,6 +56,16 @@ def rank_blur(formed: Array | float, total: Array | float, offset: Array) -> Arr
     return np.asarray(EPS * (in_product[..., None] + np.sqrt(total)[..., None] * np.abs(offset)))
 
 
+def column_blur(norms: Array, total: Array | float, offset: Array) -> tuple[Array, Array]:
+    """Return `rank_blur`, and the squares that it rests on, for columns with these norms.
+
+    A column that dwarfs the others blurs a score only as far as the score draws on it.
+    """
+    large = norms * dwarfing(norms)
+    ordinary = dot(norms - large, norms - large)
+    return rank_blur(ordinary, total, offset) + 16 * EPS * np.sqrt(len(norms)) * large, ordinary
+
+
 def is_rounding(tt: Array, covariance: Array, y_variance: Array, rounding: Array) -> Mask:
     """Tell whether a PLS score, with ‖b ∘ r‖² = `rounding`, is no real component.
 
@@ -81,13 +92,15 @@ class Rows:
         mean: Array | None = None,
         gain: Array | None = None,
         S: Array | None = None,
+        ordinary: Array | None = None,
     ) -> None:
+        self.ordinary = formed if ordinary is None else ordinary
         self.Z, self.root, self.mean, self.gain = Z, root, mean, gain
         self.F, self.formed, self.blur = np.array(F, order="C"), formed, blur
         self.batch, self.m, self.p = F.shape[:-2], F.shape[-2], Z.shape[1]
         self._blocks = list(Z.blocks(100)) if Z.direct else []
         self._u: Array | None = None
-        self._S, self.floor = S, 16 * EPS * np.sqrt(formed)
+        self._S, self.floor = S, 16 * EPS * np.sqrt(self.ordinary)
 
     def apply(self, r: Array, less: Array | None = None) -> tuple[Array, Array]:
         """Return t = E₀r − less and E₀ᵀt, for one trip to memory."""
@@ -140,7 +153,7 @@ class Rows:
     def _judged(self, S: Array) -> Array:
         """Take note of a fresh S, and return it with zeros where no covariance is left."""
         self._size, left = sum_squares(S), sum_squares(self.F)
-        noise = EPS**2 * self.formed * left
+        noise = EPS**2 * self.ordinary * left
         alive = (self._size > noise) & (left > self._exact_fit)
         self._stale = np.maximum(1e-6 * self._size, noise) * alive
         return np.multiply(S, alive[..., None, None], out=S)
@@ -151,7 +164,7 @@ class Rows:
         if not np.count_nonzero(stale := size < self._stale):
             return S
         # S carries the rounding of its last fresh value. A new one would carry that of ‖E₀‖‖F‖.
-        anew = self.formed * sum_squares(self.F)
+        anew = self.ordinary * sum_squares(self.F)
         if not np.count_nonzero(stale & ((self._size > 1e3 * anew) | (size < 1e-16 * anew))):
             return S
         # A new S no longer follows from the last loading, so later scores overlap earlier ones.

@@ -66,7 +66,13 @@ class Gapped:
 
 
 def power_nipals(
-    E: Gapped, F: Gapped, weights: Array, n_components: int, supervised: bool, blur: Array
+    E: Gapped,
+    F: Gapped,
+    weights: Array,
+    n_components: int,
+    supervised: bool,
+    blur: Array,
+    ordinary: Array,
 ) -> tuple[Factors, Array, list[int]]:
     """Fit PLS if `supervised`, or else PCR, deflating E and F in place.
 
@@ -82,18 +88,18 @@ def power_nipals(
         x_left, y_left = left[-1]
         start = rng.normal(size=(m if supervised else p,))
         w, t, covariance, converged = _iterate(E, F if supervised else None, weights, start, x_left)
+        if E.present is None:  # deflation leaves rounding along the earlier weights
+            w = unit(w - (W[:a] @ w) @ W[:a])
+            t = E.regress_rows(w)
 
         exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
-        no_covariance = covariance <= EPS * np.sqrt(left[0][0])
+        no_covariance = covariance <= EPS * np.sqrt(ordinary)
         tt, Ft, rounding = weights @ (t * t), (weights * t) @ F.values, dot(blur * w, blur * w)
         spent = is_rounding(tt, dot(Ft, Ft), y_left / n, rounding) if supervised else tt < rounding
         if exact_fit or no_covariance or spent:
             break
         if not converged:
             stalled.append(a)
-        if E.present is None:  # deflation leaves rounding along the earlier weights
-            w = unit(w - (W[:a] @ w) @ W[:a])
-            t = E.regress_rows(w)
         W[a], T[a] = w, t
         P[a] = E.regress_columns(t, weights) if supervised else w
         Q[a] = F.regress_columns(t, weights)

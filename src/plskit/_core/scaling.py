@@ -25,6 +25,16 @@ class Scaling(NamedTuple):
     gain: Array
     norm: float
     varies: Mask
+    norms: Array | None = None
+
+
+def dwarfing(norms: Array, factor: float = 1e4) -> Mask:
+    """Mark the columns, such as a timestamp, that are `factor` times as large as most."""
+    varying = norms[norms > 0]
+    if not len(varying):
+        return norms > 0
+    middle = (len(varying) - 1) // 2
+    return np.asarray(norms > factor * np.partition(varying, middle)[middle])
 
 
 def safe_unit(norm: float) -> float:
@@ -61,7 +71,7 @@ def learn(
     if not center:
         norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
     norms *= gain
-    return Scaling(mean, gain, float(safe_length(norms)), norms > 0)
+    return Scaling(mean, gain, float(safe_length(norms)), norms > 0, norms)
 
 
 def learn_responses(

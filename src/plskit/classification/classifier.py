@@ -212,8 +212,8 @@ def classify(
     discriminant, held_out, proba = _calibrated(cv, fitted)
     model = ClassModel.of(model, classes, discriminant)
     never = np.bincount(proba.argmax(axis=1), minlength=len(classes)) == 0
-    if never.any() and not notes:
-        notes = (
+    if never.any() and notes == cv.notes:
+        notes += (
             f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
             "outweighs its rarity. Use predict_proba, or pass weights that balance the classes.",
         )

@@ -41,7 +41,7 @@ def cross_validate(
     Y : array or dataframe of shape (n, m) or (n,)
     max_components : int, optional
         By default 20, or what the folds allow. A fold that runs out of rank keeps its last model
-        for the higher counts.
+        for the higher counts, and the result's `notes` say so.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS counts its predictive component too.
     folds : int, "loo", array of shape (n,), splitter, or (train, test) pairs, default 10
@@ -100,11 +100,18 @@ def validate(
 ) -> Run:
     """Cross-validate a checked problem."""
     engine = Engine(problem, count, folds, progress)
-    predictions, distances = predict_held_out(engine, folds, with_distances, watch)
+    predictions, fitted, distances = predict_held_out(engine, folds, with_distances, watch)
     if engine.count < count:
         predictions = predictions[..., np.minimum(np.arange(count + 1), engine.count)]
     layout, method = problem.layout, problem.settings.method
     cv = CrossValidation(
-        method, layout.y_names, predictions, problem.Y, problem.row_weights, layout.flat, folds
+        method,
+        layout.y_names,
+        predictions,
+        problem.Y,
+        problem.row_weights,
+        layout.flat,
+        folds,
+        fitted,
     )
     return Run(cv, distances, engine.known)

@@ -53,6 +53,7 @@ class ValidationCurve(Printable):
     _weights: Array
     _flat: bool
     _folds: Folds
+    _fitted: Index  # the components that each fold holds
     _rules: ClassVar[tuple[Rule, ...]] = ("minimum", "one_sigma")
 
     @cached_property
@@ -139,6 +140,18 @@ class ValidationCurve(Printable):
             | per_response("Q²", self.q2, self.y_names)
         )
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the curve should know, if anything."""
+        short = np.count_nonzero(self._fitted < self.max_components)
+        if not short:
+            return ()
+        return (
+            f"{short:,} of {len(self._fitted):,} folds hold fewer than {self.max_components} "
+            f"components, the least {self._fitted.min()}: the rank of X is reached, or no "
+            "covariance is left. Their later counts are copies of their last model.",
+        )
+
     def _describe(self) -> str:
         folds = self._folds
         text = plural(len(folds), "fold")
@@ -156,7 +169,8 @@ class ValidationCurve(Printable):
             for a in columns["components"]
         ]
         title = f"{self.method.upper()} cross-validation in {self._describe()}"
-        return f"{title}\n{render(columns, most=201)}"
+        notes = [f"Note: {note}" for note in self.notes]
+        return "\n".join([title, render(columns, most=201), *notes])
 
 
 class CrossValidation(ValidationCurve):

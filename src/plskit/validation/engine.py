@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from plskit._core.algebra import EPS, TINY, Array, Index, Mask, dot, ratio
-from plskit._core.direct import solve
+from plskit._core.direct import has_dwarfing_column, solve
 from plskit._core.matrix import dense, is_sparse, spans
 from plskit._core.operators import CrossProducts, Factors
 from plskit._core.scaling import LEAST, MOST
@@ -177,6 +177,10 @@ class Engine:
             safe &= data.error * EPS * x.total * far**2 <= x.formed / 16
         else:
             safe = np.maximum(x.formed / (x.spread + TINY), np.maximum(x.loss, y_loss)) <= 1e5
+        if not factors.tt.all() and has_dwarfing_column(
+            self.problem.X.values, self.problem.settings
+        ):
+            safe &= factors.tt.all(axis=1)
         loadings = factors.Q if y.gain is None else ratio(factors.Q, y.gain[:, None])
         y_mean, norms = y.mean + self._shifted[1], np.sqrt(factors.tt)
         fits = Shared(

@@ -29,14 +29,16 @@ class Distances(NamedTuple):
 
 def predict_held_out(
     engine: Engine, folds: Folds, with_distances: bool, watch: Watcher | None
-) -> tuple[Array, Distances | None]:
-    """Return the predictions (n, m, A + 1), and if asked the distances of a sample of rows."""
+) -> tuple[Array, Index, Distances | None]:
+    """Return the predictions (n, m, A + 1), each fold's components, and perhaps distances."""
     (n, m), size = engine.problem.Y.shape, engine.count + 1
     predictions, sampled = np.empty((n, m, size)), []
+    fitted = np.zeros(len(folds), dtype=np.intp)
     stride = max(1, n // _SAMPLE)
     running_sum = np.tri(size).T  # as a product, several times faster than cumsum on a short axis
     for fits, index, rows in _pieces(engine, folds):
         T = fits.scores(rows)
+        fitted[fits.members] = np.count_nonzero(fits.norms, axis=-1)
         steps = np.empty((*index.shape, m, size))
         steps[..., 0] = fits.y_mean[..., None, :]
         np.multiply(T[..., None, :], fits.loadings.mT[..., None, :, :], out=steps[..., 1:])
@@ -46,10 +48,10 @@ def predict_held_out(
         if with_distances:
             sampled.append(_distances(fits, index, rows, T, stride, engine.problem.settings.center))
     if not with_distances:
-        return predictions, None
+        return predictions, fitted, None
     index, *values = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
     index, once = np.unique(index, return_index=True)  # padding repeats rows
-    return predictions, Distances(index, *(M[once] for M in values))
+    return predictions, fitted, Distances(index, *(M[once] for M in values))
 
 
 def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:

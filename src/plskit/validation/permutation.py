@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.algebra import Array, Index, dot, length, ratio, sum_squares
+from plskit._core.direct import has_dwarfing_column
 from plskit._core.matrix import Matrix, dense, is_sparse, spans
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Rows, rank_blur
@@ -118,6 +119,9 @@ def _svd_per_fold_pays(problem: Problem, folds: Folds, count: int, resamples: in
     n, p = problem.shape
     if problem.needs_refits or is_sparse(problem.X.values) or 8 * n * p > BUDGET or not count:
         return False
+    with np.errstate(all="ignore"):
+        if has_dwarfing_column(problem.X.values, problem.settings):
+            return False
     if problem.settings.scale_y and not problem.settings.center:  # scales need exact sums
         return False
     one_validation = Engine(problem, count, folds).plans(len(folds))[0].cost + 3e5
