@@ -291,3 +291,40 @@ def test_a_wild_row_of_weight_zero_changes_no_other_residual():
     assert_allclose(
         plskit.outliers(d).residual[1:], plskit.outliers(plskit.pls(X[1:], y[1:], 3)).residual
     )
+
+
+def covered(new, y):
+    return np.mean((new.lower <= y) & (y <= new.upper))
+
+
+@pytest.mark.parametrize("folds", [plskit.split.consecutive(9000, 10), "loo"])
+def test_limits_see_both_of_two_instruments_used_in_turn(folds):
+    rng, noise = np.random.default_rng(0), np.where(np.arange(18_000) % 3, 0.5, 0.1)
+    T = rng.normal(size=(18_000, 3))
+    X = T @ rng.normal(size=(3, 10)) + noise[:, None] * rng.normal(size=(18_000, 10))
+    y = T.sum(1) + noise * rng.normal(size=18_000)
+    new = plskit.calibrate(X[:9000], y[:9000], n_components=3, folds=folds).assess(X[9000:])
+    assert [covered(new, y[9000:]), new.in_domain.mean()] == pytest.approx([0.95] * 2, abs=0.015)
+
+
+def test_limits_come_from_the_rows_of_positive_weight_however_few():
+    X, y = regression(12_000)
+    weights, folds = np.arange(12_000) % 100 == 1, plskit.split.consecutive(12_000, 10)
+    cal = plskit.calibrate(X, y, weights=weights, folds=folds)
+    assert cal.assess(X[:1]).basis == "120 out-of-fold rows"
+
+
+def test_inverse_variance_weights_do_not_narrow_the_intervals():
+    rng = np.random.default_rng(0)
+    noise, X = np.exp(rng.normal(size=6000) / 1.5), rng.normal(size=(6000, 5))
+    y, weights = X.sum(1) + noise * rng.normal(size=6000), noise[:2000] ** -2
+    for model in (
+        plskit.calibrate(X[:2000], y[:2000], weights=weights),
+        plskit.pls(X[:2000], y[:2000], 3, weights=weights).model,
+        plskit.summarize([(X[:2000], y[:2000], weights)]).pls(3),
+        (
+            plskit.summarize([(X[:9], y[:9])]) + plskit.summarize([(X[:2000], y[:2000], weights)])
+        ).pls(3),
+        plskit.summarize([(X[:9], y[:9]), (X[:2000], y[:2000], weights)], 3).pls(3),
+    ):
+        assert covered(model.assess(X[2000:]), y[2000:]) == pytest.approx(0.95, abs=0.02)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, regression, signless_error
+from oracle import error, regression, signless_error, spectra
+from scipy import sparse
 
 import plskit
 from plskit import methods
@@ -39,11 +40,16 @@ def test_gaps_equal_ropls_and_open_nipals(reference, name):
     data, r = reference(f"data/{name}"), reference(f"expected/missing_{name}")
     X, options = np.where(r["mask"], np.nan, data["X"]), {"scale": True, "missing": "skip"}
     d = plskit.pls(X, data["Y"], 3, scale_y=True, **options)
-    for ours, theirs in zip("TPWQ", "TPWC", strict=True):
-        assert signless_error(getattr(d, ours), r[f"pls_{theirs}"]) < 1e-6
+    complete = ~np.isnan(data["Y"]).any(axis=0)
+    assert signless_error(d.Q[complete], r["pls_C"][complete]) < 1e-6
     for factor in "TPW":
+        assert signless_error(getattr(d, factor), r[f"pls_{factor}"]) < 1e-6
         assert signless_error(getattr(d, factor), r[f"open_nipals_{factor}"]) < 1e-6
-    assert error(d.predict(X), r["pls_fitted"]) < 1e-6
+    assert error(d.predict(X)[:, complete], r["pls_fitted"][:, complete]) < 1e-6
+    design = np.c_[np.ones(len(X)), r["pls_T"]]
+    for y, found in zip(data["Y"].T[~complete], d.predict(X).T[~complete], strict=True):
+        own = ~np.isnan(y)
+        assert error(found, design @ np.linalg.lstsq(design[own], y[own])[0]) < 1e-6
     for factor in "TP" if "pca_T" in r else "":
         assert (
             signless_error(getattr(plskit.pca(X, 3, **options), factor), r[f"pca_{factor}"]) < 1e-6
@@ -52,7 +58,8 @@ def test_gaps_equal_ropls_and_open_nipals(reference, name):
 
 @pytest.mark.parametrize("fit", [plskit.pls, plskit.pcr])
 def test_each_step_is_a_regression_over_the_entries_present(fit):
-    X, Y = (with_gaps(M) for M in regression(40, m=2))
+    X, Y = regression(40, m=2)
+    X = with_gaps(X)
     d = fit(X, Y, 3, scale=True, missing="skip")
     assert_allclose(d.x_residual(0), (X - np.nanmean(X, 0)) / np.nanstd(X, 0, ddof=1))
     for a in range(3):
@@ -130,3 +137,79 @@ def test_a_response_that_is_mostly_missing_has_little_evidence():
     Y = np.c_[y, np.where(np.arange(40) < 12, y, np.nan)]
     cal = plskit.calibrate(X, Y, 2, n_components=2, missing="skip")
     assert "only 12 with some response, too few" in cal.assess(X).basis
+
+
+def rms(errors):
+    return np.sqrt(np.mean(errors**2))
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr", "opls"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("weights", [np.ones(80), np.linspace(0.2, 3, 80)])
+def test_rows_without_a_response_are_as_good_as_dropped(method, form, weights):
+    X, Y = spectra(80, 30)
+    own = np.arange(80) % 3 > 0
+    y, options = np.where(own, Y[:, 0], np.nan), {"method": method, "scale": True}
+    cal = plskit.calibrate(form(X), y, missing="skip", weights=weights, **options)
+    dropped = plskit.calibrate(X[own], y[own], weights=weights[own], **options)
+    assert_allclose(cal.cv.rmse, dropped.cv.rmse)
+    assert_allclose(cal.assess(X).upper, dropped.assess(X).upper)
+    assert str(cal) == str(dropped)
+    assert cal.report(X, y).n_test == 53
+    for call in plskit.jackknife, plskit.bootstrap:
+        found, expected = call(X, y, 3, missing="skip"), call(X[own], y[own], 3)
+        assert_allclose(found.standard_error, expected.standard_error)
+    assert plskit.permutation_test(X, y, 3, missing="skip", n_resamples=99).pvalue == 0.01
+
+
+@pytest.mark.parametrize(("measured", "count"), [(43, 12), (15, 12), (12, 15)])
+def test_a_response_on_few_rows_is_predicted_about_as_well_as_alone(meat, measured, count):
+    ratios = []
+    for rng in map(np.random.default_rng, range(10)):
+        train, test = np.split(rng.permutation(215), [172])
+        X, Y = meat.X[train], meat.Y[train]
+        Y[measured:, 2] = np.nan
+        together = plskit.pls(X, Y, count, missing="skip").predict(meat.X[test])[:, 2]
+        alone = plskit.pls(X[:measured], Y[:measured, 2], min(count, measured - 3))
+        truth = meat.Y[test, 2]
+        ratios.append(rms(together - truth) / rms(alone.predict(meat.X[test]) - truth))
+    assert np.exp(np.log(ratios).mean()) < 1.3
+
+
+@pytest.mark.parametrize("where", ["X", "Y", "one cell"])
+@pytest.mark.parametrize("weights", [None, np.geomspace(0.05, 20, 40)])
+def test_validation_with_gaps_equals_a_refit_at_every_count(where, weights):
+    X, Y = regression(40, m=3)
+    X = with_gaps(X) if where == "X" else X
+    Y = with_gaps(Y, 0.3) if where == "Y" else Y
+    X[3, 2] = np.nan if where == "one cell" else 0
+    options = {"missing": "skip", "scale": True, "scale_y": True}
+    cv = plskit.cross_validate(X, Y, 3, folds=3, weights=weights, **options)
+    for test in cv.folds == np.arange(3)[:, None]:
+        kept = None if weights is None else weights[~test]
+        for count in range(4):
+            d = plskit.pls(X[~test], Y[~test], count, weights=kept, **options)
+            assert error(cv.predictions[count, test], d.predict(X[test])) < 1e-9
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_gaps_in_new_spectra_cost_a_model_of_complete_rows_little(meat, method):
+    train = meat.train
+    cal = plskit.calibrate(meat.X[train], meat.Y[train, 1], missing="skip", method=method)
+    X, y = meat.X[~train], meat.Y[~train, 1]
+    assert cal.assess(with_gaps(X, 0.03)).in_domain.mean() > 0.9
+    assert rms(cal.predict(with_gaps(X, 0.2)) - y) < 1.15 * rms(cal.predict(X) - y)
+    parts, far = (call(cal, with_gaps(X)) for call in (plskit.contributions, plskit.distances))
+    assert_allclose([parts.t2.sum(1), parts.spe.sum(1)], [far.t2, far.spe], rtol=1e-6)
+
+
+def test_a_gap_that_matters_gets_the_conditional_mean_and_a_wider_interval():
+    X, y = regression(3000)
+    cal = plskit.calibrate(X[:1000], y[:1000], n_components=6, missing="skip")
+    new = cal.assess(np.where(np.arange(6) == 2, np.nan, X[1000:]))
+    design = np.c_[np.ones(3000), np.delete(X, 2, axis=1)]
+    assert error(new.value, design[1000:] @ np.linalg.lstsq(design[:1000], y[:1000])[0]) < 1e-4
+    assert np.mean((new.lower < y[1000:]) & (y[1000:] < new.upper)) == pytest.approx(0.95, abs=0.02)
+    assert np.all(
+        new.upper - new.value > 1.5 * (cal.assess(X[1000:]).upper - cal.predict(X[1000:]))
+    )

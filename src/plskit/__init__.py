@@ -24,7 +24,7 @@ from plskit.validation.curve import CrossValidation, ValidationCurve
 from plskit.validation.permutation import PermutationTest, permutation_test
 from plskit.validation.resampling import Bootstrap, Jackknife, bootstrap, jackknife
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Assessment",

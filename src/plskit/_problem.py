@@ -19,7 +19,7 @@ from plskit._input.arrays import (
     read,
 )
 from plskit._input.frames import Names
-from plskit._input.options import choice, normalised, raw_weights
+from plskit._input.options import are_counts, choice, normalised, raw_weights
 from plskit._steps import Steps, check_steps, count_row_wise, fit_steps
 
 NO_RESPONSES = object()  # stands for Y in PCA, where None would hide a caller's mistake
@@ -74,6 +74,7 @@ class Problem:
     target: Any = None
     fingerprint: Array | None = None
     offset: Array | float = 0.0
+    condensed: bool = False  # whether each row stands for as many as its weight says
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,17 +87,36 @@ class Problem:
         return np.ones(len(self.Y)) if self.weights is None else self.weights
 
     @property
+    def say(self) -> Array:
+        """How much each row counts towards limits, which are for new rows of any weight."""
+        weights = self.row_weights
+        return weights if self.condensed or are_counts(weights) else np.where(weights > 0, 1.0, 0.0)
+
+    @property
+    def Y_to_fit(self) -> Array:
+        """Y, with a harmless value in the gaps of rows that have the weight 0."""
+        if self.weights is None or self.y_gaps:
+            return self.Y
+        return np.where(np.isnan(self.Y), self.Y[self.weights.argmax()], self.Y)
+
+    @property
     def needs_refits(self) -> bool:
         """Whether folds can share no work."""
         return bool(self.pending) or self.settings.classical or self.x_gaps or self.y_gaps
 
-    def reweighted(self, weights: Array) -> "Problem":
-        """Return the rows that have a positive new weight, with that weight."""
+    def reweighted(self, multipliers: Array) -> "Problem":
+        """Return the problem in which each row appears as often as `multipliers` says."""
+        weights = multipliers * self.row_weights
         rows: Index = np.flatnonzero(weights)
+        if not are_counts(self.row_weights):
+            weights *= multipliers[rows].sum() / weights.sum()
+        X, Y = self.X.take(rows), self.Y[rows]
         return replace(
             self,
-            X=self.X.take(rows),
-            Y=self.Y[rows],
+            X=X,
+            Y=Y,
+            x_gaps=self.x_gaps and check_finite(X, allow_gaps=True),
+            y_gaps=self.y_gaps and bool(np.isnan(Y).any()),
             weights=None if np.all(weights[rows] == 1) else weights[rows],
             target=None if self.target is None else self.target[rows],
             fingerprint=None,
@@ -146,17 +166,18 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
             'columns. Use method="pls", or fit each response alone.'
         )
     weights = options.get("weights")
-    if weights is not None:
-        weights = normalised(raw_weights(weights, raw))
+    weights = None if weights is None else raw_weights(weights, raw)
+    y_gaps = check_finite(responses, skip)
+    if y_gaps:
+        check_not_empty(responses, rows=False)
+        weights, y_gaps = _without_blank_rows(responses.values, weights)
+    weights = None if weights is None else normalised(weights)
     used = n if weights is None else np.count_nonzero(weights)
     if used < 2 or p < 1:
         counted = "" if weights is None else f", and {used} of its rows have a positive weight"
         raise ValueError(
             f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
         )
-    y_gaps = check_finite(responses, skip)
-    if y_gaps:
-        check_not_empty(responses, rows=False)
 
     head = count_row_wise(steps)
     fitted, data = fit_steps(steps[:head], raw, None, weights)
@@ -186,6 +207,15 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
     if not problem.pending:
         refuse_gaps_in_opls(problem)
     return problem
+
+
+def _without_blank_rows(Y: Array, weights: Array | None) -> tuple[Array | None, bool]:
+    """Give the weight 0 to rows without any response. Tell whether the others have gaps."""
+    gaps = np.isnan(Y)
+    measured = ~gaps.all(axis=1)
+    if not measured.all():
+        weights = np.where(measured, 1.0 if weights is None else weights, 0.0)
+    return weights, bool(gaps.any() if weights is None else gaps[weights > 0].any())
 
 
 def refuse_gaps_in_opls(problem: Problem) -> None:

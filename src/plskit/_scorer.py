@@ -10,6 +10,7 @@ import numpy as np
 
 from plskit._core.algebra import Array, dot, ratio, safe_length
 from plskit._core.components import Components
+from plskit._core.gaps import Completion
 from plskit._core.matrix import Matrix, dense, is_sparse
 from plskit._core.power import score_with_gaps
 from plskit._core.projection import expanded_spe
@@ -26,11 +27,15 @@ class _Affine(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Applies components fitted to `n` rows. With `skip`, rows may have gaps."""
+    """Applies components fitted to `n` rows. With `skip`, rows may have gaps.
+
+    They are filled if `fills_gaps`, and else passed over one component at a time.
+    """
 
     components: Components
     n: float
     skip: bool
+    fills_gaps: bool
 
     @cached_property
     def coef(self) -> Array:
@@ -79,7 +84,7 @@ class Scorer:
         return out
 
     def _in_blocks(self, rows: np.ndarray) -> list[np.ndarray]:
-        step = max(1, (1 << 18) // len(self.components.x_mean))
+        step = max(1, (1 << 20) // (self.components.P.size + len(self.components.x_mean)))
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
     def standardised(self, data: Data) -> Array:
@@ -96,8 +101,11 @@ class Scorer:
         c, E = self.components, self.standardised(data)
         if self.skip and np.isnan(E).any():
             check_not_empty(data, columns=False)
-            T, _, E = score_with_gaps(E, c.W, c.P)
-            return T, E
+            if not self.fills_gaps:
+                T, _, E = score_with_gaps(E, c.W, c.P)
+                return T, E
+            T = Completion(E, c).rows @ c.R.T
+            return T, np.where(np.isnan(E), 0, E - T @ c.P)
         T = E @ c.R.T
         E -= T @ c.P
         return T, E
@@ -119,6 +127,15 @@ class Scorer:
                 T[doubtful], E = self.explicit(data.take(doubtful))
                 spe[doubtful] = dot(E, E)
         return T, spe
+
+    def gap_errors(self, data: Data, missing: Array) -> Array:
+        """Return the deviation (n, m) that filling its gaps adds to each row's prediction."""
+        c = self.components
+        errors = np.zeros((len(missing), len(c.y_mean)))
+        for rows in self._in_blocks(np.flatnonzero(missing)) if self.fills_gaps else []:
+            filled = Completion(self.standardised(data.take(rows)), c)
+            errors[rows] = filled.uncertainty(c.y_loadings.T @ c.R) / np.sqrt(self.n - 1)
+        return errors
 
     def t2(self, T: Array) -> Array:
         """Return Hotelling's T² (n,) of scores (n, A)."""

@@ -1,5 +1,7 @@
 """Reading chunks into one condensed table per fold."""
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,13 @@ class _Part:
         rows = min(max(12 * width, (1 << 19) // width), max(3 * width, _BUFFERS // (folds * width)))
         self._buffer = np.empty((width + 1 + rows, width + 1))
 
+    @classmethod
+    def starting_from(cls, earlier: Condensed) -> "_Part":
+        part = cls(len(earlier.origin), 1, Condenser())
+        part._origin, part._filled = earlier.origin, len(earlier.root)
+        part._buffer[: part._filled] = earlier.root
+        return part
+
     def add(self, X: Any, Y: Array, root: Array | None) -> None:
         p = X.shape[1]
         if len(Y) and not self._filled:
@@ -83,6 +92,7 @@ class Stream:
         self.layout: Layout | None = None
         self.m, self.n_rows, self.counted = 0, 0, True
         self._parts: list[_Part] = []
+        self._unweighted: _Part | None = None
         self._last: Array | None = None
         self.dealt, self.grouped = 0, False
         self._run_length, self._repeats, self._fold = 0, 0, 0
@@ -90,6 +100,10 @@ class Stream:
     def parts(self) -> tuple[Condensed, ...]:
         """Return what each fold has received."""
         return tuple(part.condensed() for part in self._parts)
+
+    def unweighted(self) -> Condensed | None:
+        """Return the rows of positive weight as if each had the weight 1, if any had another."""
+        return None if self._unweighted is None else self._unweighted.condensed()
 
     def add(self, chunk: Any, number: int) -> None:
         """Check a chunk and take it in. An error names the chunk."""
@@ -120,6 +134,8 @@ class Stream:
         check_finite(responses, remedy=_NO_GAPS)
         Y, w = responses.values, None if weights is None else raw_weights(weights, raw)
         labels = self._labels(Y, groups, raw)
+        if w is not None and self._unweighted is None:
+            self._unweighted = _Part.starting_from(reduce(add, self.parts()))
         self.counted &= w is None or are_counts(w)
         self.n_rows += len(Y) if w is None else int(np.count_nonzero(w))
 
@@ -127,6 +143,9 @@ class Stream:
             piece = run_steps(self.steps, raw.take(rows))
             check_finite(piece, remedy=_NO_GAPS)
             block = dense(piece.values) if is_sparse(piece.values) else piece.values
+            if self._unweighted is not None:
+                used = slice(None) if w is None else w[rows] > 0
+                self._unweighted.add(block[used], Y[rows][used], None)
             for part, mine in zip(self._parts, self._choices(labels, w, rows), strict=True):
                 part.add(block[mine], Y[rows][mine], None if w is None else np.sqrt(w[rows][mine]))
 

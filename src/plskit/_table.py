@@ -62,6 +62,6 @@ def row_labels(rows: Any, count: int) -> NDArray[Any]:
     return np.array([str(label) for label in labels]) if labels.dtype == object else labels
 
 
-def plural(count: int, noun: str) -> str:
+def plural(count: int | np.integer[Any], noun: str) -> str:
     """Return the count with its noun."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

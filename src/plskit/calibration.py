@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from plskit._core.algebra import Array
+from plskit._core.algebra import Array, ratio, safe_length
 from plskit._core.settings import Method
 from plskit._evidence import OutOfFold
 from plskit._input.arrays import TableLike, check_finite
@@ -124,7 +124,8 @@ class Calibration(Validated):
         test, n_test = None, 0
         if X_test is not None or Y_test is not None:
             Y_test, predicted = self._test_set(X_test, Y_test)
-            test, n_test = figures(Y_test, predicted - Y_test, np.ones(len(Y_test))), len(Y_test)
+            test = figures(Y_test, predicted - Y_test, np.ones(len(Y_test)))
+            n_test = int(np.count_nonzero(~np.isnan(Y_test).all(axis=1)))
 
         def figure(source: dict[str, Array] | None, name: str) -> Any:
             return None if source is None else model._shaped(source[name])[()]
@@ -153,14 +154,15 @@ class Calibration(Validated):
                 f"Y_test has shape {data.values.shape}, but the model has {plural(m, 'response')}. "
                 "Pass the same responses, for at least one row."
             )
-        check_finite(data, self.model.skip, "Drop those rows from the test set.")
+        check_finite(data, self._problem.skip, "Drop those rows from the test set.")
         return data.values, self.predict(X).reshape(-1, m)
 
     def __str__(self) -> str:
-        columns, flagged = self.report().to_dict(), self.outliers()
+        columns = self.report().to_dict()
+        flagged = self.outliers().flagged[self._problem.row_weights > 0]
         table = render({k: columns[k] for k in ("response", "RMSEC", "RMSECV", "R²", "Q²")})
         rows = (
-            f"Outliers: {flagged.flagged.sum():,} of {len(flagged.t2):,} rows fail one of three "
+            f"Outliers: {flagged.sum():,} of {len(flagged):,} rows fail one of three "
             "tests at level 0.95, as up to 14% do by chance; see outliers()"
         )
         notes = [f"Note: {note}" for note in self.notes]
@@ -239,14 +241,15 @@ def finish(
 
 def _out_of_fold(problem: Problem, run: Run, model: Model) -> OutOfFold:
     assert run.distances is not None
-    count, kept = model.n_components, problem.row_weights[run.distances.rows] > 0
-    rows, groups = run.distances.rows[kept], run.cv._folds.groups
-    t2, spe, leverage = (M[kept, min(count, M.shape[1] - 1)] for M in run.distances[1:])
+    count, rows, groups = model.n_components, run.distances.rows, run.cv._folds.groups
+    t2, spe, leverage = (M[:, min(count, M.shape[1] - 1)].copy() for M in run.distances[1:])
     spe[spe <= model._spe_floor] = 0  # rounding must not shape the limits
     errors = np.abs(run.cv._predictions[rows, :, count] - problem.Y[rows])
-    mass, independent = problem.row_weights[rows], len(rows)
+    say = problem.say[rows]
+    mass, independent = say, len(rows)
     if groups is not None:
         sizes = np.bincount(groups[rows])
         mass, independent = mass / sizes[groups[rows]], int(np.count_nonzero(sizes))
-    rmse = np.atleast_1d(run.cv.rmse[count])
+    shares = ratio(say, (say @ ~np.isnan(errors))[:, None])
+    rmse = safe_length(np.nan_to_num(errors.T) * np.sqrt(shares))
     return OutOfFold(errors / np.sqrt(1 + leverage)[:, None], t2, spe, mass, independent, rmse)

@@ -8,6 +8,7 @@ import numpy as np
 from plskit import _opls
 from plskit._core.algebra import Array, ratio, read_only, safe_length
 from plskit._core.components import Components
+from plskit._core.gaps import regress_on_own_rows
 from plskit._core.matrix import dense, is_sparse
 from plskit._core.nipals import rotations
 from plskit._evidence import Textbook, moments
@@ -101,6 +102,9 @@ class Decomposition(Fitted):
         components, T = components.first(a), None if T is None else T[:, :a]
         if self.method == "opls":
             components, T = _opls.from_pls(components, T)
+        if self._problem.y_gaps:
+            Y, weights = self._problem.Y, self._problem.row_weights
+            components = regress_on_own_rows(components, self.T[:, :a], Y, weights)
         return Decomposition(replace(self._model, components=components), self._problem, T)
 
     @cached_property
@@ -117,7 +121,7 @@ class Decomposition(Fitted):
 
     @cached_property
     def _textbook(self) -> Textbook:
-        weights, model = self._problem.row_weights, self._model
+        weights, model = self._problem.say, self._model
         with np.errstate(all="ignore"):
             mean, spread = moments(self._spe, weights)
         errors, spent = self._fitted_errors, self.n_components + model.centered

@@ -8,6 +8,7 @@ import numpy as np
 from plskit import _opls
 from plskit._core.algebra import Array
 from plskit._core.fit import fit
+from plskit._core.gaps import regress_on_own_rows
 from plskit._core.power import MAX_ITERATIONS
 from plskit._core.scaling import Scale
 from plskit._core.sums import Shifted
@@ -162,7 +163,7 @@ def decompose(
 ) -> tuple[Decomposition, list[int]]:
     """Fit a checked problem in silence. Return also the components that did not converge."""
     problem = problem.processed()
-    X, Y, weights, settings = problem.X.values, problem.Y, problem.weights, problem.settings
+    X, Y, weights, settings = problem.X.values, problem.Y_to_fit, problem.weights, problem.settings
     if problem.x_gaps or problem.y_gaps:
         refuse_gaps_in_opls(problem)
         settings = replace(settings, classical=True)
@@ -176,6 +177,8 @@ def decompose(
         )
     if settings.method == "opls":
         components, T = _opls.from_pls(components, T)
+    shares = gap_shares(problem.X, problem.x_gaps)
+    most_missing = float(shares.max(initial=0, where=problem.row_weights > 0))
     model = Model(
         method=settings.method if Y.shape[1] else "pca",
         components=components,
@@ -184,9 +187,15 @@ def decompose(
         skip=problem.skip and settings.method != "opls",
         layout=problem.layout,
         steps=problem.fitted,
-        most_missing=float(gap_shares(problem.X, True).max()) if problem.x_gaps else 0.0,
+        most_missing=most_missing,
+        fills_gaps=not most_missing,
     )
     if T is not None and weights is not None and not weights.all():
         unused = np.flatnonzero(weights == 0)
         T[unused] = model._scorer.scores(problem.X.take(unused))
+    if problem.y_gaps:
+        assert T is not None
+        model = replace(
+            model, components=regress_on_own_rows(components, T, Y, problem.row_weights)
+        )
     return Decomposition(model, problem, T), stalled

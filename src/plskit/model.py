@@ -9,7 +9,7 @@ import numpy as np
 
 from plskit._core.algebra import EPS, Array, read_only, safe_length
 from plskit._core.components import Components
-from plskit._evidence import Bounds, OutOfFold, Textbook
+from plskit._evidence import Bounds, OutOfFold, Textbook, student
 from plskit._input.arrays import Data, TableLike, gap_shares, read
 from plskit._input.frames import Names
 from plskit._input.options import fraction
@@ -156,6 +156,7 @@ class Model(Fitted):
     steps: Steps = ()
     evidence: OutOfFold | Textbook | None = None
     most_missing: float = 0.0  # the largest share of gaps in a training row
+    fills_gaps: bool = True
 
     @property
     def _plain(self) -> "Model":
@@ -163,7 +164,7 @@ class Model(Fitted):
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self.components, self.n_rows, self.skip)
+        return Scorer(self.components, self.n_rows, self.skip, self.fills_gaps)
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self.layout.flat else values
@@ -188,14 +189,14 @@ class Model(Fitted):
             pieces = data.pieces() if all(map(is_built_in, self.steps)) else [data]
             yield from (run_steps(self.steps, piece) for piece in pieces)
 
-    def _distances(self, data: Data) -> tuple[Array, Array, Array]:
-        """Return the scores, the squared residuals, and the share of gaps in each processed row."""
-        parts = [
-            (*self._scorer.distances(block), gap_shares(block, self.skip))
-            for block in self._blocks(data)
-        ]
-        T, spe, missing = (_joined(list(part)) for part in zip(*parts, strict=True))
-        return T, spe, missing
+    def _distances(self, data: Data) -> list[Array]:
+        """Return the scores, the squared residuals, the shares of gaps, and what these cost."""
+        parts = []
+        for block in self._blocks(data):
+            T, spe = self._scorer.distances(block)
+            missing = gap_shares(block, self.skip)
+            parts.append((T, spe, missing, self._scorer.gap_errors(block, missing)))
+        return [_joined(list(part)) for part in zip(*parts, strict=True)]
 
     def _leverage(self, t2: Array) -> Array:
         return self.centered / self.n_rows + t2 / (self.n_rows - 1)
@@ -238,13 +239,15 @@ class Model(Fitted):
         """
         bounds = self._bounds(level)
         data, c = self._read(X), self.components
-        T, spe, missing = self._distances(data)
+        T, spe, missing, gap_errors = self._distances(data)
         t2 = self._scorer.t2(T)
         leverage = self._leverage(t2)
         value = T @ c.y_loadings + c.y_mean
         # With little left to see, a row has small distances and a wrong value.
         missing_limit = max(self.most_missing, 0.1, 1 / len(self.W))
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
+        if gap_errors.any():
+            reach = np.hypot(reach, student(np.inf, level) * gap_errors)
         return Assessment(
             value=self._shaped(value),
             lower=self._shaped(value - reach),

@@ -18,6 +18,7 @@ from plskit._problem import FitOptions, Layout, Problem, check_settings
 from plskit._steps import Steps
 from plskit._stream import Stream, same_steps
 from plskit._table import Printable, plural
+from plskit.decomposition import Decomposition
 from plskit.methods import fit_as_asked
 from plskit.model import Model
 from plskit.validation.cross_validation import component_count, validate
@@ -46,6 +47,7 @@ class Summary(Printable):
     _steps: Steps
     _counted: bool  # whether the weights are all whole numbers
     _dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
+    _unweighted: Condensed | None  # the same rows without their weights, if they had any
 
     @classmethod
     def _of(cls, stream: Stream) -> "Summary":
@@ -58,6 +60,7 @@ class Summary(Printable):
             stream.steps,
             stream.counted,
             None if stream.grouped else int(stream.dealt),
+            stream.unweighted(),
         )
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -81,6 +84,7 @@ class Summary(Printable):
         # The deal goes on where it stopped, so that small batches fill every fold.
         dealt = None if self._dealt is None or other._dealt is None else self._dealt + other._dealt
         turn = 0 if dealt is None else -(self._dealt or 0) % len(self._parts)
+        weighted = self._unweighted or other._unweighted
         named = {
             name: getattr(theirs, name) for name in Layout.NAMES if getattr(ours, name) is None
         }
@@ -91,7 +95,11 @@ class Summary(Printable):
             n_rows=self.n_rows + other.n_rows,
             _parts=tuple(map(add, self._parts, other._parts[turn:] + other._parts[:turn])),
             _counted=self._counted and other._counted,
+            _unweighted=self._each_once() + other._each_once() if weighted else None,
         )
+
+    def _each_once(self) -> Condensed:
+        return self._unweighted or reduce(add, self._parts)
 
     def __radd__(self, other: Literal[0]) -> "Summary":
         return self if other == 0 else NotImplemented
@@ -167,7 +175,9 @@ class Summary(Printable):
         X, Y = Data(D[:, :p].copy(), "X"), D[:, p:].copy()
         # The rows were rounded where they lay, and again as differences from the origin.
         offset = np.abs(origin[:p]) + 16 * np.abs(w @ X.values) / w.sum()
-        problem = Problem(X, Y, w, settings, self._layout, fitted=self._steps, offset=offset)
+        problem = Problem(
+            X, Y, w, settings, self._layout, fitted=self._steps, offset=offset, condensed=True
+        )
         return problem, list(map(len, tables)), origin
 
     def _fit(self, method: str, n_components: int, options: FitOptions) -> Model:
@@ -177,6 +187,11 @@ class Summary(Printable):
         model, p = fitted._model, problem.shape[1]
         c = model.components
         moved = replace(c, x_mean=c.x_mean + origin[:p], y_mean=c.y_mean + origin[p:])
+        if not self._counted:  # limits are for new rows of any weight
+            plain, _, plain_origin = self._stand_in([self._each_once()], method, options)
+            X, Y = np.split(np.c_[plain.X.values, plain.Y] + (plain_origin - origin), [p], axis=1)
+            problem = replace(plain, X=Data(X, "X"), Y=Y)
+            fitted = Decomposition(model, problem, None)
         # The rows are gone, so the spread of SPE comes from normal theory: its variance is 2‖C‖².
         stats, E = fitted._textbook, fitted.E * np.sqrt(problem.row_weights)[:, None]
         E = E / (np.linalg.norm(E) or 1)

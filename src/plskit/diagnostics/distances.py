@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.algebra import Array, ratio
+from plskit._core.gaps import Completion
 from plskit._core.matrix import spans
 from plskit._core.power import pull_back_with_gaps
 from plskit._input.arrays import TableLike, check_finite
@@ -66,7 +67,7 @@ def distances(d: Trained | Model, X: TableLike = None) -> Distances:
         data, spe, T = fitted._problem.X, fitted._spe, fitted.T
     else:
         data = model._read(X)
-        T, spe, _ = model._distances(data)
+        T, spe, *_ = model._distances(data)
     t2 = model._scorer.t2(T)
     return Distances(t2, spe, model._leverage(t2), row_labels(data.rows, len(t2)))
 
@@ -133,7 +134,12 @@ def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
         (T, E), E0 = scorer.explicit(piece), scorer.standardised(piece)
         # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
         C = (model.n_rows - 1) * ratio(ratio(T, c.score_norms), c.score_norms)
-        V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P) if gaps else C @ c.R
+        if not gaps:
+            V = C @ c.R
+        elif model.fills_gaps:
+            V = Completion(E0, c).pull_back(C @ c.R)
+        else:
+            V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P)
         np.multiply(V, np.nan_to_num(E0) if gaps else E0, out=t2[rows])
         np.square(E, out=spe[rows])
     return Contributions(t2, spe, row_labels(data.rows, n), model.variable_names)

@@ -52,7 +52,7 @@ class Outliers(Distances):
     def __str__(self) -> str:
         columns = {k: v[self.flagged] for k, v in self.to_dict().items() if k != "flagged"}
         text = (
-            f"{self.flagged.sum():,} of {plural(len(self.t2), 'training row')} flagged at level "
+            f"{self.flagged.sum():,} of {plural(len(self.t2), 'row')} flagged at level "
             f"{self.level:g}: T² > {self.t2_limit:.4g}, SPE > {self.spe_limit:.4g} "
             f"or |residual| > {self.residual_limit:.3g}"
         )
@@ -76,7 +76,7 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
     """
     fitted, level = decomposition_of(d, "outliers"), fraction(level, "level")
     model, stats, far = fitted._model, fitted._textbook, distances(fitted)
-    errors, weights = fitted._fitted_errors, fitted._problem.row_weights
+    errors, weights = fitted._fitted_errors, fitted._problem.say
     # A fit that is exact to rounding has no residuals to judge.
     exact = stats.residual_sd <= 1e-10 * deviations(fitted._problem.Y, weights)
     # A row of weight 0 had no part in the fit, so its residual is that of a new row.

@@ -52,6 +52,7 @@ def encode(model: Model) -> dict[str, Any]:
         "centered": model.centered,
         "skip_missing": model.skip,
         "most_missing": model.most_missing,
+        "fills_gaps": model.fills_gaps,
         "width": layout.width,
         "flat": layout.flat,
         "x_names": _encode_labels(layout.x_names),
@@ -142,6 +143,7 @@ def decode(plain: dict[str, Any]) -> Model:
         layout=layout,
         steps=steps,
         most_missing=float(plain["most_missing"]),
+        fills_gaps=bool(plain["fills_gaps"]),
         evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, shapes),
     )
     if plain["classifier"] is None:

@@ -45,6 +45,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "centered": model["centered"],
         "skip_missing": model["skip_missing"],
         "most_missing": model["most_missing"],
+        "fills_gaps": False,
         "width": model["width"],
         "flat": model["flat"],
         "x_names": model["x_names"],

@@ -154,7 +154,7 @@ class ValidationCurve(Printable):
 
     def _describe(self) -> str:
         folds = self._folds
-        text = plural(len(folds), "fold")
+        text = plural(np.count_nonzero(np.bincount(folds.labels, self._weights)), "fold")
         if folds.groups is not None:
             text += f" that keep {plural(folds.groups.max() + 1, 'group')} together"
         if folds.ties is not None:

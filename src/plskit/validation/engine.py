@@ -65,7 +65,7 @@ class Engine:
             return None
         X, weights = problem.X.values, problem.weights
         x = shift(X, weights, s.center, s.scale)
-        y = shift(problem.Y, weights, s.center, s.scale_y, problem.Y.size)
+        y = shift(problem.Y_to_fit, weights, s.center, s.scale_y, problem.Y.size)
         if x is None or y is None:
             return None
         Y, offset = dense(y.Z.take(slice(None))) * ~y.noisy, np.abs(x.origin) + problem.offset
@@ -203,8 +203,8 @@ class Engine:
         if problem.settings.method == "opls":  # the same predictions, with nested components
             problem = replace(problem, settings=replace(problem.settings, method="pls"))
         for member in watched(members.tolist(), self.progress):
-            weights = self.members.multipliers(np.array([member]))[0] * problem.row_weights
-            fitted, stalled = decompose(problem.reweighted(weights), self.count)
+            multipliers = self.members.multipliers(np.array([member]))[0]
+            fitted, stalled = decompose(problem.reweighted(multipliers), self.count)
             stalls += bool(stalled)
             yield Refit.of(member, problem, fitted, self.count)
         if stalls:

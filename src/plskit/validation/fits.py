@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from plskit._core.algebra import Array, Index, ratio
+from plskit._core.gaps import Completion
 from plskit._core.matrix import Matrix, Raw, dense, is_sparse
 from plskit._core.power import score_with_gaps
 from plskit._core.projection import inner, spe_by_count
@@ -50,6 +51,15 @@ class Fits:
     def spe(self, rows: Raw, T: Array) -> Array:
         """Return their squared residuals after 0, 1, … A components."""
         return spe_by_count(rows, self.mean, self.gain, self.R, self.P, T)
+
+    def predictions(self, rows: Raw, T: Array) -> Array:
+        """Return the predictions (..., h, m, A + 1) of such rows, whose scores are T."""
+        size = T.shape[-1] + 1
+        steps = np.empty((*T.shape[:-1], self.y_mean.shape[-1], size))
+        steps[..., 0] = self.y_mean[..., None, :]
+        np.multiply(T[..., None, :], self.loadings.mT[..., None, :, :], out=steps[..., 1:])
+        # As a product, the running sum is several times faster than cumsum on a short axis.
+        return (steps.reshape(-1, size) @ np.tri(size).T).reshape(steps.shape)
 
     def coef(self) -> Array:
         """Return the coefficients (B, m, p) with all components, in original units."""
@@ -118,6 +128,10 @@ class Refit(Fits):
     def _with_gaps(self, rows: Raw) -> tuple[Array, Array] | None:
         if is_sparse(rows) or not (self.source.skip and np.isnan(rows).any()):
             return None
+        if self.fitted._model.fills_gaps:
+            filled = Completion(rows * self.gain, self.fitted._model.components).rows
+            T = filled @ self.R.T
+            return T, spe_by_count(filled, 0 * self.mean, None, self.R, self.P, T)
         W = np.zeros_like(self.P)
         W[: self.fitted.n_components] = self.fitted.W.T
         return score_with_gaps(dense(rows * self.gain), W, self.P)[:2]
@@ -126,6 +140,16 @@ class Refit(Fits):
         """Return the scores (h, A) of such rows, which may have gaps."""
         scored = self._with_gaps(rows)
         return super().scores(rows) if scored is None else scored[0]
+
+    def predictions(self, rows: Raw, T: Array) -> Array:
+        """Return the predictions (h, m, A + 1). With gaps, each count may have its own terms."""
+        fitted = self.fitted
+        filled = fitted._model.fills_gaps and self.source.x_gaps and np.isnan(rows).any()
+        if not (filled or fitted._problem.y_gaps):
+            return super().predictions(rows, T)
+        data = Data(rows + _origin(fitted), "X")
+        counts = np.minimum(np.arange(T.shape[-1] + 1), fitted.n_components)
+        return np.stack([fitted.truncate(a)._model._scorer.predict(data) for a in counts], axis=-1)
 
     def spe(self, rows: Raw, T: Array) -> Array:
         """Return their squared residuals after 0, 1, … A components."""

@@ -100,7 +100,8 @@ def assign(
             raise ValueError(
                 f'folds={count} is more than the {available} {kind}. Use fewer, or folds="loo".'
             )
-        labels = _deal(n, min(count, available), units, classes, generator(rng))
+        used = problem.row_weights > 0
+        labels = _deal(used, min(count, available), units, classes, generator(rng))
     else:
         labels = encode(folds, "folds", problem.X)[1]
 
@@ -141,20 +142,37 @@ def equal_responses(Y: Array, count: int, may_shrink: bool = True) -> Index | No
     return codes
 
 
+def _ties_are_alike(problem: Problem, order: Index, differs: Mask) -> bool:
+    """Tell whether neighbours in `order` are far more alike in X if their responses are equal."""
+
+    def typical_distance(places: Index) -> float:
+        places = np.random.default_rng(0).permutation(places)[:48]
+        first, second = (dense(problem.X.values[order[places + step]]) for step in (0, 1))
+        return float(np.median(safe_length(np.nan_to_num(first - second))))
+
+    if differs.all() or not differs.any():
+        return False
+    return (
+        typical_distance(np.flatnonzero(~differs)) < typical_distance(np.flatnonzero(differs)) / 2
+    )
+
+
 def _deal(
-    n: int, count: int, units: Index | None, classes: Index | None, rng: np.random.Generator
+    used: Mask, count: int, units: Index | None, classes: Index | None, rng: np.random.Generator
 ) -> Index:
     """Shuffle the units and deal them out in turn, by class and from the largest down."""
-    order = rng.permutation(n if units is None else units.max() + 1)
+    n, weighty = len(used), used if units is None else np.bincount(units, used) > 0
+    order = rng.permutation(np.flatnonzero(weighty))
     if units is not None:
         order = order[np.argsort(-np.bincount(units)[order], kind="stable")]
     if classes is not None:
         strata = np.argsort(np.argsort(np.bincount(classes)))[classes]  # 0 is the rarest class
         if units is not None:
-            rarest = np.full(len(order), n)
+            rarest = np.full(len(weighty), n)
             np.minimum.at(rarest, units, strata)
             strata = rarest
         order = order[np.argsort(strata[order], kind="stable")]
+    order = np.append(order, np.flatnonzero(~weighty))
     labels = np.empty(len(order), dtype=np.intp)
     labels[order] = np.arange(len(order)) % count
     return labels if units is None else labels[units]

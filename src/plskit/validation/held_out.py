@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index
+from plskit._core.algebra import Array, Index, Mask
 from plskit._core.matrix import Raw, is_sparse, spans
 from plskit.validation.engine import Engine
 from plskit.validation.fits import Fits, Shared
@@ -34,24 +34,30 @@ def predict_held_out(
     (n, m), size = engine.problem.Y.shape, engine.count + 1
     predictions, sampled = np.empty((n, m, size)), []
     fitted = np.zeros(len(folds), dtype=np.intp)
-    stride = max(1, n // _SAMPLE)
-    running_sum = np.tri(size).T  # as a product, several times faster than cumsum on a short axis
+    wanted = _sample(engine.problem.row_weights)
     for fits, index, rows in _pieces(engine, folds):
         T = fits.scores(rows)
         fitted[fits.members] = np.count_nonzero(fits.norms, axis=-1)
-        steps = np.empty((*index.shape, m, size))
-        steps[..., 0] = fits.y_mean[..., None, :]
-        np.multiply(T[..., None, :], fits.loadings.mT[..., None, :, :], out=steps[..., 1:])
-        predictions[index] = (steps.reshape(-1, size) @ running_sum).reshape(steps.shape)
+        predictions[index] = fits.predictions(rows, T)
         if watch is not None:
             watch(fits, index, T)
         if with_distances:
-            sampled.append(_distances(fits, index, rows, T, stride, engine.problem.settings.center))
+            sampled.append(_distances(fits, index, rows, T, wanted, engine.problem.settings.center))
     if not with_distances:
         return predictions, fitted, None
     index, *values = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
     index, once = np.unique(index, return_index=True)  # padding repeats rows
+    index, once = index[wanted[index]], once[wanted[index]]
     return predictions, fitted, Distances(index, *(M[once] for M in values))
+
+
+def _sample(weights: Array) -> Mask:
+    """Mark the rows from which limits come. Every k-th row would alias with periodic data."""
+    used = weights > 0
+    count = np.count_nonzero(used)
+    if count > 2 * _SAMPLE:
+        used[used] = np.random.default_rng(0).permutation(count) < _SAMPLE
+    return used
 
 
 def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
@@ -78,13 +84,19 @@ def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
 
 
 def _distances(
-    fits: Fits, index: Index, rows: Raw, T: Array, stride: int, centred: bool
+    fits: Fits, index: Index, rows: Raw, T: Array, wanted: Mask, centred: bool
 ) -> tuple[Index, Array, Array, Array]:
-    if stride > 1 and index.ndim == 2 and len(index) > index.shape[1]:
-        fits, index, rows, T = fits[::stride], index[::stride], rows[::stride], T[::stride]
-    elif stride > 1:
-        index, T = index[..., ::stride], T[..., ::stride, :]
-        rows = rows[::stride] if index.ndim == 1 else rows[:, ::stride]
+    chosen = wanted[index]
+    if index.ndim == 1:
+        some = np.flatnonzero(chosen)
+        index, rows, T = index[some], rows[some], T[some]
+    elif not chosen.all():  # the chosen rows of each fold, padded to one length
+        folds = np.flatnonzero(chosen.any(axis=1))
+        places = np.argsort(~chosen[folds], axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
+        fits, some_rows = fits[folds], (folds[:, None], places)
+        index, rows, T = index[some_rows], rows[some_rows], T[some_rows]
+    if not index.size:
+        return index.ravel(), *[np.zeros((0, T.shape[-1] + 1))] * 3  # type: ignore[return-value]
     reach = np.zeros((*index.shape, T.shape[-1] + 1))
     np.cumsum(fits.whitened(T) ** 2, axis=-1, out=reach[..., 1:])
     total = fits.total[..., None, None]

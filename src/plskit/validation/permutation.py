@@ -138,11 +138,11 @@ def _shuffled_q2(
 ) -> Array:
     """Validate all shuffles together. A fold's X never changes, so its SVD makes it diagonal."""
     X, weights, settings = dense(problem.X.values), problem.row_weights, problem.settings
-    y, offset = learn(problem.Y, weights, settings.center, False), 0.0
+    y, offset = learn(problem.Y_to_fit, weights, settings.center, False), 0.0
     if _is_wide(problem):  # the same inner products in n columns
         mean = X.mean(axis=0) * settings.center
         X, offset = np.transpose(np.linalg.qr((X - mean).T, mode="r")), np.abs(mean).max()
-    Y, (n, m) = ratio(problem.Y - y.mean, y.norm).T, problem.Y.shape
+    Y, (n, m) = ratio(problem.Y_to_fit - y.mean, y.norm).T, problem.Y.shape
     press, tss = np.zeros((2, len(draws), m))
     for fold in watched(range(len(folds)), progress):
         held = folds.labels == fold
