@@ -123,3 +123,17 @@ def test_groups_with_varying_responses_change_places_whole():
     assert_array_equal(np.sort(sources), np.tile(np.arange(10), (50, 1)))
     assert all(np.ptp(units[sources][:, units == unit], axis=1).max() == 0 for unit in range(4))
     assert set(units[sources[:, 0]]) == {0, 1}
+
+
+def ages(rng, n, signal):
+    X = rng.normal(size=(n, 6))
+    return X, np.round(50 + 7 * (signal * X[:, 0] + rng.normal(size=n)))
+
+
+def test_a_response_in_whole_numbers_is_not_taken_for_replicates():
+    rng = np.random.default_rng(0)
+    found = plskit.bootstrap(*ages(rng, 2000, 1), 2, n_resamples=300).standard_error
+    assert_allclose(found, 7 / np.sqrt(2000), rtol=0.2)
+    tests = [plskit.permutation_test(*ages(rng, 600, 0), 2, n_resamples=19) for _ in range(400)]
+    assert np.mean([test.pvalue <= 0.05 for test in tests]) < 0.08
+    assert "replicate" not in str(plskit.calibrate(*ages(rng, 400, 1)))

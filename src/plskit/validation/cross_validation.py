@@ -46,8 +46,8 @@ def cross_validate(
         OPLS counts its predictive component too.
     folds : int, "loo", array of shape (n,), splitter, or (train, test) pairs, default 10
         A count shuffles the rows, and the default shrinks to the number of rows or groups.
-        Without `groups`, a count keeps rows with exactly equal responses together, as likely
-        replicates, unless they are many enough to be a class. An array gives each row's fold.
+        Without `groups`, a count keeps rows with equal responses together, if X shows them
+        to be replicates. An array gives each row's fold.
         The test sets of a splitter must cover each row once.
     groups : array of shape (n,), optional
         Rows of one group, such as the replicates of a sample, stay in one fold.

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index, Mask
+from plskit._core.algebra import Array, Index, Mask, safe_length
+from plskit._core.matrix import dense
 from plskit._input.options import Seed, choice, encode, generator, whole
 from plskit._problem import Problem
 
@@ -92,11 +93,11 @@ def assign(
     elif np.isscalar(folds) or folds is None:
         count = whole(folds, "folds", 2)
         if codes is None and classes is None:
-            ties = equal_responses(problem.Y, count, isinstance(folds, _Default))
+            ties = tied_replicates(problem, count, isinstance(folds, _Default))
         units = codes if codes is not None else ties
         available = n if units is None else int(units.max()) + 1
         if count > available and not isinstance(folds, _Default):
-            kind = "rows" if units is None else "groups" if ties is None else "distinct responses"
+            kind = "rows" if units is None else "groups" if ties is None else "samples"
             raise ValueError(
                 f'folds={count} is more than the {available} {kind}. Use fewer, or folds="loo".'
             )
@@ -123,13 +124,16 @@ def read_groups(problem: Problem, groups: Any) -> Index | None:
     return codes
 
 
-def equal_responses(Y: Array, count: int, may_shrink: bool = True) -> Index | None:
-    """Return a code per row that joins likely replicates, or None if there are none."""
+def tied_replicates(problem: Problem, count: int, may_shrink: bool = True) -> Index | None:
+    """Return a code per row that joins replicates with equal responses, or None."""
+    Y = problem.Y
     n, first = len(Y), np.sort(Y[:, 0])
     if not np.any(first[1:] == first[:-1]):
         return None
     order = np.lexsort(Y.T) if Y.shape[1] > 1 else np.argsort(Y[:, 0])
     starts = np.concatenate([[True], np.any(Y[order[1:]] != Y[order[:-1]], axis=1)])
+    if not _ties_are_alike(problem, order, starts[1:]):
+        return None
     sets = np.cumsum(starts) - 1
     sizes = np.bincount(sets)
     # Replicates in a small data set fill over half a fold too, but unlike classes they are many.

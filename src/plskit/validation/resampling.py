@@ -23,8 +23,8 @@ from plskit.validation.folds import (
     Folds,
     FoldsLike,
     assign,
-    equal_responses,
     read_groups,
+    tied_replicates,
 )
 
 
@@ -188,9 +188,7 @@ def bootstrap(
     """
     problem, count = prepare(X, Y, method, options), whole(n_resamples, "n_resamples", 2)
     units = (
-        equal_responses(problem.Y, DEFAULT_FOLDS)
-        if groups is None
-        else read_groups(problem, groups)
+        tied_replicates(problem, DEFAULT_FOLDS) if groups is None else read_groups(problem, groups)
     )
     units = np.arange(len(problem.Y)) if units is None else units
     draws = resamples(units, problem.row_weights, count, generator(rng))
