@@ -159,3 +159,35 @@ def test_a_curve_whose_later_counts_are_copies_says_so(options):
             assert "10 of 10 folds hold fewer than 5 components, the least 3" in str(result)
     assert "fewer than" in str(plskit.summarize([(X, y)], 3).cross_validate(5))
     assert "fewer than" not in str(plskit.cross_validate(X, y, 3, **options))
+
+
+@pytest.mark.parametrize("closed", [0.0, 87.3])
+@pytest.mark.parametrize("options", [{"scale": True}, {}, {"scale": True, "center": False}])
+def test_a_column_that_was_constant_is_named_and_may_not_move(closed, options, tmp_path):
+    X, y = regression(100)
+    frame = pd.DataFrame(X).assign(valve=jittered(closed, 100) * (closed > 0))
+    cal = plskit.calibrate(frame, y, **options)
+    plskit.save(cal, tmp_path / "m.json")
+    d = plskit.pls(frame, y, 3, **options)
+    streamed = plskit.summarize([(frame, y)]).pls(3, **options)
+    for model in cal, plskit.load(tmp_path / "m.json"), d.model, streamed:
+        assert model.assess(frame).in_domain.mean() > 0.9
+        assert not model.assess(frame.assign(valve=100.0)).in_domain.any()
+        assert "Constant in training, so not used: 'valve'" in str(model)
+    assert "'valve'" in str(d)
+
+
+def test_a_constant_column_with_gaps_is_guarded_too():
+    X, y = regression(100)
+    X[:, 0], X[:4, 0] = 5, np.nan
+    cal = plskit.calibrate(X, y, scale=True, missing="skip")
+    assert cal.assess(X).in_domain.mean() > 0.9
+    assert not cal.assess(X + np.eye(6)[0]).in_domain[4:].any()
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, np.asarray])
+def test_in_a_table_of_rare_events_a_new_one_is_ordinary(form):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(600, 3)), np.ones(600), rng.random((600, 2000)) < 0.002]
+    cal = plskit.calibrate(form(X[:300]), X[:300, 0], n_components=2, scale=True)
+    assert cal.assess(form(X[300:])).in_domain.mean() > 0.9

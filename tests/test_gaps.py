@@ -205,11 +205,10 @@ def test_gaps_in_new_spectra_cost_a_model_of_complete_rows_little(meat, method):
 
 def test_a_gap_that_matters_gets_the_conditional_mean_and_a_wider_interval():
     X, y = regression(3000)
+    y += 9 * X[:, 2]
     cal = plskit.calibrate(X[:1000], y[:1000], n_components=6, missing="skip")
     new = cal.assess(np.where(np.arange(6) == 2, np.nan, X[1000:]))
     design = np.c_[np.ones(3000), np.delete(X, 2, axis=1)]
     assert error(new.value, design[1000:] @ np.linalg.lstsq(design[:1000], y[:1000])[0]) < 1e-4
-    assert np.mean((new.lower < y[1000:]) & (y[1000:] < new.upper)) == pytest.approx(0.95, abs=0.02)
-    assert np.all(
-        new.upper - new.value > 1.5 * (cal.assess(X[1000:]).upper - cal.predict(X[1000:]))
-    )
+    left = np.sqrt(np.linalg.lstsq(design[:1000], y[:1000])[1] / 1000)
+    assert_allclose(new.upper - new.value, 1.96 * left[0], rtol=0.01)

@@ -24,7 +24,7 @@ LAYERS = [
     {"_core", "_extras"},
     {"_input", "datasets"},
     {"_table", "limits", "preprocess", "split"},
-    {"_evidence", "_opls", "_scorer", "_steps", "assessment"},
+    {"_constants", "_evidence", "_opls", "_scorer", "_steps", "assessment"},
     {"_problem"},
     {"model"},
     {"decomposition"},

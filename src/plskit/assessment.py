@@ -23,7 +23,8 @@ class Assessment(Printable):
     t2_limit, spe_limit : float
         Joint limits: `level` of good new samples lie within both.
     in_domain : ndarray of bool, shape (n,)
-        Whether the row lies within all limits. Outside them, the interval means little.
+        Whether the row lies within all limits, and leaves alone the columns that were constant in
+        training. Otherwise the interval means little.
     missing : ndarray of shape (n,)
         The share of the row that is missing.
     missing_limit : float

@@ -235,7 +235,8 @@ def finish(
     if rule and notes and chosen in (0, last):
         warn(notes[0])
     fitted = fit_as_asked(problem, chosen, run.known)
-    model = replace(fitted._model, evidence=_out_of_fold(problem, run, fitted._model))
+    evidence = _out_of_fold(problem, run, fitted._model)
+    model = replace(fitted._model, evidence=evidence, constants=fitted._constants)
     return fitted, model, rule, (*notes, *cv.notes)
 
 

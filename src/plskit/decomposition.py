@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plskit import _opls
+from plskit._constants import Constants, find_constants
 from plskit._core.algebra import Array, ratio, read_only, safe_length
 from plskit._core.components import Components
 from plskit._core.gaps import regress_on_own_rows
@@ -130,10 +131,14 @@ class Decomposition(Fitted):
         return Textbook(residual_sd, float(dof.min(initial=model.n_rows)), mean, spread)
 
     @cached_property
+    def _constants(self) -> Constants | None:
+        return find_constants(self._problem.X, self._problem.row_weights, self._model.components)
+
+    @cached_property
     def model(self) -> Model:
         """The `Model`: all that prediction needs, with textbook limits, and no training row."""
         try:
-            return replace(self._model, evidence=self._textbook)
+            return replace(self._model, evidence=self._textbook, constants=self._constants)
         except ValueError:  # X has changed. The model still predicts, and `assess` says why not.
             return self._model
 
@@ -204,7 +209,8 @@ class Decomposition(Fitted):
         return columns
 
     def __str__(self) -> str:
-        return f"{self._model._heading('decomposition')}\n{render(self.to_dict())}"
+        model = replace(self._model, constants=self._constants)
+        return f"{model._heading('decomposition')}\n{render(self.to_dict())}"
 
 
 def _factor(M: TableLike, name: str, rows: int, count: int) -> Array:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from plskit._constants import Constants
 from plskit._core.algebra import EPS, Array, read_only, safe_length
 from plskit._core.components import Components
 from plskit._evidence import Bounds, OutOfFold, Textbook, student
 from plskit._input.arrays import Data, TableLike, gap_shares, read
-from plskit._input.frames import Names
+from plskit._input.frames import Names, listing
 from plskit._input.options import fraction
 from plskit._problem import Layout
 from plskit._scorer import Scorer
@@ -157,6 +158,7 @@ class Model(Fitted):
     evidence: OutOfFold | Textbook | None = None
     most_missing: float = 0.0  # the largest share of gaps in a training row
     fills_gaps: bool = True
+    constants: Constants | None = None
 
     @property
     def _plain(self) -> "Model":
@@ -190,12 +192,13 @@ class Model(Fitted):
             yield from (run_steps(self.steps, piece) for piece in pieces)
 
     def _distances(self, data: Data) -> list[Array]:
-        """Return the scores, the squared residuals, the shares of gaps, and what these cost."""
+        """Return the scores, the squared residuals, gaps, their cost, and the constants moved."""
         parts = []
         for block in self._blocks(data):
             T, spe = self._scorer.distances(block)
             missing = gap_shares(block, self.skip)
-            parts.append((T, spe, missing, self._scorer.gap_errors(block, missing)))
+            moved = self.constants.moved(block) if self.constants else np.zeros(len(T))
+            parts.append((T, spe, missing, self._scorer.gap_errors(block, missing), moved))
         return [_joined(list(part)) for part in zip(*parts, strict=True)]
 
     def _leverage(self, t2: Array) -> Array:
@@ -239,7 +242,7 @@ class Model(Fitted):
         """
         bounds = self._bounds(level)
         data, c = self._read(X), self.components
-        T, spe, missing, gap_errors = self._distances(data)
+        T, spe, missing, gap_errors, moved = self._distances(data)
         t2 = self._scorer.t2(T)
         leverage = self._leverage(t2)
         value = T @ c.y_loadings + c.y_mean
@@ -248,6 +251,9 @@ class Model(Fitted):
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         if gap_errors.any():
             reach = np.hypot(reach, student(np.inf, level) * gap_errors)
+        in_domain = (t2 <= bounds.t2) & (spe <= bounds.spe) & (missing <= missing_limit)
+        if self.constants:
+            in_domain &= moved <= self.constants.most_moved(level)
         return Assessment(
             value=self._shaped(value),
             lower=self._shaped(value - reach),
@@ -257,7 +263,7 @@ class Model(Fitted):
             leverage=leverage,
             t2_limit=bounds.t2,
             spe_limit=bounds.spe,
-            in_domain=(t2 <= bounds.t2) & (spe <= bounds.spe) & (missing <= missing_limit),
+            in_domain=in_domain,
             missing=missing,
             missing_limit=missing_limit,
             level=level,
@@ -273,6 +279,10 @@ class Model(Fitted):
             size = f"1 predictive and {plural(count - 1, 'orthogonal component')}"
         text = f"{self.method.upper()} {what}: {size}; {self.n_rows:,.0f} rows, "
         text += plural(self.layout.width, "column") + (f", {plural(m, 'response')}" if m else "")
+        if self.constants:
+            names = self.variable_names or range(len(self.W))
+            constant = listing([names[j] for j in self.constants.positions])
+            text += f"\nConstant in training, so not used: {constant}"
         return text + (f"\nPreprocessing: {', '.join(map(repr, self.steps))}" if self.steps else "")
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from plskit._constants import find_constants
 from plskit._core.algebra import Array, safe_length
 from plskit._core.condense import Condensed
 from plskit._core.scaling import Scale, is_constant
@@ -187,6 +188,8 @@ class Summary(Printable):
         model, p = fitted._model, problem.shape[1]
         c = model.components
         moved = replace(c, x_mean=c.x_mean + origin[:p], y_mean=c.y_mean + origin[p:])
+        whole_rows = Data(problem.X.values + origin[:p], "X")
+        constants = find_constants(whole_rows, problem.row_weights, c)
         if not self._counted:  # limits are for new rows of any weight
             plain, _, plain_origin = self._stand_in([self._each_once()], method, options)
             X, Y = np.split(np.c_[plain.X.values, plain.Y] + (plain_origin - origin), [p], axis=1)
@@ -198,7 +201,11 @@ class Summary(Printable):
         spread = float(np.sqrt(2) * np.linalg.norm(E @ E.T))
         evidence = Textbook(stats.residual_sd, stats.dof, stats.spe_mean, spread)
         return replace(
-            model, components=moved, n_rows=float(round(model.n_rows)), evidence=evidence
+            model,
+            components=moved,
+            n_rows=float(round(model.n_rows)),
+            evidence=evidence,
+            constants=constants,
         )
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit._constants import Constants
 from plskit._core.components import Components
 from plskit._evidence import OutOfFold, Textbook
 from plskit._input.frames import Names, as_names
@@ -60,6 +61,7 @@ def encode(model: Model) -> dict[str, Any]:
         "y_names": _encode_labels(layout.y_names),
         "steps": [describe(step) for step in model.steps],
         "components": _numbers(model.components),
+        "constants": model.constants and _encode_constants(model.constants),
         "limits": None,
         "classifier": None,
     }
@@ -69,6 +71,22 @@ def encode(model: Model) -> dict[str, Any]:
     if isinstance(model, ClassModel):
         plain["classifier"] = _encode_classes(model.classes) | _numbers(model.discriminant)
     return plain
+
+
+def _encode_constants(constants: Constants) -> dict[str, Any]:
+    return {
+        "positions": constants.positions.tolist(),
+        "values": listed(constants.values),
+        "lone": listed(constants.lone),
+    }
+
+
+def _decode_constants(plain: dict[str, Any], shapes: Shapes) -> Constants:
+    return Constants(
+        positions=np.arange(shapes.lengths["p"])[plain["positions"]],
+        values=shapes.array(plain, "values", "c"),
+        lone=shapes.array(plain, "lone", "l"),
+    )
 
 
 def _encode_labels(labels: Iterable[Any] | None) -> list[Any] | None:
@@ -144,6 +162,7 @@ def decode(plain: dict[str, Any]) -> Model:
         steps=steps,
         most_missing=float(plain["most_missing"]),
         fills_gaps=bool(plain["fills_gaps"]),
+        constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
         evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, shapes),
     )
     if plain["classifier"] is None:

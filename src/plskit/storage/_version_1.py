@@ -53,6 +53,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "y_names": model["y_names"],
         "steps": [_only(step, "step", *_STEP_KEYS[step["step"]]) for step in model["steps"]],
         "components": _only(model["components"], *_COMPONENT_KEYS),
+        "constants": None,
         "limits": limits and _only(limits, "kind", *_LIMIT_KEYS[limits["kind"]]),
         "classifier": classifier and _only(classifier, *_CLASSIFIER_KEYS),
     }
