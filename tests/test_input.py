@@ -130,7 +130,9 @@ def test_columns_are_matched_by_name(library):
 
 
 def test_float_and_row_labels_reach_results_and_errors():
-    frame = pd.DataFrame(X, columns=np.linspace(900, 905, 6), index=[f"s{i}" for i in range(30)])
+    frame = pd.DataFrame(
+        X.copy(), columns=np.linspace(900, 905, 6), index=[f"s{i}" for i in range(30)]
+    )
     cal = plskit.calibrate(frame, pd.Series(y, frame.index))
     assert cal.model.x_names == (900.0, 901.0, 902.0, 903.0, 904.0, 905.0)
     assert_array_equal(cal.outliers().rows, frame.index)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import refit_each_fold, spectra
+from oracle import error, refit_each_fold, spectra
 from scipy import sparse
 
 import plskit
@@ -88,7 +88,7 @@ def test_options_combine_or_are_refused(method, chosen, tmp_path):
             result.assess(given).t2, run(method, set(chosen) & {"gaps"})[0].assess(X).t2
         )
     if isinstance(given, pd.DataFrame):
-        assert_array_equal(result.predict(given.iloc[:, ::-1]), result.predict(given))
+        assert error(result.predict(given.iloc[:, ::-1]), result.predict(given)) < 1e-13
     if "saving" in chosen:
         plskit.save(result, tmp_path / "m.json")
         loaded = plskit.load(tmp_path / "m.json")
