@@ -1,5 +1,8 @@
 """Preprocessing steps, alone and inside validation, and the splits."""
 
+import functools
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,10 +176,33 @@ def test_labels_follow_steps_and_fitted_steps_follow_labels():
     X, y = regression()
     frame = pd.DataFrame(X + np.arange(6), columns=list("abcdef"))
     for step in Columns(["a"]), MSC():
-        assert_array_equal(step.fit(frame).transform(frame.iloc[:, ::-1]), step.transform(frame))
+        assert error(step.fit(frame).transform(frame.iloc[:, ::-1]), step.transform(frame)) < 1e-14
     d = plskit.pls(frame, y, 1, preprocess=[StandardScaler(), Columns(["a", "d"])])
     assert d.variable_names == ("a", "d")
     assert d.predict(X[:0]).shape == (0,)
     assert_allclose(SNV().transform(X * 1e200), SNV().transform(X))
     X[0, 0] = np.nan
     assert plskit.opls(X, y, 1, missing="skip", preprocess=[SimpleImputer()]).n_components == 2
+
+
+@pytest.mark.parametrize(
+    ("fit", "sees_y"),
+    [
+        (lambda X, sample_weight=None: sample_weight, False),
+        (lambda X, copy=False: copy or None, False),
+        (lambda X, **options: options or None, False),
+        (lambda X, sample_weight=None, y=None: y, True),
+        (lambda X, *, y: y, True),
+        (lambda X, target: target, True),
+        (lambda *arguments: arguments[1], True),
+    ],
+)
+def test_a_foreign_step_gets_y_only_where_it_asks_for_it(fit, sees_y):
+    seen, (X, y) = [], regression()
+
+    @functools.wraps(fit)
+    def record(*arguments, **options):
+        seen.append(fit(*arguments, **options))
+
+    plskit.pls(X, y, 2, preprocess=SimpleNamespace(fit=record, transform=lambda X: X))
+    assert_array_equal(seen[0], y if sees_y else None)

@@ -94,3 +94,38 @@ def test_cv_is_taken_as_scikit_learn_takes_it():
     assert_allclose(PLSCV(cv=GroupKFold(5)).fit(X, y, groups=groups).cv_.rmse, expected)
     assert_allclose(PLSCV().fit(X, y).predict(X), plskit.calibrate(X, y).predict(X))
     assert PLSDA(cv=3).fit(X, y > 0).cv_.folds.max() == 2
+
+
+@pytest.mark.parametrize("estimator", [PLSRegression, PLS, PCR, PLSCV, PLSDA])
+def test_masked_entries_are_missing(estimator):
+    X, y = regression()
+    y = 1.0 * (y > 0)
+    masked = np.ma.masked_equal(np.where(np.eye(30, 6), -9999, X), -9999)
+    for call in (
+        lambda: estimator().fit(masked, y),
+        lambda: estimator().fit(X, np.ma.masked_array(y, np.arange(30) == 3)),
+        lambda: estimator().fit(X, y).predict(masked),
+    ):
+        with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match="NaN"):
+            call()
+    assert_allclose(
+        PLS(missing="skip").fit(masked, y).coef_, plskit.pls(masked, y, 2, missing="skip").coef
+    )
+
+
+def test_the_drop_in_turns_responses_that_sum_to_100_as_scikit_learn_does(meat):
+    Y = (100 * meat.Y / meat.Y.sum(1, keepdims=True)).astype(np.float32)
+    theirs = cross_decomposition.PLSRegression(5, tol=1e-28, max_iter=10**4).fit(meat.X, Y)
+    assert error(PLSRegression(5).fit(meat.X, Y).y_rotations_, theirs.y_rotations_) < 1e-6
+
+
+@pytest.mark.parametrize("m", [1, 2])
+def test_a_changed_intercept_or_coefficient_changes_the_predictions(m):
+    X, Y = regression(m=m)
+    drop_in, own = PLSRegression(3).fit(X, Y), PLS(3).fit(X, Y)
+    theirs = cross_decomposition.PLSRegression(3, tol=1e-28, max_iter=10**4).fit(X, Y)
+    for estimator in drop_in, own, theirs:
+        estimator.intercept_ += 2
+        estimator.coef_ *= 1.1
+    assert_allclose(drop_in.predict(X), theirs.predict(X))
+    assert_allclose(own.predict(X), X @ own.coef_.T + own.intercept_)

@@ -1,7 +1,7 @@
 """Fitting and running a chain of preprocessing steps, built-in or foreign."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -75,13 +75,30 @@ def _fit_foreign(step: Any, X: Data, y: Any, weights: Array | None) -> Any:
             )
     # Indexing copies, so a step that works in place cannot reach the caller's arrays.
     values = X.values[rows] if is_sparse(X.values) else dense(X.values[rows])
-    arguments = (
-        (values,)
-        if len(parameters) == 1 and "args" not in parameters
-        else (values, None if y is None else y[rows])
-    )
-    fitted = step.fit(*arguments, **options)
+    responses = None if y is None else y[rows]
+    if _takes_y_second(parameters):
+        fitted = step.fit(values, responses, **options)
+    else:
+        fitted = step.fit(
+            values, **options, **{k: responses for k in ("y", "Y") if k in parameters}
+        )
     return fitted if hasattr(fitted, "transform") else step
+
+
+def _takes_y_second(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    """Tell whether the second argument of a step's `fit` can be meant for the responses."""
+    if any(
+        parameter.kind == parameter.VAR_POSITIONAL for parameter in list(parameters.values())[:2]
+    ):
+        return True
+    if len(parameters) < 2:
+        return False
+    second = list(parameters.values())[1]
+    return (
+        second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
+        and second.name not in ("sample_weight", "weights", "groups", "axis")
+        and (second.default is None or second.default is second.empty)
+    )
 
 
 def run_steps(steps: Sequence[Any], X: Data) -> Data:

@@ -10,7 +10,7 @@ from plskit._core.algebra import Array, Index
 from plskit._core.condense import Condensed, Condenser
 from plskit._core.matrix import dense, is_sparse, spans
 from plskit._input.arrays import Data, check_aligned, check_finite, read
-from plskit._input.frames import row_index
+from plskit._input.frames import labelled
 from plskit._input.options import are_counts, raw_weights
 from plskit._problem import Layout, read_responses
 from plskit._steps import Steps, check_steps, count_row_wise, describe, fit_steps, run_steps
@@ -174,12 +174,13 @@ class Stream:
     def _labels(self, Y: Array, groups: Any, X: Data) -> Index | None:
         """Return each row's fold. Adjacent replicates stay together, across chunks too."""
         if groups is not None:
+            groups, index, _ = labelled(groups)
             codes, self.grouped = np.asarray(groups), True
             if codes.ndim != 1 or codes.dtype.kind not in "iu":
                 raise ValueError(
                     "groups must hold one whole number for each row. Number the groups."
                 )
-            check_aligned(X, "groups", len(codes), row_index(groups))
+            check_aligned(X, "groups", len(codes), index)
         if self.folds is None:
             return None
         if groups is not None:

@@ -75,10 +75,13 @@ def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int) -> 
 
 def _by_rows(M: Any, name: str, dimensions: tuple[int, ...]) -> Any:
     """Return a Dask array whose blocks hold whole rows."""
-    if name == "X" and is_frame(M):
+    if name == "X" and (hasattr(M, "columns") or len(getattr(M, "coords", ()))):
         raise TypeError(
-            "X is a dataframe. Pass a Dask array, or use the model or summarize directly."
+            "X has labels, which a Dask array would lose. Put its columns in the right order and "
+            "pass its values, or use the model or summarize directly."
         )
+    if hasattr(M, "to_dask_array"):
+        M = M.to_dask_array()
     M = da.asarray(M.to_numpy() if is_frame(M) or is_series(M) else M)
     if M.ndim not in dimensions:
         raise ValueError(f"{name} has shape {M.shape}. Reshape it to one row per sample.")

@@ -13,7 +13,7 @@ from plskit._core.gaps import regress_on_own_rows
 from plskit._core.matrix import dense, is_sparse
 from plskit._core.nipals import rotations
 from plskit._evidence import Textbook, moments
-from plskit._input.arrays import Data, TableLike, read
+from plskit._input.arrays import Data, TableLike, check_same_order, read
 from plskit._input.options import choice, whole
 from plskit._problem import NO_RESPONSES, Problem, prepare
 from plskit._table import Columns, render
@@ -177,6 +177,12 @@ class Decomposition(Fitted):
         problem = prepare(X, NO_RESPONSES if Y is None else Y, "pls", {"center": False})
         (n, p), F = problem.shape, problem.Y
         count = read(W, "W").values.shape[1]
+        for factor, name, labels in (
+            (W, "W", problem.X.columns),
+            (P, "P", problem.X.columns),
+            (T, "T", problem.X.rows),
+        ):
+            check_same_order(labels, read(factor, name).rows, name)
         W, P, T = (_factor(*given, count) for given in [(W, "W", p), (P, "P", p), (T, "T", n)])
         order = _opls.deflation_order(method, count)
         with np.errstate(all="ignore"):

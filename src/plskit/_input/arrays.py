@@ -9,9 +9,9 @@ import numpy as np
 
 from plskit._core.algebra import Array, Index
 from plskit._core.matrix import SMALL, Matrix, Raw, is_sparse, spans
-from plskit._input.frames import Names, as_names, is_frame, is_series, row_index, unpack
+from plskit._input.frames import Names, as_names, is_frame, is_series, labelled, positions, unpack
 
-# An array, nested lists, a masked array, a SciPy sparse matrix, or a pandas or polars object.
+# An array, nested lists, a masked array, a SciPy sparse matrix, or a table with labels.
 TableLike: TypeAlias = Any
 
 SKIP_HINT = 'Pass missing="skip" when fitting to work around them.'
@@ -64,17 +64,18 @@ def read(value: TableLike, name: str, wanted: Names | None = None, as_row: bool 
         return Data(value, name)
     if isinstance(value, Data):
         return value
-    columns, rows, flat = None, None, False
+    value, rows, has_columns = labelled(value)
+    columns, flat = None, False
+    if is_series(value) and as_row and rows is not None:
+        value = value.to_frame().T.infer_objects()
+        rows = value.index
     if is_series(value):
-        if as_row and row_index(value) is not None:
-            value = value.to_frame().T.infer_objects()
-        else:
-            named, rows, flat = value.name not in (None, ""), row_index(value), True
-            values, labels = unpack(value.to_frame(), name, None)
-            value, columns = values[:, 0], labels if named else None
-    if is_frame(value):
-        rows = row_index(value)
-        value, columns = unpack(value, name, wanted)
+        values, labels = unpack(value.to_frame(), name, None)
+        columns = None if value.name in (None, "") else labels
+        value, flat = values[:, 0], True
+    elif is_frame(value):
+        value, columns = unpack(value, name, wanted if has_columns else None)
+        columns = columns if has_columns else None
     values = _as_csr(value, name) if is_sparse(value) else _as_array(value, name)
     if values.ndim == 1:
         values, flat = (values[None], False) if as_row else (values[:, None], True)
@@ -205,6 +206,25 @@ def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None
                 f"{data.name} has no values in {describe(int(empty[0]))}{others}. "
                 "Drop what is empty: nothing can be estimated from it."
             )
+
+
+def along_columns(values: Array, labels: Names | None, X: Data, name: str) -> Array:
+    """Return one value for each column of X: by label if both have labels, and else as given."""
+    if labels is None or X.columns is None or labels == X.columns:
+        return values
+    return values[positions(labels, X.columns, name)]
+
+
+def check_same_order(ours: Any, theirs: Any, name: str) -> None:
+    """Refuse, where things go by position, labels that are those of X in another order."""
+    if ours is None or theirs is None or (hasattr(ours, "equals") and ours.equals(theirs)):
+        return
+    ours, theirs = as_names(ours), as_names(theirs)
+    if ours != theirs and set(ours) == set(theirs):
+        raise ValueError(
+            f"{name} has the labels of X in another order. Align them with {name}.loc[...], or "
+            "pass arrays to go by position."
+        )
 
 
 def check_aligned(X: Data, name: str, length: int, index: Any) -> None:

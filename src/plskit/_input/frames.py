@@ -1,14 +1,45 @@
-"""Labels and numbers from pandas and polars objects, with neither library imported."""
+"""Labels and numbers from the tables of other libraries, with none of them imported."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Label: TypeAlias = str | int | float
 Names: TypeAlias = tuple[Label, ...]
+
+
+class Labelled(NamedTuple):
+    """A table in memory, and which of its axes came with labels."""
+
+    value: Any
+    rows: Any
+    has_columns: bool = True
+
+
+def labelled(value: Any) -> Labelled:
+    """Bring a lazy or foreign table into memory, as pandas or polars holds one.
+
+    Dask collections have `compute`, and lazy frames `collect`. Arrow, xarray and most other
+    libraries with labels have `to_pandas`.
+    """
+    if hasattr(type(value), "__dask_graph__"):
+        value = value.compute()
+    elif hasattr(type(value), "collect"):
+        value = value.collect()
+    if not hasattr(type(value), "to_pandas") or is_frame(value) or is_series(value):
+        return Labelled(value, row_index(value))
+    value = value.to_pandas()
+    rows = row_index(value)
+    has_columns = not _is_numbering(getattr(value, "columns", None))
+    return Labelled(value, None if _is_numbering(rows) else rows, has_columns)
+
+
+def _is_numbering(axis: object) -> bool:
+    """Tell whether pandas has made these labels up, for an axis that had none."""
+    return type(axis).__name__ == "RangeIndex"
 
 
 def is_frame(value: object) -> bool:
@@ -78,7 +109,9 @@ def unpack(frame: Any, name: str, wanted: Names | None) -> tuple[Any, Names]:
         )
     if not pandas:
         floats = all(dtype.is_float() for dtype in kinds)
-        return (frame if floats else frame.cast(float)).to_numpy(), columns
+        return (
+            frame if floats else frame.cast(dict.fromkeys(frame.columns, float))
+        ).to_numpy(), columns
     if any(dtype == np.dtype(object) for dtype in kinds):
         return frame.to_numpy(dtype=object, na_value=np.nan), columns
     if all(isinstance(dtype, np.dtype) for dtype in kinds):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from plskit._core.algebra import Array, Index
 from plskit._core.matrix import dense
 from plskit._input.arrays import Data, TableLike, check_aligned, check_finite, read
-from plskit._input.frames import is_frame, is_series, row_index
+from plskit._input.frames import is_frame, is_series, labelled
 
 Seed: TypeAlias = int | np.random.Generator | None
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
@@ -107,7 +107,7 @@ def normalised(weights: Array) -> Array:
 
 def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
     """Return the distinct labels, sorted if they can be, and each row's position among them."""
-    index = row_index(labels)
+    labels, index, _ = labelled(labels)
     if is_series(labels) or is_frame(labels):
         values = labels.to_numpy()
     elif isinstance(labels, list | tuple) and (
@@ -124,7 +124,8 @@ def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
         raise ValueError(f"{name} has shape {values.shape}. Pass one label for each row of X.")
     check_aligned(X, name, len(values), index)
     objects = values.dtype == object
-    missing = [_is_missing(label) for label in values] if objects else values != values
+    one_by_one = objects or values.dtype.kind == "T"  # NumPy's strings hold any marker for a gap
+    missing = [_is_missing(label) for label in values] if one_by_one else values != values
     if np.any(missing):
         where = X.row(int(np.argmax(missing)))
         raise ValueError(f"{name} is missing at {where}. Give every row a label, or drop the row.")

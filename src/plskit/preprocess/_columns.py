@@ -7,8 +7,8 @@ import numpy as np
 
 from plskit._core.algebra import Array, Index
 from plskit._core.matrix import Raw, is_sparse
-from plskit._input.arrays import Data
-from plskit._input.frames import as_names, numeric_axis, positions
+from plskit._input.arrays import Data, along_columns
+from plskit._input.frames import as_names, labelled, numeric_axis, positions
 from plskit.preprocess._step import Step
 
 
@@ -19,7 +19,8 @@ class Columns(Step):
     Parameters
     ----------
     which : slice, mask of shape (p,), or sequence
-        Whole numbers are positions. Text and floats are a dataframe's labels.
+        Whole numbers are positions. Text and floats are a dataframe's labels. A mask with labels
+        is matched to the columns by them.
     names : sequence, optional
         A dataframe's labels, of any type.
     between : (low, high), optional
@@ -53,7 +54,11 @@ class Columns(Step):
 
     def _find(self, data: Data) -> Index:
         p, which = data.values.shape[1], self.which
-        which = which if which is None or isinstance(which, slice) else np.atleast_1d(which)
+        if not (which is None or isinstance(which, slice)):
+            given, labels, _ = labelled(which)
+            which = np.atleast_1d(given)
+            if which.dtype == bool and labels is not None:
+                which = along_columns(which, as_names(labels), data, "The mask of Columns")
         if isinstance(which, slice) or (which is not None and which.dtype.kind in "biu"):
             try:
                 found = np.arange(p)[which]

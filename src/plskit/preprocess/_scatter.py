@@ -1,5 +1,6 @@
 """Corrections for light scattering."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from plskit._core.algebra import EPS, Array, length, safe_length
 from plskit._core.matrix import Matrix, dense, row_squares
 from plskit._core.scaling import LEAST, MOST
-from plskit._input.arrays import Data, TableLike, check_finite, read
+from plskit._input.arrays import Data, TableLike, along_columns, check_finite, read
+from plskit._input.frames import Names, as_names
 from plskit.preprocess._step import Step
 
 
@@ -35,7 +37,8 @@ class MSC(Step):
     Parameters
     ----------
     reference : array of shape (p,), optional
-        By default the mean of the training rows, learned anew in each fold.
+        By default the mean of the training rows, learned anew in each fold. A reference with labels
+        is matched to the columns by them.
 
     Attributes
     ----------
@@ -47,10 +50,14 @@ class MSC(Step):
 
     def __post_init__(self) -> None:
         self.reference_: Array | None = None
+        self._labels: Names | None = None
         if self.reference is not None:
-            given = read(self.reference, "reference")
+            given = read(self.reference, "reference", as_row=True)
             check_finite(given, remedy="Pass a whole spectrum.")
             self.reference_ = dense(given.values).flatten()
+            in_a_column = given.values.shape[0] > 1
+            labels = given.rows if in_a_column else given.columns
+            self._labels = None if labels is None else as_names(labels)
 
     @property
     def _learns(self) -> bool:
@@ -61,6 +68,16 @@ class MSC(Step):
             self._check(data)
             weights = np.ones(len(data.values)) if weights is None else weights
             self.reference_ = Matrix(data.values).combine(weights / weights.sum())
+        elif self.reference_ is not None and self._labels and data.columns:
+            self.reference_ = along_columns(self.reference_, self._labels, data, "MSC's reference")
+            self._labels = data.columns
+
+    def _run(self, data: Data) -> Data:
+        if self._labels and data.columns and self._labels != data.columns:  # it was never fitted
+            fitted = copy(self)
+            fitted._learn(data, None)
+            return fitted._run(data)
+        return super()._run(data)
 
     def _apply(self, X: Array, out: Array, source: Data) -> None:
         p = X.shape[1]

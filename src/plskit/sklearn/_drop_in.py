@@ -13,13 +13,13 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from plskit._core.algebra import Array, peak_sign, ratio
+from plskit._core.algebra import EPS, Array, peak_sign, ratio
 from plskit._input.arrays import TableLike
 from plskit._problem import prepare
 from plskit.methods import decompose
-from plskit.sklearn._checks import finite_or_refused, new_rows
+from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 
 
 class PLSRegression(
@@ -79,7 +79,8 @@ class PLSRegression(
     def fit(self, X: TableLike, y: TableLike) -> Self:
         """Fit to X (n, p) and y (n, m) or (n,)."""
         self._validate_params()
-        X = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
+        data, (y,) = training_rows(self, X, y=y)
+        X = data.values
         y = check_array(y, input_name="y", dtype=np.float64, ensure_2d=False)
         if self.n_components > min(X.shape):
             raise ValueError(
@@ -87,14 +88,14 @@ class PLSRegression(
                 "Reduce `n_components`."
             )
         with finite_or_refused(X):
-            problem = prepare(X, y, "pls", {"scale": self.scale, "scale_y": self.scale})
+            problem = prepare(data, y, "pls", {"scale": self.scale, "scale_y": self.scale})
         d = decompose(problem, self.n_components)[0]
         if d.n_components < self.n_components:
             warnings.warn(f"y residual is constant at iteration {d.n_components}", stacklevel=2)
 
         # Takes plskit's components to scikit-learn's signs, with zeros for those not fitted.
         self._convert = peak_sign(d.W.T)[:, None] * np.eye(d.n_components, self.n_components)
-        self._model, c = d._model, d._model.components
+        self.model_, c = d._model, d._model.components
         T = d._model._scorer.scores(problem.X) if d._scores is None else d._scores
         self.x_weights_, self.x_loadings_, self.x_rotations_, self.y_loadings_, self.x_scores_ = (
             M @ self._convert for M in (d.W, d.P, d.R, d.Q, T)
@@ -104,7 +105,8 @@ class PLSRegression(
         # Each y score is that of the residual before its component.
         U = d.y_residual(0) @ Q - self.x_scores_ @ np.triu(overlaps, 1)
         self.y_scores_ = ratio(U, overlaps.diagonal())
-        self.y_rotations_ = np.linalg.pinv(Q.T)
+        # Through QᵀQ, as in scikit-learn: that drops a direction in which y holds only rounding.
+        self.y_rotations_ = Q @ np.linalg.pinv(overlaps, len(overlaps) * EPS)
         self.coef_, self.intercept_ = d._model._scorer.coef.copy(), c.y_mean.copy()
         self._x_mean, self._y_mean = c.x_mean, c.y_mean
         self._x_std, self._y_std = (1 / np.where(g == 0, 1, g) for g in (c.x_gain, c.y_gain))
@@ -115,14 +117,15 @@ class PLSRegression(
     def predict(self, X: TableLike, copy: bool = True) -> Array:
         """Predict X (n, p). The result is (n, m), or (n,) if y was 1-D."""
         X = new_rows(self, X)
-        with finite_or_refused(X):
-            return self._model.predict(X)
+        return predict_with(
+            self.model_, X, self.coef_, self.intercept_ - self._y_mean, self._x_mean
+        )
 
     def transform(self, X: TableLike, y: TableLike = None, copy: bool = True) -> Any:
         """Return the scores (n, A) of X, or a pair with those of y if it is given."""
         X = new_rows(self, X)
         with finite_or_refused(X):
-            T = self._model.transform(X) @ self._convert
+            T = self.model_.transform(X) @ self._convert
         if y is None:
             return T
         Y = check_array(y, input_name="y", ensure_2d=False)

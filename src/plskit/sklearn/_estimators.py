@@ -19,14 +19,12 @@ from sklearn.utils.validation import (
     check_array,
     check_consistent_length,
     column_or_1d,
-    validate_data,
 )
 
 from plskit._core.algebra import Array
 from plskit._core.scaling import Scale
 from plskit._core.settings import Method
-from plskit._input.arrays import Data, TableLike, read
-from plskit._input.frames import as_names
+from plskit._input.arrays import Data, TableLike
 from plskit._input.options import Seed
 from plskit._problem import FitOptions, prepare
 from plskit.calibration import calibrate
@@ -34,7 +32,7 @@ from plskit.classification.classifier import classify
 from plskit.classification.model import ClassModel
 from plskit.methods import fit_as_asked
 from plskit.model import Model
-from plskit.sklearn._checks import finite_or_refused, new_rows
+from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 from plskit.validation.folds import DEFAULT_FOLDS
 from plskit.validation.selection import Rule
 
@@ -46,14 +44,12 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     scale: Scale
     missing: Missing
 
-    def _checked(self, X: TableLike, y: TableLike) -> tuple[Data, Any]:
+    def _checked(self, X: TableLike, y: TableLike, **others: TableLike) -> tuple[Data, list[Any]]:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X = validate_data(
-            self, X, accept_sparse="csr", ensure_min_samples=2, ensure_all_finite=False
-        )
+        data, (y, *rest) = training_rows(self, X, y=y, **others)
         if is_classifier(self):
             y = column_or_1d(y, warn=True)
             check_classification_targets(y)
@@ -62,9 +58,8 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             y = check_array(
                 y, input_name="y", dtype=np.float64, ensure_2d=False, ensure_all_finite=finite
             )
-        check_consistent_length(X, y)
-        names = getattr(self, "feature_names_in_", None)
-        return read(X, "X")._replace(columns=None if names is None else as_names(names)), y
+        check_consistent_length(data.values, y)
+        return data, [y, *rest]
 
     def _options(self, sample_weight: TableLike) -> FitOptions:
         if sample_weight is not None:
@@ -80,13 +75,18 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _keep(self, model: Model) -> Self:
         self.model_, self.n_components_ = model, model.n_components
-        self.coef_, self.intercept_ = model.coef.T.copy(), model.intercept
+        self.coef_, self.intercept_ = model.coef.T.copy(), model.intercept.copy()
         self._n_features_out = model.n_components
         return self
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """Predict X (n, p). The result is shaped as y was."""
-        return np.asarray(self._apply(X, "predict"))
+        if is_classifier(self):
+            return np.asarray(self._apply(X, "predict"))
+        X = new_rows(self, X)
+        return predict_with(
+            self.model_, X, self.coef_, self.intercept_ - self.model_.intercept, None
+        )
 
     def transform(self, X: TableLike) -> Array:
         """Return the scores (n, A) of X (n, p)."""
@@ -119,7 +119,7 @@ class _Regressor(RegressorMixin, MultiOutputMixin, _Adapter):
 
     def fit(self, X: TableLike, y: TableLike, sample_weight: TableLike = None) -> Self:
         """Fit to X (n, p) and y (n, m) or (n,), with optional row weights (n,)."""
-        data, y = self._checked(X, y)
+        data, (y, sample_weight) = self._checked(X, y, sample_weight=sample_weight)
         options = self._options(sample_weight) | FitOptions(
             center=self.center, scale_y=self.scale_y
         )
@@ -188,7 +188,9 @@ class _Validating(_Adapter):
         self, X: TableLike, y: TableLike, sample_weight: TableLike = None, groups: TableLike = None
     ) -> Self:
         """Validate, choose and fit, on X (n, p) and y, with optional weights and groups (n,)."""
-        (data, y), classifier = self._checked(X, y), is_classifier(self)
+        data, per_row = self._checked(X, y, sample_weight=sample_weight, groups=groups)
+        y, sample_weight, groups = per_row
+        classifier = is_classifier(self)
         folds = DEFAULT_FOLDS if self.cv is None else check_cv(self.cv, y, classifier=classifier)
         with finite_or_refused(data.values, self.missing == "skip"):
             result = (classify if classifier else calibrate)(
