@@ -120,7 +120,7 @@ class Calibration(Validated):
         """
         Y, weights, model = self._problem.Y, self._problem.row_weights, self.model
         fit = figures(Y, self.decomposition._fitted_errors, weights)
-        held = figures(Y, self.cv._predictions[..., self.n_components] - Y, weights)
+        held = figures(Y, self.cv._predictions_with(self.n_components) - Y, weights)
         test, n_test = None, 0
         if X_test is not None or Y_test is not None:
             Y_test, predicted = self._test_set(X_test, Y_test)
@@ -245,7 +245,7 @@ def _out_of_fold(problem: Problem, run: Run, model: Model) -> OutOfFold:
     count, rows, groups = model.n_components, run.distances.rows, run.cv._folds.groups
     t2, spe, leverage = (M[:, min(count, M.shape[1] - 1)].copy() for M in run.distances[1:])
     spe[spe <= model._spe_floor] = 0  # rounding must not shape the limits
-    errors = np.abs(run.cv._predictions[rows, :, count] - problem.Y[rows])
+    errors = np.abs(run.cv._predictions_with(count)[rows] - problem.Y[rows])
     say = problem.say[rows]
     mass, independent = say, len(rows)
     if groups is not None:

@@ -20,6 +20,8 @@ from plskit._input.frames import is_frame, is_series, labelled
 Seed: TypeAlias = int | np.random.Generator | None
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 
+RESULT_LIMIT = 500_000_000
+
 _Choice = TypeVar("_Choice")
 
 
@@ -58,6 +60,15 @@ def fraction(value: object, name: str) -> float:
     if not 0 < float(value) < 1:
         raise ValueError(f"{name}={value!r} must lie between 0 and 1: for 95%, pass 0.95.")
     return float(value)
+
+
+def check_result_size(numbers: int, what: str, remedy: str) -> None:
+    """Refuse a result that few machines could hold, before any work is done."""
+    if numbers > RESULT_LIMIT:
+        raise ValueError(
+            f"{what} would be {numbers:,} numbers, past the limit of {RESULT_LIMIT:,} (4 GB) for "
+            f"one result. {remedy}"
+        )
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -11,7 +11,15 @@ from plskit._core.algebra import Array, Index, ratio
 from plskit._core.settings import Method
 from plskit._input.arrays import TableLike, read
 from plskit._input.frames import as_names, listing
-from plskit._input.options import Progress, Seed, encode, generator, watched, whole
+from plskit._input.options import (
+    Progress,
+    Seed,
+    check_result_size,
+    encode,
+    generator,
+    watched,
+    whole,
+)
 from plskit._problem import FitOptions, Problem, prepare
 from plskit._table import Columns, render, titles
 from plskit.calibration import Validated, count_to_validate, finish
@@ -20,7 +28,8 @@ from plskit.classification.discriminant import Discriminant, Geometry, best_trus
 from plskit.classification.model import ClassModel
 from plskit.decomposition import Decomposition
 from plskit.methods import decompose
-from plskit.validation.draws import permutations
+from plskit.validation.cross_validation import DEFAULT_COMPONENTS
+from plskit.validation.draws import MOST_RESAMPLES, permutations
 from plskit.validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
 from plskit.validation.permutation import PermutationTest
 from plskit.validation.selection import Rule
@@ -122,7 +131,7 @@ class Classifier(Validated):
         """
         problem, folds, random = self._problem, self.cv._folds, generator(rng)
         problem.unchanged_X()
-        count = whole(n_resamples, "n_resamples", 1)
+        count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         draws = permutations(folds.units, problem.Y, problem.row_weights, count, random)
         rule: Any = self.rule
 
@@ -198,6 +207,16 @@ def classify(
     classes, codes = encode(labels, "labels", data)
     _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
     dummies = np.arange(len(classes) == 2, len(classes))
+    # Each row gets a dummy, and for each count a prediction and a likelihood, of every class.
+    counts = (
+        min(whole(max_components or DEFAULT_COMPONENTS, "max_components", 0), *data.values.shape)
+        + 1
+    )
+    check_result_size(
+        len(codes) * len(classes) * (2 * counts + 1) + len(classes) ** 2,
+        f"The validation of {len(classes):,} classes on {len(codes):,} rows",
+        "For a quantity, use calibrate. Otherwise merge classes, or lower max_components.",
+    )
     problem = prepare(data, codes[:, None] == dummies, method, options)
     if not problem.settings.center:
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")

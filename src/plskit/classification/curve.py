@@ -54,7 +54,7 @@ class ClassValidation(CrossValidation):
     @property
     def balanced_error(self) -> Array:
         """The mean share of each class that LDA on the scores misses, of shape (A + 1,)."""
-        return read_only(self._loss[0])
+        return read_only(self._padded(self._loss[0]))
 
     def to_dict(self) -> Columns:
         """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
@@ -67,7 +67,8 @@ def validate_classes(
 ) -> tuple[ClassValidation, Run]:
     """Cross-validate the dummies, and with each fold's model its discriminant analysis."""
     codes = problem.target
-    scores = np.zeros((len(codes), count + 1, max(2, problem.Y.shape[1])))
+    held = min(count, len(codes)) if problem.pending else min(count, *problem.shape)
+    scores = np.zeros((len(codes), held + 1, max(2, problem.Y.shape[1])))
     separations = np.zeros(scores.shape[:2])
 
     def watch(fits: Fits, rows: Index, T: Array) -> None:
@@ -78,7 +79,7 @@ def validate_classes(
             geometry = Geometry.from_loadings(fits.norms, fits.loadings, fits.y_mean, fits.total)
         scores[rows, 1 : fitted + 1] = geometry.log_likelihoods(fits.whitened(T))
         separations[rows, 1 : fitted + 1] = geometry.separations()[..., None, :]
-        for M in (scores, separations) if fitted < count else ():
+        for M in (scores, separations) if fitted < held else ():
             M[rows, fitted + 1 :] = M[rows, fitted : fitted + 1]
 
     run = validate(problem, folds, count, progress, with_distances, watch)

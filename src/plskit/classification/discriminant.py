@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.algebra import TINY, Array, Index, dot, ratio
+from plskit._core.matrix import spans
 from plskit._evidence import quantile
 from plskit.decomposition import Decomposition
 
@@ -108,12 +109,15 @@ def best_trust(scores: Array, codes: Index, weights: Array, priors: Array, doubt
     The doubt bounds what one wild row can cost, so that it cannot flatten all probabilities.
     """
     if len(codes) > 4000:
-        rows = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
-        scores, codes, weights = scores[rows], codes[rows], weights[rows]
+        some = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
+        scores, codes, weights = scores[some], codes[some], weights[some]
     scores = np.ascontiguousarray(scores.T)
     typical = quantile(np.ptp(scores, axis=0), weights, 0.5)
     most = min(1.0, 100 / (typical + 1e-9))
     trusts = np.append(0, most * 0.75 ** np.arange(24, -1, -1))
-    logits = scores[:, None] * trusts[:, None] + np.log(priors)[:, None, None]
-    truth = mixed(logits, priors, doubt)[codes, :, np.arange(len(codes))]
-    return float(trusts[np.argmax(weights @ np.log(truth))])
+    likelihoods = np.zeros(len(trusts))
+    for rows in spans(len(codes), (1 << 18) // (len(trusts) * len(priors))):
+        logits = scores[:, None, rows] * trusts[:, None] + np.log(priors)[:, None, None]
+        truth = mixed(logits, priors, doubt)[codes[rows], :, np.arange(logits.shape[2])]
+        likelihoods += weights[rows] @ np.log(truth)
+    return float(trusts[likelihoods.argmax()])

@@ -111,7 +111,7 @@ def predicted(
     reach, measured = model._bounds(level).half_width[j], measured[:, j]
     tested = None if X is None and Y is None else calibration._test_set(X, Y)[0][:, j]
     ax = canvas(ax)
-    held_out = calibration.cv._predictions[:, j, model.n_components]
+    held_out = calibration.cv._predictions_with(model.n_components)[:, j]
     ax.scatter(measured, held_out, label="cross-validated", **dots(len(measured)))
     if tested is not None:
         new = calibration.assess(X, level)

@@ -8,7 +8,7 @@ from plskit._core.algebra import Array
 from plskit._core.settings import Method
 from plskit._core.sums import Shifted
 from plskit._input.arrays import TableLike
-from plskit._input.options import Progress, Seed, whole
+from plskit._input.options import Progress, Seed, check_result_size, whole
 from plskit._problem import FitOptions, Problem, prepare
 from plskit.validation.curve import CrossValidation
 from plskit.validation.engine import Engine
@@ -100,9 +100,12 @@ def validate(
 ) -> Run:
     """Cross-validate a checked problem."""
     engine = Engine(problem, count, folds, progress)
+    check_result_size(
+        problem.Y.size * (engine.count + 1),
+        f"The predictions of {problem.Y.shape[1]:,} responses for {len(problem.Y):,} rows",
+        "Lower max_components, validate fewer responses at a time, or use summarize.",
+    )
     predictions, fitted, distances = predict_held_out(engine, folds, with_distances, watch)
-    if engine.count < count:
-        predictions = predictions[..., np.minimum(np.arange(count + 1), engine.count)]
     layout, method = problem.layout, problem.settings.method
     cv = CrossValidation(
         method,
@@ -113,5 +116,6 @@ def validate(
         layout.flat,
         folds,
         fitted,
+        count,
     )
     return Run(cv, distances, engine.known)

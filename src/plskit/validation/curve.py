@@ -10,7 +10,7 @@ from plskit._core.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._core.matrix import spans
 from plskit._core.scaling import is_constant
 from plskit._input.frames import Names
-from plskit._input.options import choice
+from plskit._input.options import check_result_size, choice
 from plskit._table import Columns, Printable, per_response, plural, render
 from plskit.validation import selection
 from plskit.validation.folds import Folds
@@ -48,12 +48,13 @@ class ValidationCurve(Printable):
 
     method: str
     y_names: Names | None
-    _predictions: Array  # (n, m, A + 1)
+    _predictions: Array  # (n, m, A + 1), without the counts that no fold could hold
     _Y: Array
     _weights: Array
     _flat: bool
     _folds: Folds
     _fitted: Index  # the components that each fold holds
+    _asked: int
     _rules: ClassVar[tuple[Rule, ...]] = ("minimum", "one_sigma")
 
     @cached_property
@@ -85,7 +86,20 @@ class ValidationCurve(Printable):
         return sums.reshape(2, m, size).mT / (self._weights @ ~np.isnan(self._Y) + TINY)
 
     def _shaped(self, values: Array) -> Array:
+        values = self._padded(values)
         return read_only(values[..., 0] if self._flat else values)
+
+    def _padded(self, by_count: Array) -> Array:
+        """Repeat the last entry for the counts that no fold could hold."""
+        if len(by_count) > self._asked:
+            return by_count
+        check_result_size(
+            by_count[0].size * (self._asked + 1), "The predictions", "Lower max_components."
+        )
+        return by_count[np.minimum(np.arange(self._asked + 1), len(by_count) - 1)]
+
+    def _predictions_with(self, count: int) -> Array:
+        return self._predictions[..., min(count, self._predictions.shape[2] - 1)]
 
     @cached_property
     def rmse(self) -> Array:
@@ -100,7 +114,7 @@ class ValidationCurve(Printable):
     @property
     def max_components(self) -> int:
         """The largest number of components validated, A."""
-        return int(self._predictions.shape[2]) - 1
+        return self._asked
 
     @cached_property
     def _loss(self) -> tuple[Array, Array | float]:
@@ -110,8 +124,9 @@ class ValidationCurve(Printable):
         return np.sqrt(square.sum(axis=1)), np.sqrt(variance / (self._weights.sum() - 1))
 
     def _row_losses(self) -> Array:
-        errors = self._relative_errors()
-        return np.asarray(np.square(errors, out=errors).sum(axis=1) * self._weights[:, None])
+        pieces = spans(len(self._Y), (1 << 16) // self._predictions[0].size)
+        losses = [np.square(self._relative_errors(rows)).sum(axis=1) for rows in pieces]
+        return np.asarray(np.concatenate(losses) * self._weights[:, None])
 
     def select(self, rule: Rule = "one_sigma") -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from plskit._core.algebra import Array, Index
 
+MOST_RESAMPLES = 10_000_000
+
 _Draw = Callable[[np.random.Generator, int], NDArray[Any]]
 
 

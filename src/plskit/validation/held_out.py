@@ -63,10 +63,11 @@ def _sample(weights: Array) -> Mask:
 def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
     """Yield models with their rows' numbers and values: small folds together, large in parts."""
     everything, sparse = np.arange(len(folds.labels)), is_sparse(engine.problem.X.values)
+    per_row = engine.problem.Y.shape[1] * (engine.count + 1)
     for fits in engine:
-        p = fits.R.shape[-1]
+        p = max(fits.R.shape[-1], per_row)
         entries = int(folds.sizes[fits.members].max()) * p
-        most = 1 << 16 if sparse else max(32, _PIECE // p)
+        most = max(32, _PIECE // (per_row if sparse else p))
         if not isinstance(fits, Shared):
             for run in folds.runs(fits.members[0], most):
                 yield fits[0], everything[run], fits[0].rows(run)

@@ -14,12 +14,12 @@ from plskit._core.scaling import learn
 from plskit._core.settings import Method
 from plskit._core.sums import standard
 from plskit._input.arrays import TableLike
-from plskit._input.options import Progress, Seed, generator, watched, whole
+from plskit._input.options import Progress, Seed, check_result_size, generator, watched, whole
 from plskit._problem import FitOptions, Problem, prepare
 from plskit._table import Printable
 from plskit.validation.cross_validation import component_count, validate
 from plskit.validation.curve import deviations
-from plskit.validation.draws import Draws, permutations
+from plskit.validation.draws import MOST_RESAMPLES, Draws, permutations
 from plskit.validation.engine import ACCURACY, Engine
 from plskit.validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
 from plskit.validation.planner import BUDGET
@@ -95,7 +95,8 @@ def permutation_test(
     problem, random = prepare(X, Y, method, options), generator(rng)
     assigned = assign(problem, folds, groups, random)
     count = component_count(problem, assigned, whole(n_components, "n_components", 0))
-    resamples = whole(n_resamples, "n_resamples", 1)
+    resamples = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
+    check_result_size(2 * resamples * problem.Y.shape[1], "The errors", "Use fewer resamples.")
     weights = problem.row_weights
     if not deviations(problem.Y, weights).any():
         raise ValueError("Y is constant, so no shuffle changes it. Check the responses.")
@@ -159,7 +160,7 @@ def _shuffled_q2(
             rank = np.minimum(rank, count)
         U, sigma, scores = U[:, :rank] * root[:, None], sigma[:rank], E[held] @ V[:rank].T
 
-        for part in spans(len(draws), max(16, (1 << 18) // (3 * count * rank + 2 * n * m))):
+        for part in spans(len(draws), max(1, 16 // m, (1 << 18) // (3 * count * rank + 2 * n * m))):
             shuffled = Y[:, draws.take(np.arange(part.start, part.stop))].swapaxes(0, 1)
             total = np.full(len(shuffled), w.sum())
             s = standard(total, shuffled @ w, shuffled**2 @ w, settings.center, settings.scale_y)

@@ -55,7 +55,16 @@ def plans(job: Job) -> list[Plan]:
     rotations = (False, True) if job.p > job.n and not (job.scaled or job.nonzeros) else (False,)
     offers = [(*offer, rotated) for rotated in rotations for offer in _shortcuts(job, rotated)]
     for route, principal, work, rotated in offers + [(*offer, False) for offer in _exact(job)]:
-        k, room = job.members, 8 * (work.room + (3 * job.steps + 4 * job.m + 8) * work.p)
+        k, room = (
+            job.members,
+            8
+            * (
+                work.room
+                + (3 * job.steps + 4 * job.m + 8) * work.p
+                + 4 * job.m * job.steps
+                + 3 * min(job.m, work.p) ** 2
+            ),
+        )
         # Products with a shared matrix want a wide batch, and the histories a narrow one.
         wanted = max(_CACHE // room, 128 if work.shared > 1e5 else 8)
         batch = k if route == "summed" else max(1, min(k, wanted, BUDGET // room, work.most))
@@ -81,7 +90,7 @@ def _shortcuts(job: Job, rotated: bool) -> Iterator[tuple[Route, bool, _Work]]:
         sums = start + gram + k * (3e4 + p * p * (3 + 0.03 * k))
         yield "summed", False, _Work(sums, 0, 0.2 * p * p, p, 0)
     if not job.nonzeros:
-        own, room = job.held * p * (0.2 if n * p < 3e6 else 0.5), 3 * job.held * p
+        own, room = job.held * p * (0.2 if n * p < 3e6 else 0.5), 3 * job.held * (p + job.m)
         yield "downdated", False, _Work(start + gram, p * p, own, p, room)
         if not job.scaled:
             turn = start + 3 * gram + 0.03 * p**3 + 45 * p**2

@@ -7,16 +7,17 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.algebra import Array, ratio, read_only, safe_length
+from plskit._core.matrix import spans
 from plskit._core.settings import Method
 from plskit._evidence import student
 from plskit._input.arrays import TableLike
 from plskit._input.frames import Names
-from plskit._input.options import Progress, Seed, fraction, generator, whole
+from plskit._input.options import Progress, Seed, check_result_size, fraction, generator, whole
 from plskit._problem import FitOptions, Problem, prepare
 from plskit._steps import is_built_in, pull_back
 from plskit._table import Columns, Printable, per_response, plural, render, row_labels
 from plskit.methods import fit_as_asked
-from plskit.validation.draws import resamples
+from plskit.validation.draws import MOST_RESAMPLES, resamples
 from plskit.validation.engine import ACCURACY, Engine, Members
 from plskit.validation.folds import (
     DEFAULT_FOLDS,
@@ -51,7 +52,13 @@ class Resampled(Printable):
     @cached_property
     def _deviation(self) -> Array:
         """The root sum of squares of the replicates about their mean."""
-        return safe_length(np.moveaxis(self.replicates - self.replicates.mean(axis=0), 0, -1))
+        parts = (np.moveaxis(part - part.mean(axis=0), 0, -1) for part in self._by_columns())
+        return np.concatenate([safe_length(part) for part in parts])
+
+    def _by_columns(self) -> list[Array]:
+        """Cut the replicates into parts that are small enough to copy."""
+        size = (1 << 20) // self.replicates[:, 0].size
+        return [self.replicates[:, columns] for columns in spans(len(self.coef), size)]
 
     @property
     def standard_error(self) -> Array:
@@ -113,7 +120,8 @@ class Bootstrap(Resampled):
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """Return the lower and upper percentile bounds, each shaped as `coef`."""
         tail = (1 - fraction(level, "level")) / 2
-        lower, upper = np.quantile(self.replicates, [tail, 1 - tail], axis=0)
+        parts = [np.quantile(part, [tail, 1 - tail], axis=0) for part in self._by_columns()]
+        lower, upper = np.concatenate(parts, axis=1)
         return lower, upper
 
 
@@ -154,7 +162,8 @@ def jackknife_of(
     # The variance is of small differences between folds, which need more digits than a prediction.
     coef, replicates, *names = _replicate(problem, count, folds, progress, ACCURACY / 200)
     # A fold of weight 0 leaves nothing out.
-    return Jackknife(coef, replicates[np.bincount(folds.labels, problem.weights) > 0], *names)
+    weighty = np.bincount(folds.labels, problem.weights) > 0
+    return Jackknife(coef, replicates if weighty.all() else replicates[weighty], *names)
 
 
 def bootstrap(
@@ -186,7 +195,10 @@ def bootstrap(
     -------
     Bootstrap
     """
-    problem, count = prepare(X, Y, method, options), whole(n_resamples, "n_resamples", 2)
+    problem, count = (
+        prepare(X, Y, method, options),
+        whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES),
+    )
     units = (
         tied_replicates(problem, DEFAULT_FOLDS) if groups is None else read_groups(problem, groups)
     )
@@ -203,6 +215,11 @@ def _replicate(
             f"{type(foreign[0]).__name__} may give each resample other columns, so their "
             "coefficients cannot be compared. Apply the step beforehand."
         )
+    check_result_size(
+        len(members) * max(problem.shape[1], problem.layout.width) * problem.Y.shape[1],
+        f"The coefficients of {len(members):,} fits",
+        "Use fewer resamples or folds, or fewer responses at a time.",
+    )
     fitted = fit_as_asked(problem, count)
     model = fitted._model
     coef = model._scorer.coef
