@@ -235,12 +235,13 @@ def check_aligned(X: Data, name: str, length: int, index: Any) -> None:
             f"X has {n} rows but {name} has {length}. Pass one entry or row of {name} for each "
             "row of X; if the samples are in columns, transpose."
         )
-    if hasattr(X.rows, "equals") and index is not None and not X.rows.equals(index):
-        pairs = enumerate(zip(X.rows, index, strict=True))
-        i, (ours, theirs) = next(
-            ((i, p) for i, p in pairs if str(p[0]) != str(p[1])), (0, (X.rows[0], index[0]))
-        )
-        raise ValueError(
-            f"X and {name} have different row indexes: at position {i}, {ours!r} and {theirs!r}. "
-            f"Align them with {name}.loc[X.index], or pass arrays to go by position."
-        )
+    if not hasattr(X.rows, "equals") or index is None or X.rows.equals(index):
+        return
+    # pandas also tells equal labels apart by the type that stores them.
+    for i, (ours, theirs) in enumerate(zip(as_names(X.rows), as_names(index), strict=True)):
+        if ours != theirs:
+            raise ValueError(
+                f"X and {name} have different row indexes: at position {i}, {ours!r} and "
+                f"{theirs!r}. Align them with {name}.loc[X.index], or pass arrays to go by "
+                "position."
+            )
