@@ -9,7 +9,7 @@ from oracle import error, regression, signless_error, spectra
 from scipy import sparse
 
 import plskit
-from plskit import methods
+from plskit._model import fitting as methods
 from plskit.strategies import problems
 
 

@@ -15,9 +15,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 import plskit
+from plskit._validation import engine
 from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay
 from plskit.split import kennard_stone
-from plskit.validation import engine
 
 
 def test_steps_equal_mdatools(reference):

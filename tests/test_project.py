@@ -21,20 +21,16 @@ MODULES += [".plot", ".sklearn", ".strategies", ".dask"]
 
 # A module imports only from its own line, or from those above it.
 LAYERS = [
-    {"_core", "_extras"},
-    {"_input", "datasets"},
-    {"_table", "limits", "preprocess", "split"},
-    {"_constants", "_evidence", "_opls", "_scorer", "_steps", "assessment"},
-    {"_problem"},
-    {"model"},
-    {"decomposition"},
-    {"methods", "properties"},
-    {"validation", "_stream", "strategies"},
-    {"diagnostics", "summary"},
-    {"calibration"},
-    {"classification"},
-    {"storage", "plot", "sklearn"},
-    {"dask"},
+    {"_linalg"},
+    {"_data", "datasets"},
+    {"_core", "limits", "split"},
+    {"preprocess"},
+    {"_engine"},
+    {"_model"},
+    {"properties", "_validation", "strategies"},
+    {"_diagnostics"},
+    {"_jobs"},
+    {"plot", "sklearn", "dask"},
     {"__init__", "__main__"},
 ]
 

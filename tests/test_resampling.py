@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import plskit
+from plskit._validation import draws, permutation
 from plskit.preprocess import MSC, Columns, SavitzkyGolay
-from plskit.validation import draws, permutation
 
 
 @pytest.mark.parametrize("method", ["pls", "pcr"])

@@ -16,7 +16,7 @@ from oracle import regression, spectra
 from sklearn.preprocessing import StandardScaler
 
 import plskit
-from plskit import storage
+from plskit._model import file as storage
 from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay
 
 DATA = Path(__file__).parent / "data"

@@ -9,9 +9,9 @@ from oracle import error, prediction_error, refit_each_fold, regression, spectra
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 import plskit
+from plskit._validation import engine, planner
 from plskit.split import consecutive, interleaved
 from plskit.strategies import problems
-from plskit.validation import engine, planner
 
 ROUTES = [
     ("masked", False, False),

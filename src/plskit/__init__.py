@@ -5,24 +5,24 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from plskit import datasets, limits, preprocess, properties, split
-from plskit.assessment import Assessment
-from plskit.calibration import Calibration, calibrate
-from plskit.classification.classifier import Classifier, classify
-from plskit.classification.curve import ClassValidation
-from plskit.classification.model import ClassModel
-from plskit.decomposition import Decomposition
-from plskit.diagnostics.distances import Contributions, Distances, contributions, distances
-from plskit.diagnostics.importance import selectivity_ratio, vip
-from plskit.diagnostics.outliers import Outliers, outliers
-from plskit.diagnostics.performance import Performance
-from plskit.methods import opls, pca, pcr, pls
-from plskit.model import Model
-from plskit.storage import load, save
-from plskit.summary import Summary, summarize
-from plskit.validation.cross_validation import cross_validate
-from plskit.validation.curve import CrossValidation, ValidationCurve
-from plskit.validation.permutation import PermutationTest, permutation_test
-from plskit.validation.resampling import Bootstrap, Jackknife, bootstrap, jackknife
+from plskit._diagnostics.distances import Contributions, Distances, contributions, distances
+from plskit._diagnostics.importance import selectivity_ratio, vip
+from plskit._diagnostics.outliers import Outliers, outliers
+from plskit._diagnostics.performance import Performance
+from plskit._jobs.calibration import Calibration, calibrate
+from plskit._jobs.classifier import Classifier, classify
+from plskit._jobs.summary import Summary, summarize
+from plskit._model.assessment import Assessment
+from plskit._model.class_model import ClassModel
+from plskit._model.decomposition import Decomposition
+from plskit._model.file import load, save
+from plskit._model.fitting import opls, pca, pcr, pls
+from plskit._model.model import Model
+from plskit._validation.classes import ClassValidation
+from plskit._validation.cross_validation import cross_validate
+from plskit._validation.curve import CrossValidation, ValidationCurve
+from plskit._validation.permutation import PermutationTest, permutation_test
+from plskit._validation.resampling import Bootstrap, Jackknife, bootstrap, jackknife
 
 __version__ = "0.2.0"
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from plskit._extras import needs
-from plskit._input.frames import is_frame, is_series
-from plskit._input.options import whole
-from plskit._stream import Stream, check_width
-from plskit.classification.model import ClassModel
-from plskit.model import Model
-from plskit.storage import Saveable, model_to_keep
-from plskit.summary import Summary
+from plskit._data.extras import needs
+from plskit._data.frames import is_frame, is_series
+from plskit._data.options import whole
+from plskit._jobs.stream import Stream, check_width
+from plskit._jobs.summary import Summary
+from plskit._model.class_model import ClassModel
+from plskit._model.file import Saveable, model_to_keep
+from plskit._model.model import Model
 
 with needs("dask", "dask[array]"):
     import dask.array as da

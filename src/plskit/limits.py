@@ -7,7 +7,7 @@ their level says, so a calibration takes its limits from the out-of-fold rows in
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plskit._input.options import fraction
+from plskit._data.options import fraction
 
 __all__ = ["spe_chi2", "spe_jackson_mudholkar", "t2_beta", "t2_f", "t2_hotelling"]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index, dot
-from plskit._core.matrix import dense, is_sparse, spans
-from plskit._input.arrays import TableLike, check_finite, read
-from plskit._input.options import encode, whole
+from plskit._data.arrays import TableLike, check_finite, read
+from plskit._data.options import encode, whole
+from plskit._linalg.algebra import Array, Index, dot
+from plskit._linalg.matrix import dense, is_sparse, spans
 
 __all__ = ["consecutive", "interleaved", "kennard_stone"]
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plskit._core.algebra import Array
-from plskit._extras import needs
-from plskit._input.options import choice, whole
-from plskit.decomposition import Decomposition
-from plskit.methods import opls, pca, pcr, pls
+from plskit._data.extras import needs
+from plskit._data.options import choice, whole
+from plskit._linalg.algebra import Array
+from plskit._model.decomposition import Decomposition
+from plskit._model.fitting import opls, pca, pcr, pls
 
 with needs("strategies", "hypothesis"):
     from hypothesis import strategies as st

@@ -1,1 +1,1 @@
-"""The numerical core: arrays in, arrays out. It knows nothing of labels or result types."""
+"""The mathematics: NIPALS, the SVD, scaling, and the components that they give."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from plskit._core.algebra import Array
-from plskit._core.matrix import SMALL, Matrix, Raw, is_sparse
 from plskit._core.operators import Rows
 from plskit._core.scaling import FAR
+from plskit._linalg.algebra import Array
+from plskit._linalg.matrix import SMALL, Matrix, Raw, is_sparse
 
 
 def centred(

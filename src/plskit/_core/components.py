@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index, Mask, peak_sign, safe_length
+from plskit._linalg.algebra import Array, Index, Mask, peak_sign, safe_length
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core import svd
-from plskit._core.algebra import EPS, TINY, Array, dot, length, sum_squares, unit
 from plskit._core.centred import centred
-from plskit._core.matrix import SMALL, Raw, dense, is_sparse
 from plskit._core.nipals import nipals
 from plskit._core.operators import CrossProducts, Factors, Rows, column_blur, rank_blur
-from plskit._core.scaling import LEAST, MOST, Scaling, dwarfing, learn, safe_unit
+from plskit._core.scaling import Scaling, dwarfing, learn, safe_unit
 from plskit._core.settings import Method, Settings
 from plskit._core.sums import Shifted, Standard, shift, standard
+from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, dot, length, sum_squares, unit
+from plskit._linalg.matrix import SMALL, Raw, dense, is_sparse
 
 # A shortcut is kept only if its estimated relative error is below this.
 ACCURACY = 2e-9

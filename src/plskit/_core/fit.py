@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, Index, dot, peak_sign, ratio
 from plskit._core.components import Components
 from plskit._core.direct import Task, fastest
-from plskit._core.matrix import Raw, dense, is_mapped
 from plskit._core.operators import Factors, column_blur
 from plskit._core.power import Gapped, power_nipals
 from plskit._core.projection import standardised
 from plskit._core.scaling import Scaling, dwarfing, learn, learn_responses, safe_unit
 from plskit._core.settings import Method, Settings
 from plskit._core.sums import Shifted
+from plskit._linalg.algebra import TINY, Array, Index, dot, peak_sign, ratio
+from plskit._linalg.matrix import Raw, dense, is_mapped
 
 _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, dot, ratio, safe_length
 from plskit._core.components import Components
+from plskit._linalg.algebra import EPS, TINY, Array, dot, ratio, safe_length
 
 _ROWS_PER_TERM = 2.5  # with fewer, least squares nearly doubles the variance of a prediction
 

@@ -4,9 +4,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, length, project_off, unit, vecmat
-from plskit._core.matrix import spans
 from plskit._core.operators import Rows
+from plskit._linalg.algebra import EPS, TINY, Array, length, project_off, unit, vecmat
+from plskit._linalg.matrix import spans
 
 
 class Steppable(Protocol):

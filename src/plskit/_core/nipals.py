@@ -12,8 +12,8 @@ deflation is applied to the small matrix S. One loop serves a single fit and a b
 
 import numpy as np
 
-from plskit._core.algebra import TINY, Array, dot, matvec, project_off, unit, vecmat
 from plskit._core.operators import CrossProducts, Factors, Rows
+from plskit._linalg.algebra import TINY, Array, dot, matvec, project_off, unit, vecmat
 
 
 def nipals(data: Rows | CrossProducts, n_components: int) -> Factors:

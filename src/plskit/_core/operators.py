@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from plskit._core.algebra import (
+from plskit._core.scaling import dwarfing
+from plskit._core.sums import Standard
+from plskit._linalg.algebra import (
     EPS,
     TINY,
     Array,
@@ -23,9 +25,7 @@ from plskit._core.algebra import (
     sum_squares,
     vecmat,
 )
-from plskit._core.matrix import Matrix, product
-from plskit._core.scaling import dwarfing
-from plskit._core.sums import Standard
+from plskit._linalg.matrix import Matrix, product
 
 _SUSPECT = 1e14  # a score within seven digits of its rounding
 

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, dot, length, ratio, unit
-from plskit._core.matrix import added, spans
 from plskit._core.nipals import rotations
 from plskit._core.operators import Factors, is_rounding
+from plskit._linalg.algebra import EPS, TINY, Array, dot, length, ratio, unit
+from plskit._linalg.matrix import added, spans
 
 MAX_ITERATIONS = 30_000
 _TOLERANCE = 1e-12

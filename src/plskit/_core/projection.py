@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from plskit._core.algebra import Array, dot, matvec
-from plskit._core.matrix import Raw, is_sparse, row_squares
+from plskit._linalg.algebra import Array, dot, matvec
+from plskit._linalg.matrix import Raw, is_sparse, row_squares
 
 
 def inner(rows: Raw, mean: Array, gain: Array | None, V: Array) -> Array:

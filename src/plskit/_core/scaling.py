@@ -4,13 +4,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, Mask, ratio, safe_length
-from plskit._core.matrix import Matrix, Raw, dense, is_sparse
+from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, ratio, safe_length
+from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 
 Scale: TypeAlias = bool | Literal["pareto"]
 
-# Between these magnitudes, the fourth powers that PLS2 forms stay within float64.
-LEAST, MOST = 1e-40, 1e40
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0
 # A column whose spread is under this share of its size holds rounding alone, and is constant. A

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import EPS, TINY, Array, Mask, dot
-from plskit._core.matrix import SMALL, Matrix, Raw, dense, is_sparse, spans
-from plskit._core.scaling import CONSTANT_SPREAD, FAR, LEAST, MOST, Scale, gain_for, is_constant
+from plskit._core.scaling import CONSTANT_SPREAD, FAR, Scale, gain_for, is_constant
+from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, dot
+from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse, spans
 
 
 class Shifted(NamedTuple):

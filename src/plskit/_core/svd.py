@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from plskit._core.algebra import (
+from plskit._core.krylov import Deflated, Transposed, singular_vectors
+from plskit._core.operators import CrossProducts, Factors, Rows
+from plskit._linalg.algebra import (
     EPS,
     TINY,
     Array,
@@ -11,8 +13,6 @@ from plskit._core.algebra import (
     ratio,
     unit,
 )
-from plskit._core.krylov import Deflated, Transposed, singular_vectors
-from plskit._core.operators import CrossProducts, Factors, Rows
 
 _DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
 

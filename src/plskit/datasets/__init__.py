@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plskit._core.algebra import Array, Mask
+from plskit._linalg.algebra import Array, Mask
 
 __all__ = ["Dataset", "tecator"]
 

@@ -3,7 +3,7 @@
 Components are numbered from 1, as on the axes. `response` is a position from 0, or a name.
 """
 
-from plskit._extras import needs
+from plskit._data.extras import needs
 
 with needs("plot", "matplotlib"):
     from plskit.plot._overview import overview

@@ -7,10 +7,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from plskit._input.frames import Label, Names, listing
-from plskit._input.options import whole
-from plskit._table import titles
-from plskit.model import Fitted
+from plskit._data.frames import Label, Names, listing
+from plskit._data.options import whole
+from plskit._data.render import titles
+from plskit._model.model import Fitted
 
 # Users' labels are text, never mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plskit._input.arrays import TableLike
-from plskit._input.frames import Label
-from plskit.calibration import Calibration
-from plskit.classification.classifier import Classifier
-from plskit.diagnostics._subject import Trained, decomposition_of
+from plskit._data.arrays import TableLike
+from plskit._data.frames import Label
+from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._jobs.calibration import Calibration
+from plskit._jobs.classifier import Classifier
 from plskit.plot._canvas import PLAIN
 from plskit.plot._rows import influence, predicted, scores
 from plskit.plot._validation import confusion, validation

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from plskit._core.algebra import Array, ratio
-from plskit._input.arrays import TableLike
-from plskit._input.frames import Label
-from plskit._input.options import encode
-from plskit.calibration import Calibration
-from plskit.classification.classifier import Classifier
-from plskit.diagnostics._subject import Trained, decomposition_of
-from plskit.diagnostics.outliers import outliers
+from plskit._data.arrays import TableLike
+from plskit._data.frames import Label
+from plskit._data.options import encode
+from plskit._diagnostics.outliers import outliers
+from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._jobs.calibration import Calibration
+from plskit._jobs.classifier import Classifier
+from plskit._linalg.algebra import Array, ratio
 from plskit.limits import t2_beta
 from plskit.plot._canvas import (
     ALERT,

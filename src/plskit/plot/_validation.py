@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from plskit._table import titles
-from plskit.calibration import Validated
-from plskit.classification.classifier import Classifier
-from plskit.classification.curve import ClassValidation
+from plskit._data.render import titles
+from plskit._jobs.calibration import Validated
+from plskit._jobs.classifier import Classifier
+from plskit._validation.classes import ClassValidation
+from plskit._validation.curve import ValidationCurve
 from plskit.plot._canvas import GUIDE, PLAIN, canvas, entry, finish
-from plskit.validation.curve import ValidationCurve
 
 
 def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -> Axes:

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 
-from plskit._core.algebra import Array
-from plskit._input.arrays import TableLike, read
-from plskit._input.frames import Label, Names, numeric_axis
-from plskit._input.options import choice
-from plskit._steps import is_built_in
-from plskit._table import row_labels
-from plskit.calibration import Validated
-from plskit.diagnostics._subject import Trained, decomposition_of, model_of
-from plskit.diagnostics.importance import covariation, selectivity_ratio, vip
-from plskit.model import Model
+from plskit._data.arrays import TableLike, read
+from plskit._data.frames import Label, Names, numeric_axis
+from plskit._data.options import choice
+from plskit._data.render import row_labels
+from plskit._diagnostics.importance import covariation, selectivity_ratio, vip
+from plskit._diagnostics.subject import Trained, decomposition_of, model_of
+from plskit._jobs.calibration import Validated
+from plskit._linalg.algebra import Array
+from plskit._model.model import Model
+from plskit._validation.resampling import Resampled
 from plskit.plot._canvas import (
     GUIDE,
     PLAIN,
@@ -28,7 +28,7 @@ from plskit.plot._canvas import (
     pick_response,
 )
 from plskit.preprocess import Columns
-from plskit.validation.resampling import Resampled
+from plskit.preprocess._chain import is_built_in
 
 
 def _kept(wavelengths: TableLike, model: Model, count: int) -> TableLike:

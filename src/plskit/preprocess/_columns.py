@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plskit._core.algebra import Array, Index
-from plskit._core.matrix import Raw, is_sparse
-from plskit._input.arrays import Data, along_columns
-from plskit._input.frames import as_names, labelled, numeric_axis, positions
+from plskit._data.arrays import Data, along_columns
+from plskit._data.frames import as_names, labelled, numeric_axis, positions
+from plskit._linalg.algebra import Array, Index
+from plskit._linalg.matrix import Raw, is_sparse
 from plskit.preprocess._step import Step
 
 

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from plskit._core.algebra import Array
-from plskit._core.matrix import spans
-from plskit._input.arrays import Data
-from plskit._input.options import whole
+from plskit._data.arrays import Data
+from plskit._data.options import whole
+from plskit._linalg.algebra import Array
+from plskit._linalg.matrix import spans
 from plskit.preprocess._step import Step
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plskit._core.algebra import EPS, Array, length, safe_length
-from plskit._core.matrix import Matrix, dense, row_squares
-from plskit._core.scaling import LEAST, MOST
-from plskit._input.arrays import Data, TableLike, along_columns, check_finite, read
-from plskit._input.frames import Names, as_names
+from plskit._data.arrays import Data, TableLike, along_columns, check_finite, read
+from plskit._data.frames import Names, as_names
+from plskit._linalg.algebra import EPS, LEAST, MOST, Array, length, safe_length
+from plskit._linalg.matrix import Matrix, dense, row_squares
 from plskit.preprocess._step import Step
 
 

@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plskit._core.algebra import Array
-from plskit._core.matrix import dense, is_sparse
-from plskit._input.arrays import Data, TableLike, check_finite, read
-from plskit._input.frames import Names
-from plskit._input.options import raw_weights
+from plskit._data.arrays import Data, TableLike, check_finite, read
+from plskit._data.frames import Names
+from plskit._data.options import raw_weights
+from plskit._linalg.algebra import Array
+from plskit._linalg.matrix import dense, is_sparse
 
 
 class Step:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.algebra import Array, dot, length, ratio
+from plskit._linalg.algebra import Array, dot, length, ratio
 from plskit.properties._products import Products
 
 

@@ -4,13 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.algebra import EPS, Array, length, ratio, safe_length
 from plskit._core.centred import centred_rows
 from plskit._core.direct import ACCURACY
 from plskit._core.operators import Rows
-from plskit._core.scaling import LEAST, MOST
-from plskit._opls import deflation_order
-from plskit.decomposition import Decomposition
+from plskit._core.opls import deflation_order
+from plskit._linalg.algebra import EPS, LEAST, MOST, Array, length, ratio, safe_length
+from plskit._model.decomposition import Decomposition
 
 
 class Products:

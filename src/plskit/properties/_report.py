@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from plskit._table import Columns, Printable, render
+from plskit._data.render import Columns, Printable, render
 
 
 @dataclass(frozen=True, repr=False)

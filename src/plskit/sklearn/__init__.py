@@ -1,6 +1,6 @@
 """Estimators for scikit-learn: thin adapters over plskit's functions."""
 
-from plskit._extras import needs
+from plskit._data.extras import needs
 
 with needs("sklearn", "scikit-learn"):
     from plskit.sklearn._drop_in import PLSRegression

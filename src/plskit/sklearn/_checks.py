@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from plskit._core.algebra import Array
-from plskit._core.matrix import Matrix
-from plskit._input.arrays import Data, check_same_order, read
-from plskit._input.frames import Names, as_names, is_frame, labelled, positions
-from plskit.model import Model
+from plskit._data.arrays import Data, check_same_order, read
+from plskit._data.frames import Names, as_names, is_frame, labelled, positions
+from plskit._linalg.algebra import Array
+from plskit._linalg.matrix import Matrix
+from plskit._model.model import Model
 
 
 def training_rows(estimator: Any, X: Any, **others: Any) -> tuple[Data, list[Any]]:

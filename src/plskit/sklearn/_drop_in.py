@@ -15,10 +15,10 @@ from sklearn.base import (
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from plskit._core.algebra import EPS, Array, peak_sign, ratio
-from plskit._input.arrays import TableLike
-from plskit._problem import prepare
-from plskit.methods import decompose
+from plskit._data.arrays import TableLike
+from plskit._engine.training import prepare
+from plskit._linalg.algebra import EPS, Array, peak_sign, ratio
+from plskit._model.fitting import decompose
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 
 

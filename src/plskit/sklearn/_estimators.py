@@ -21,20 +21,20 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from plskit._core.algebra import Array
 from plskit._core.scaling import Scale
 from plskit._core.settings import Method
-from plskit._input.arrays import Data, TableLike
-from plskit._input.options import Seed
-from plskit._problem import FitOptions, prepare
-from plskit.calibration import calibrate
-from plskit.classification.classifier import classify
-from plskit.classification.model import ClassModel
-from plskit.methods import fit_as_asked
-from plskit.model import Model
+from plskit._data.arrays import Data, TableLike
+from plskit._data.options import Seed
+from plskit._engine.training import FitOptions, prepare
+from plskit._jobs.calibration import calibrate
+from plskit._jobs.classifier import classify
+from plskit._linalg.algebra import Array
+from plskit._model.class_model import ClassModel
+from plskit._model.fitting import fit_as_asked
+from plskit._model.model import Model
+from plskit._validation.folds import DEFAULT_FOLDS
+from plskit._validation.selection import Rule
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
-from plskit.validation.folds import DEFAULT_FOLDS
-from plskit.validation.selection import Rule
 
 Missing = Literal["raise", "skip"]
 

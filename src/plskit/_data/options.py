@@ -1,0 +1,157 @@
+"""Checks of options, row weights and per-row labels."""
+
+import operator
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, read
+from plskit._data.frames import is_frame, is_series, labelled
+from plskit._linalg.algebra import Array, Index
+from plskit._linalg.matrix import dense
+
+Seed: TypeAlias = int | np.random.Generator | None
+Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
+
+RESULT_LIMIT = 500_000_000
+
+_Choice = TypeVar("_Choice")
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called the library."""
+    package, frame, level = str(Path(__file__).parents[1]), sys._getframe(1), 2
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def choice(value: object, name: str, allowed: Sequence[_Choice]) -> _Choice:
+    """Return the allowed value that `value` equals."""
+    if isinstance(value, str | bool | np.bool_):
+        for option in allowed:
+            if option == value:
+                return option
+    raise ValueError(f"{name}={value!r} is not known. Use one of {', '.join(map(repr, allowed))}.")
+
+
+def whole(value: Any, name: str, least: int, most: int | None = None) -> int:
+    """Return a whole number within its bounds."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    number = operator.index(value)
+    if number < least or (most is not None and number > most):
+        bounds = f"at least {least}" if most is None else f"from {least} to {most}"
+        raise ValueError(f"{name}={number} is out of range. Use a number {bounds}.")
+    return number
+
+
+def fraction(value: object, name: str) -> float:
+    """Return a number strictly between 0 and 1."""
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number such as 0.95, not {value!r}.")
+    if not 0 < float(value) < 1:
+        raise ValueError(f"{name}={value!r} must lie between 0 and 1: for 95%, pass 0.95.")
+    return float(value)
+
+
+def check_result_size(numbers: int, what: str, remedy: str) -> None:
+    """Refuse a result that few machines could hold, before any work is done."""
+    if numbers > RESULT_LIMIT:
+        raise ValueError(
+            f"{what} would be {numbers:,} numbers, past the limit of {RESULT_LIMIT:,} (4 GB) for "
+            f"one result. {remedy}"
+        )
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Return the random generator for a seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        message = f"rng={seed!r} is no seed. Pass a whole number from 0, or a NumPy Generator."
+        raise type(error)(message) from error
+
+
+def watched(items: Iterable[_Choice], progress: Progress) -> Iterable[_Choice]:
+    """Wrap the items in the user's progress display."""
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must wrap an iterable, as tqdm does; {progress!r} cannot.")
+    return items if progress is None else progress(items)
+
+
+def raw_weights(weights: TableLike, X: Data) -> Array:
+    """Return one finite weight, not below zero, for each row."""
+    data = read(weights, "weights")
+    check_aligned(X, "weights", data.values.shape[0], data.rows)
+    if data.values.shape[1] != 1:
+        raise ValueError(f"weights has shape {data.values.shape}. Pass one number for each row.")
+    check_finite(data, remedy="Give such rows the weight 0.")
+    values = dense(data.values)[:, 0].copy()
+    if values.min(initial=0) < 0:
+        i = int(np.argmax(values < 0))
+        raise ValueError(
+            f"weights is negative at {data.row(i)}: {values[i]:g}. Use 0 to leave a row out."
+        )
+    return values
+
+
+def are_counts(weights: Array) -> bool:
+    """Tell whether the weights are all whole numbers."""
+    return bool(np.all(weights == np.round(weights)) and weights.max(initial=0) < 2.0**53)
+
+
+def normalised(weights: Array) -> Array:
+    """Keep whole numbers as counts; rescale other weights to sum to the number of positive ones."""
+    if are_counts(weights):
+        return weights
+    weights = weights / weights.max()
+    return np.asarray(weights * (np.count_nonzero(weights) / weights.sum()))
+
+
+def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
+    """Return the distinct labels, sorted if they can be, and each row's position among them."""
+    labels, index, _ = labelled(labels)
+    if is_series(labels) or is_frame(labels):
+        values = labels.to_numpy()
+    elif isinstance(labels, list | tuple) and (
+        len(kinds := set(map(type, labels))) > 1 or kinds == {tuple}
+    ):
+        values = np.fromiter(labels, dtype=object, count=len(labels))
+    elif hasattr(labels, "filled") and labels.mask.any():
+        values = np.where(labels.mask, None, labels.astype(object))
+    else:
+        values = np.asarray(labels)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} has shape {values.shape}. Pass one label for each row of X.")
+    check_aligned(X, name, len(values), index)
+    objects = values.dtype == object
+    one_by_one = objects or values.dtype.kind == "T"  # NumPy's strings hold any marker for a gap
+    missing = [_is_missing(label) for label in values] if one_by_one else values != values
+    if np.any(missing):
+        where = X.row(int(np.argmax(missing)))
+        raise ValueError(f"{name} is missing at {where}. Give every row a label, or drop the row.")
+    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
+        used = np.bincount(values) > 0  # small whole numbers need no sorting
+        return np.flatnonzero(used).astype(values.dtype), (used.cumsum() - 1)[values]
+    if not objects:
+        return np.unique(values, return_inverse=True)
+    distinct = list(dict.fromkeys(values))
+    with suppress(TypeError):  # labels without an order keep that of their first appearance
+        distinct = sorted(distinct)
+    codes = {label: code for code, label in enumerate(distinct)}
+    return np.fromiter(distinct, dtype=object), np.fromiter(map(codes.get, values), dtype=np.intp)
+
+
+def _is_missing(label: Any) -> bool:
+    # pandas' NA cannot say whether it equals itself.
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)

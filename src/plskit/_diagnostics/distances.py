@@ -1,0 +1,145 @@
+"""How far rows lie from a model, and which variables put them there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plskit._core.gaps import Completion
+from plskit._core.power import pull_back_with_gaps
+from plskit._data.arrays import TableLike, check_finite
+from plskit._data.frames import Names
+from plskit._data.render import Columns, Printable, render, row_labels
+from plskit._diagnostics.subject import Trained, decomposition_of, model_of
+from plskit._linalg.algebra import Array, ratio
+from plskit._linalg.matrix import spans
+from plskit._model.decomposition import check_dense_size
+from plskit._model.model import Model
+from plskit.preprocess._chain import run_steps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distances(Printable):
+    """What `distances` returns.
+
+    Attributes
+    ----------
+    t2 : ndarray of shape (n,)
+        Hotelling's T², (n − 1) Σₐ tₐ² / tₐᵀtₐ with denominators from the training rows.
+    spe : ndarray of shape (n,)
+        The squared X residual, which the literature calls Q.
+    leverage : ndarray of shape (n,)
+        1/n + T² / (n − 1), without the 1/n if the model is not centred.
+    rows : ndarray of shape (n,)
+        The labels or numbers of the rows.
+    """
+
+    t2: Array
+    spe: Array
+    leverage: Array
+    rows: NDArray[Any]
+
+    def to_dict(self) -> Columns:
+        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        return {"row": self.rows, "t2": self.t2, "spe": self.spe, "leverage": self.leverage}
+
+    def __str__(self) -> str:
+        return render(self.to_dict(), most=20)
+
+
+def distances(d: Trained | Model, X: TableLike = None) -> Distances:
+    """Return each row's distance within the model's plane and from it.
+
+    Parameters
+    ----------
+    d : Decomposition, Calibration, Classifier or Model
+    X : array or dataframe of shape (n, p), optional
+        Raw rows. By default the training rows.
+
+    Returns
+    -------
+    Distances
+    """
+    model = model_of(d, "distances")
+    if X is None:
+        fitted = decomposition_of(d, "distances without X")
+        data, spe, T = fitted._problem.X, fitted._spe, fitted.T
+    else:
+        data = model._read(X)
+        T, spe, *_ = model._distances(data)
+    t2 = model._scorer.t2(T)
+    return Distances(t2, spe, model._leverage(t2), row_labels(data.rows, len(t2)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contributions(Printable):
+    """What `contributions` returns.
+
+    Attributes
+    ----------
+    t2, spe : ndarray of shape (n, p)
+        Each row adds up to that row's T² or SPE. A contribution to T² can be negative.
+    rows : ndarray of shape (n,)
+    variables : tuple or None
+        The labels of the columns after preprocessing.
+    """
+
+    t2: Array
+    spe: Array
+    rows: NDArray[Any]
+    variables: Names | None
+
+    def to_dict(self) -> Columns:
+        """Return one line per row and variable, as columns for a dataframe."""
+        n, p = self.t2.shape
+        return {
+            "row": np.repeat(self.rows, p),
+            "variable": np.tile(row_labels(self.variables, p), n),
+            "t2": self.t2.ravel(),
+            "spe": self.spe.ravel(),
+        }
+
+    def __str__(self) -> str:
+        names, columns = row_labels(self.variables, self.t2.shape[1]), {"row": self.rows}
+        for title, parts in [("T²", self.t2), ("SPE", self.spe)]:
+            columns[title] = parts.sum(axis=1)
+            columns[f"most {title} from"] = names[parts.argmax(axis=1)]
+        return render(columns, most=20)
+
+
+def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
+    """Split each row's T² and SPE over the variables.
+
+    Parameters
+    ----------
+    d : Decomposition, Calibration, Classifier or Model
+    X : array or dataframe of shape (n, p), optional
+        Raw rows. By default the training rows.
+
+    Returns
+    -------
+    Contributions
+    """
+    model = model_of(d, "contributions")
+    if X is None:
+        data = decomposition_of(d, "contributions without X")._problem.unchanged_X()
+    else:
+        data = run_steps(model.steps, model._read(X))
+    check_dense_size(data, "contributions")
+    gaps, (n, p) = check_finite(data, model.skip), data.values.shape
+    c, scorer, t2, spe = model.components, model._scorer, np.empty((n, p)), np.empty((n, p))
+    for rows in spans(n, max(16, (1 << 16) // p)):
+        piece = data.take(rows)
+        (T, E), E0 = scorer.explicit(piece), scorer.standardised(piece)
+        # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
+        C = (model.n_rows - 1) * ratio(ratio(T, c.score_norms), c.score_norms)
+        if not gaps:
+            V = C @ c.R
+        elif model.fills_gaps:
+            V = Completion(E0, c).pull_back(C @ c.R)
+        else:
+            V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P)
+        np.multiply(V, np.nan_to_num(E0) if gaps else E0, out=t2[rows])
+        np.square(E, out=spe[rows])
+    return Contributions(t2, spe, row_labels(data.rows, n), model.variable_names)

@@ -1,0 +1,119 @@
+"""The training rows that stand out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plskit._data.frames import Names
+from plskit._data.options import fraction
+from plskit._data.render import Columns, per_response, plural, render
+from plskit._diagnostics.distances import Distances, distances
+from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._linalg.algebra import Array, Mask, ratio
+from plskit._model.evidence import chi2_limit, moments, quantile, student
+from plskit._validation.curve import deviations
+from plskit.limits import t2_beta
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outliers(Distances):
+    """What `outliers` returns: every training row, with its flags. It prints the flagged ones.
+
+    Attributes
+    ----------
+    t2, spe, leverage, rows : ndarray of shape (n,)
+        As in `Distances`.
+    residual : ndarray of shape (n, m), or (n,) for a 1-D y
+        The externally studentised residual, measured less fitted.
+    t2_limit, spe_limit, residual_limit : float
+        Each test alone flags 1 − `level` of ordinary rows.
+    flagged : ndarray of bool, shape (n,)
+    reason : tuple of str
+        The tests that each row fails, or "".
+    level : float
+    y_names : tuple or None
+    """
+
+    residual: Array
+    t2_limit: float
+    spe_limit: float
+    residual_limit: float
+    flagged: Mask
+    reason: tuple[str, ...]
+    level: float
+    y_names: Names | None
+
+    def to_dict(self) -> Columns:
+        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        residuals = per_response("residual", self.residual, self.y_names)
+        flags = {"flagged": self.flagged, "reason": np.array(self.reason)}
+        return super().to_dict() | residuals | flags
+
+    def __str__(self) -> str:
+        columns = {k: v[self.flagged] for k, v in self.to_dict().items() if k != "flagged"}
+        text = (
+            f"{self.flagged.sum():,} of {plural(len(self.t2), 'row')} flagged at level "
+            f"{self.level:g}: T² > {self.t2_limit:.4g}, SPE > {self.spe_limit:.4g} "
+            f"or |residual| > {self.residual_limit:.3g}"
+        )
+        return f"{text}\n{render(columns)}" if self.flagged.any() else text
+
+
+def outliers(d: Trained, level: float = 0.95) -> Outliers:
+    """Flag the training rows that are extreme in X, far from the model, or badly fitted.
+
+    The limits are the forms for training rows: Beta for T², moment-matched χ² for SPE, and
+    two-sided t for the residual, with the level shared between the responses.
+
+    Parameters
+    ----------
+    d : Decomposition, Calibration or Classifier
+    level : float, default 0.95
+
+    Returns
+    -------
+    Outliers
+    """
+    fitted, level = decomposition_of(d, "outliers"), fraction(level, "level")
+    model, stats, far = fitted._model, fitted._textbook, distances(fitted)
+    errors, weights = fitted._fitted_errors, fitted._problem.say
+    # A fit that is exact to rounding has no residuals to judge.
+    exact = stats.residual_sd <= 1e-10 * deviations(fitted._problem.Y, weights)
+    # A row of weight 0 had no part in the fit, so its residual is that of a new row.
+    variance = np.where(weights > 0, np.maximum(1 - far.leverage, 0), 1 + far.leverage)
+    internal = ratio(-errors, stats.residual_sd * ~exact * np.sqrt(variance)[:, None])
+    own = internal**2 * (weights > 0)[:, None]
+    residual = internal * np.sqrt(max(stats.dof - 1, 0) / np.maximum(stats.dof - own, 1e-12))
+
+    limits = (
+        t2_beta(model.n_rows, model.n_components, level),
+        max(_spe_limit(far.spe, weights, level), model._spe_floor),
+        student(stats.dof - 1, level ** (1 / max(1, errors.shape[1]))),
+    )
+    failed = [
+        far.t2 > limits[0] * (1 + 1e-9),
+        far.spe > limits[1],
+        np.any(np.abs(residual) > limits[2], axis=1),
+    ]
+    tests = ("T²", "SPE", "residual")
+    texts = [", ".join(t for bit, t in enumerate(tests) if code >> bit & 1) for code in range(8)]
+    codes = np.array([1, 2, 4]) @ np.array(failed)
+    reasons = tuple(texts[code] for code in codes.tolist())
+    return Outliers(
+        far.t2,
+        far.spe,
+        far.leverage,
+        far.rows,
+        model._shaped(residual),
+        *limits,
+        codes > 0,
+        reasons,
+        level,
+        model.y_names,
+    )
+
+
+def _spe_limit(spe: Array, weights: Array, level: float) -> float:
+    # A gross outlier would inflate the moments enough to hide itself. No χ² tail reaches this far.
+    ordinary = spe <= 20 * quantile(spe, weights, 0.9)
+    return chi2_limit(*moments(spe, weights * ordinary), level)

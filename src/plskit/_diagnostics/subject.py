@@ -1,0 +1,33 @@
+"""Find the decomposition or the model in whatever result the user passes."""
+
+from typing import Protocol, TypeAlias
+
+from plskit._model.decomposition import Decomposition
+from plskit._model.model import Model
+
+
+class HasDecomposition(Protocol):
+    """A calibration or a classifier."""
+
+    @property
+    def decomposition(self) -> Decomposition:
+        """The fit to all rows."""
+
+
+Trained: TypeAlias = Decomposition | HasDecomposition
+
+
+def decomposition_of(result: object, purpose: str) -> Decomposition:
+    """Return the decomposition, which `purpose` needs for its training rows."""
+    found = getattr(result, "decomposition", result)
+    if not isinstance(found, Decomposition):
+        raise TypeError(
+            f"{purpose} needs the training rows, which a {type(result).__name__} does not hold. "
+            "Pass a Decomposition, a Calibration or a Classifier."
+        )
+    return found
+
+
+def model_of(result: object, purpose: str) -> Model:
+    """Return the factors and scaling, without computing any limits."""
+    return result if isinstance(result, Model) else decomposition_of(result, purpose)._model

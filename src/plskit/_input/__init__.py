@@ -1,1 +1,0 @@
-"""The one place where user input is read and checked."""

@@ -1,0 +1,1 @@
+"""The whole jobs: calibrating, classifying, and summarising a stream."""

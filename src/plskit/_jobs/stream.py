@@ -1,0 +1,210 @@
+"""Reading chunks into one condensed table per fold."""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from plskit._data.arrays import Data, check_aligned, check_finite, read
+from plskit._data.frames import labelled
+from plskit._data.options import are_counts, raw_weights
+from plskit._engine.training import Layout, read_responses
+from plskit._linalg.algebra import Array, Index
+from plskit._linalg.condense import Condensed, Condenser
+from plskit._linalg.matrix import dense, is_sparse, spans
+from plskit.preprocess._chain import (
+    Steps,
+    check_steps,
+    count_row_wise,
+    describe,
+    fit_steps,
+    run_steps,
+)
+
+MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
+_BUFFERS = 1 << 25  # entries
+_RUN = 10  # more equal responses in a row than this are a class, not replicates
+_NO_GAPS = "A summary cannot hold gaps: drop or fill those rows."
+
+
+def same_steps(ours: Steps, theirs: Steps) -> bool:
+    """Tell whether two chains of built-in steps do the same."""
+    return list(map(describe, ours)) == list(map(describe, theirs))
+
+
+def check_width(p: int, m: int, folds: int | None) -> None:
+    """Refuse more columns than the factors may take."""
+    most = int(np.sqrt(MAX_BYTES / (8 * (folds or 1)))) - m - 1
+    if p > most:
+        raise ValueError(
+            f"X has {p:,} columns, but a summary keeps a p × p factor per fold and takes at most "
+            f"{most:,} here. Pass a memory-mapped or sparse X to pls or calibrate instead, or use "
+            "fewer folds or a Columns step."
+        )
+
+
+class _Part:
+    """One fold: a buffer of rows [1, D − origin], whose top holds the root of all earlier rows."""
+
+    def __init__(self, width: int, folds: int, condenser: Condenser) -> None:
+        self._condense, self._filled = condenser, 0
+        self._origin = np.zeros(width)
+        # Condensing has a fixed cost that a longer buffer spreads, as far as memory allows.
+        rows = min(max(12 * width, (1 << 19) // width), max(3 * width, _BUFFERS // (folds * width)))
+        self._buffer = np.empty((width + 1 + rows, width + 1))
+
+    @classmethod
+    def starting_from(cls, earlier: Condensed) -> "_Part":
+        part = cls(len(earlier.origin), 1, Condenser())
+        part._origin, part._filled = earlier.origin, len(earlier.root)
+        part._buffer[: part._filled] = earlier.root
+        return part
+
+    def add(self, X: Any, Y: Array, root: Array | None) -> None:
+        p = X.shape[1]
+        if len(Y) and not self._filled:
+            self._origin = np.concatenate([X[0], Y[0]], dtype=np.float64)
+        while len(Y):
+            room = self._buffer[self._filled : self._filled + len(Y)]
+            k = len(room)
+            room[:, 0] = 1
+            np.subtract(X[:k], self._origin[:p], out=room[:, 1 : p + 1])
+            np.subtract(Y[:k], self._origin[p:], out=room[:, p + 1 :])
+            if root is not None:
+                room *= root[:k, None]
+            X, Y, root = X[k:], Y[k:], None if root is None else root[k:]
+            self._filled += k
+            if self._filled == len(self._buffer):
+                self.condensed()
+
+    def condensed(self) -> Condensed:
+        root = self._condense(self._buffer[: self._filled])
+        self._filled = len(root)
+        self._buffer[: len(root)] = root
+        return Condensed(self._origin, root)
+
+
+class Stream:
+    """Takes chunks in turn, and deals their rows out to the folds."""
+
+    def __init__(self, folds: int | None, preprocess: Any) -> None:
+        self.folds, self.steps = folds, check_steps(preprocess)
+        if learning := self.steps[count_row_wise(self.steps) :]:
+            raise ValueError(
+                f"{type(learning[0]).__name__} may learn from the rows, which one pass cannot do. "
+                "Use steps that treat each row alone, such as SNV or MSC(reference=...), or "
+                "apply the step to each chunk yourself."
+            )
+        self.layout: Layout | None = None
+        self.m, self.n_rows, self.counted = 0, 0, True
+        self._parts: list[_Part] = []
+        self._unweighted: _Part | None = None
+        self._last: Array | None = None
+        self.dealt, self.grouped = 0, False
+        self._run_length, self._repeats, self._fold = 0, 0, 0
+
+    def parts(self) -> tuple[Condensed, ...]:
+        """Return what each fold has received."""
+        return tuple(part.condensed() for part in self._parts)
+
+    def unweighted(self) -> Condensed | None:
+        """Return the rows of positive weight as if each had the weight 1, if any had another."""
+        return None if self._unweighted is None else self._unweighted.condensed()
+
+    def add(self, chunk: Any, number: int) -> None:
+        """Check a chunk and take it in. An error names the chunk."""
+        if not isinstance(chunk, tuple | list) or not 2 <= len(chunk) <= 4:
+            raise TypeError(
+                f"Chunk {number} is no (X, Y) pair, but a {type(chunk).__name__}. "
+                "Pass an iterable of pairs, such as [(X, Y)]."
+            )
+        try:
+            self._add(*chunk)
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"In chunk {number}, counting from 0: {error}") from error
+
+    def _add(self, X: Any, Y: Any, weights: Any = None, groups: Any = None) -> None:
+        layout = self.layout
+        raw = read(X, "X", layout.x_names if layout else None)
+        if not raw.values.shape[0]:
+            check_aligned(raw, "Y", len(Y), None)
+            return
+        responses = read_responses(Y, raw, layout.y_names if layout else None)
+        layout = layout or self._begin(raw, responses)
+        found, expected = (raw.values.shape[1], responses.values.shape[1]), (layout.width, self.m)
+        if found != expected:
+            raise ValueError(
+                f"X and Y have {found[0]} and {found[1]} columns, but the first chunk had "
+                f"{expected[0]} and {expected[1]}. Give every chunk the same columns."
+            )
+        check_finite(responses, remedy=_NO_GAPS)
+        Y, w = responses.values, None if weights is None else raw_weights(weights, raw)
+        labels = self._labels(Y, groups, raw)
+        if w is not None and self._unweighted is None:
+            self._unweighted = _Part.starting_from(reduce(add, self.parts()))
+        self.counted &= w is None or are_counts(w)
+        self.n_rows += len(Y) if w is None else int(np.count_nonzero(w))
+
+        for rows in spans(len(Y), max(64, (1 << 17) // layout.width) * min(len(self._parts), 8)):
+            piece = run_steps(self.steps, raw.take(rows))
+            check_finite(piece, remedy=_NO_GAPS)
+            block = dense(piece.values) if is_sparse(piece.values) else piece.values
+            if self._unweighted is not None:
+                used = slice(None) if w is None else w[rows] > 0
+                self._unweighted.add(block[used], Y[rows][used], None)
+            for part, mine in zip(self._parts, self._choices(labels, w, rows), strict=True):
+                part.add(block[mine], Y[rows][mine], None if w is None else np.sqrt(w[rows][mine]))
+
+    def _choices(self, labels: Index | None, weights: Array | None, rows: slice) -> list[Any]:
+        """Return each fold's rows within a block, as slices where that spares a copy."""
+        k = len(self._parts)
+        labels = np.zeros(rows.stop - rows.start, dtype=np.intp) if labels is None else labels[rows]
+        if weights is not None:
+            labels = np.where(weights[rows] > 0, labels, -1)
+        if labels[0] >= 0 and np.array_equal(labels, (labels[0] + np.arange(len(labels))) % k):
+            return [slice((fold - labels[0]) % k, None, k) for fold in range(k)]
+        return [np.flatnonzero(labels == fold) for fold in range(k)]
+
+    def _begin(self, raw: Data, responses: Data) -> Layout:
+        self.steps, first = fit_steps(self.steps, raw.take(slice(1)), None, None)
+        self.m = responses.values.shape[1]
+        p, k = first.values.shape[1], self.folds or 1
+        check_width(p, self.m, self.folds)
+        condenser = Condenser()
+        self._parts = [_Part(p + self.m, k, condenser) for _ in range(k)]
+        self.layout = Layout(
+            raw.values.shape[1], raw.columns, first.columns, responses.columns, responses.flat
+        )
+        return self.layout
+
+    def _labels(self, Y: Array, groups: Any, X: Data) -> Index | None:
+        """Return each row's fold. Adjacent replicates stay together, across chunks too."""
+        if groups is not None:
+            groups, index, _ = labelled(groups)
+            codes, self.grouped = np.asarray(groups), True
+            if codes.ndim != 1 or codes.dtype.kind not in "iu":
+                raise ValueError(
+                    "groups must hold one whole number for each row. Number the groups."
+                )
+            check_aligned(X, "groups", len(codes), index)
+        if self.folds is None:
+            return None
+        if groups is not None:
+            return np.asarray(
+                codes % np.array(self.folds, dtype=f"{codes.dtype.kind}8"), dtype=np.intp
+            )
+        fresh = np.r_[
+            self._last is None or np.any(Y[0] != self._last), np.any(Y[1:] != Y[:-1], axis=1)
+        ]
+        index = np.arange(len(Y))
+        place = index - np.maximum.accumulate(np.where(fresh, index, -self._run_length))
+        starts = place % _RUN == 0
+        dealt, repeats = self.dealt + np.cumsum(starts), self._repeats + np.cumsum(~starts)
+        # Runs of class codes alternate, so plain dealing could give a fold a single class.
+        # Each repeat so far shifts the deal by an amount that follows no such pattern.
+        turn = (repeats[starts] * 0.6180339887498949 % 1 * self.folds).astype(np.intp)
+        folds = np.r_[self._fold, (dealt[starts] - 1 + turn) % self.folds][dealt - self.dealt]
+        self._last, self._run_length, self._fold = Y[-1], place[-1] + 1, folds[-1]
+        self.dealt, self._repeats = dealt[-1], repeats[-1]
+        return np.asarray(folds)

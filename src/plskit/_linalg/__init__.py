@@ -1,0 +1,1 @@
+"""Vectors, and matrices of any size or storage. It knows nothing of PLS."""

@@ -1,0 +1,78 @@
+"""Vector algebra on the last axis. Any leading axes are a batch of independent problems."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
+# Added to a divisor, it turns 0 / 0 into 0: a finished member of a batch carries zeros.
+TINY = float(np.finfo(np.float64).tiny)
+# Between these magnitudes, the fourth powers that PLS2 forms stay within float64.
+LEAST = 1e-40
+MOST = 1e40
+
+dot: Callable[[Array, Array], Array] = np.vecdot
+matvec: Callable[[Array, Array], Array] = np.matvec
+
+
+def vecmat(c: Array, M: Array) -> Array:
+    """Return the combination of the rows of M (..., k, p) with the coefficients c (..., k)."""
+    # NumPy's own loop is slow for a single row, which it does not hand to BLAS.
+    combined: Array = c * M[..., 0, :] if M.shape[-2] == 1 else np.vecmat(c, M)
+    return combined
+
+
+def length(v: Array) -> Array:
+    """Return the Euclidean norm of v, whose squares must be within the range of float64."""
+    return np.sqrt(dot(v, v))
+
+
+def safe_length(v: Array) -> Array:
+    """Return the Euclidean norm of v at any magnitude."""
+    peak = np.maximum.reduce(np.abs(v), axis=-1, initial=TINY)
+    norm: Array = peak * length(v / peak[..., None])
+    return norm
+
+
+def sum_squares(M: Array) -> Array:
+    """Return the sum of squares of each matrix in M."""
+    flat = M.reshape((*M.shape[:-2], M.shape[-2] * M.shape[-1]))
+    return dot(flat, flat)
+
+
+def unit(v: Array, out: Array | None = None) -> Array:
+    """Return v at unit length. A zero vector stays zero."""
+    return np.multiply(v, (1 / (np.sqrt(dot(v, v)) + TINY))[..., None], out=out)
+
+
+def project_off(V: Array, basis: Array) -> Array:
+    """Return the rows of V less their parts along the orthonormal rows of `basis`."""
+    along = (V @ basis.mT) @ basis if basis.shape[-2] != 1 else (V @ basis.mT) * basis
+    return np.subtract(V, along, out=along)
+
+
+def ratio(top: Array, bottom: Array | float) -> Array:
+    """Return top / bottom, and 0 where bottom is 0."""
+    return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def peak_sign(M: Array) -> Array:
+    """Return the sign of the entry largest in magnitude in each row; the first wins a near tie."""
+    if M.shape[1] == 1:
+        return np.copysign(1.0, M[:, 0])
+    size = np.abs(M)
+    peak = (size >= (1 - 1e-9) * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    return np.where(M[np.arange(len(M)), peak] < 0, -1.0, 1.0)
+
+
+def read_only(M: Array) -> Array:
+    """Return a view of M that cannot be written to."""
+    view = M.view()
+    view.setflags(write=False)
+    return view

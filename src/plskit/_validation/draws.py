@@ -1,0 +1,78 @@
+"""Random resamples and permutations that respect groups, drawn again whenever they are needed."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plskit._linalg.algebra import Array, Index
+
+MOST_RESAMPLES = 10_000_000
+
+_Draw = Callable[[np.random.Generator, int], NDArray[Any]]
+
+
+class Draws:
+    """`count` random vectors of length n, in seeded blocks, so that none need be stored."""
+
+    def __init__(self, draw: _Draw, count: int, n: int, rng: np.random.Generator) -> None:
+        self._count, self._size = count, min(count, max(1, (1 << 18) // n))
+        seed = int(rng.integers(2**63))
+        self._block = lru_cache(2)(lambda b: draw(np.random.default_rng([seed, b]), self._size))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def take(self, members: Index) -> NDArray[Any]:
+        """Return the vectors (B, n) of these members, which must be in ascending order."""
+        blocks, places = np.divmod(members, self._size)
+        return np.concatenate(
+            [self._block(b)[places[blocks == b]] for b in sorted(set(blocks.tolist()))]
+        )
+
+    def multipliers(self, members: Index) -> Array:
+        """Return the vectors as multipliers of the row weights."""
+        return self.take(members).astype(np.float64)
+
+
+def resamples(units: Index, weights: Array, count: int, rng: np.random.Generator) -> Draws:
+    """Draw units with replacement. Each vector holds how often each row was drawn."""
+    drawable = np.flatnonzero(np.bincount(units, weights))
+    total = units.max() + 1
+
+    def draw(random: np.random.Generator, size: int) -> Index:
+        picks = drawable[random.integers(len(drawable), size=(size, len(drawable)))]
+        picks += total * np.arange(size)[:, None]
+        return np.bincount(picks.ravel(), minlength=size * total).reshape(size, total)[:, units]
+
+    return Draws(draw, count, len(units), rng)
+
+
+def permutations(
+    units: Index, Y: Array, weights: Array, count: int, rng: np.random.Generator
+) -> Draws:
+    """Shuffle the responses between units. Each vector holds the row whose Y each row takes.
+
+    If Y varies within units, whole units of equal size change places, and are shuffled inside.
+    Rows of weight 0 take no part.
+    """
+    n, used = len(units), np.flatnonzero(weights)
+    _, first, codes, sizes = np.unique(
+        units[used], return_index=True, return_inverse=True, return_counts=True
+    )
+    constant = np.array_equal(Y[used], Y[used[first[codes]]], equal_nan=True)
+    by_size = np.lexsort((codes, sizes[codes]))
+
+    def draw(random: np.random.Generator, size: int) -> Index:
+        order = random.permuted(np.tile(np.arange(len(first)), (size, 1)), axis=1)
+        sources = np.tile(np.arange(n), (size, 1))
+        if constant:
+            sources[:, used] = used[first[order[:, codes]]]
+        else:
+            keys = sizes[codes] * len(first) + order[:, codes] + random.random((size, len(used)))
+            sources[:, used[by_size]] = used[keys.argsort(axis=1)]
+        return sources
+
+    return Draws(draw, count, n, rng)

@@ -1,0 +1,43 @@
+"""Rules for the number of components, given a validation curve."""
+
+from math import erfc, sqrt
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from plskit._linalg.algebra import Array, Index, length
+
+Rule: TypeAlias = Literal["minimum", "one_sigma", "randomization"]
+RULES: tuple[Rule, ...] = ("minimum", "one_sigma", "randomization")
+
+_ALPHA, _FLIPS = 0.01, 999  # as in R's pls
+
+
+def minimum(loss: Array) -> int:
+    """Return the count with the least loss: the first, of those that differ by rounding."""
+    return int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
+
+
+def one_sigma(loss: Array, standard_error: Array | float) -> int:
+    """Return the smallest count whose loss is within its standard error of the least."""
+    within = loss - standard_error < loss.min()
+    within[minimum(loss)] = True
+    return int(within.argmax())
+
+
+def randomization(loss: Array, row_losses: Array, units: Index) -> int:
+    """Return the smallest count that van der Voet's test cannot tell from the best.
+
+    If two models are equally good, the sign of each unit's difference in loss is a coin toss.
+    """
+    best = minimum(loss)
+    differences = np.zeros((units.max() + 1, best))
+    np.add.at(differences, units, row_losses[:, :best] - row_losses[:, best, None])
+    observed = differences.sum(axis=0)
+    if len(differences) > 2000:  # so many tosses add up to a normal distribution
+        pvalues = np.array([erfc(z / sqrt(2)) / 2 for z in observed / length(differences.T)])
+    else:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_FLIPS, len(differences)))
+        as_extreme = signs @ differences >= observed - 1e-12 * np.abs(observed)
+        pvalues = (1 + as_extreme.sum(axis=0)) / (1 + _FLIPS)
+    return int(np.argmax(np.append(pvalues > _ALPHA, True)))

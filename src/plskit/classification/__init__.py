@@ -1,1 +1,0 @@
-"""PLS discriminant analysis."""
