@@ -56,7 +56,7 @@ def summarize(
     others = [
         _blocks(M, name, sizes) for name, M in [("Y", Y), ("weights", weights), ("groups", groups)]
     ]
-    block = delayed(partial(_summarize_block, folds, stream.steps))
+    block = delayed(partial(_summarize_block, folds, preprocess))
     level = [
         block(chunk, number)
         for number, chunk in enumerate(zip(X.to_delayed().ravel(), *others, strict=True))

@@ -16,7 +16,6 @@ from plskit._linalg.algebra import Array, ratio
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import check_dense_size
 from plskit._model.model import Model
-from plskit.preprocess._chain import run_steps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +124,7 @@ def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
     if X is None:
         data = decomposition_of(d, "contributions without X")._problem.unchanged_X()
     else:
-        data = run_steps(model.steps, model._read(X))
+        data = model.chain.apply(model._read(X))
     check_dense_size(data, "contributions")
     gaps, (n, p) = check_finite(data, model.skip), data.values.shape
     c, scorer, t2, spe = model.components, model._scorer, np.empty((n, p)), np.empty((n, p))

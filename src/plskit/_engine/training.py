@@ -20,7 +20,8 @@ from plskit._data.frames import Names
 from plskit._data.options import are_counts, choice, normalised, raw_weights
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import SMALL, Matrix, dense, is_sparse
-from plskit.preprocess._chain import Steps, check_steps, count_row_wise, fit_steps
+from plskit.preprocess._chain import NO_STEPS, Chain, StepsLike
+from plskit.preprocess._step import Examples
 
 NO_RESPONSES = object()  # stands for Y in PCA, where None would hide a caller's mistake
 
@@ -34,7 +35,7 @@ class FitOptions(TypedDict, total=False):
     weights: TableLike
     missing: Literal["raise", "skip"]
     solver: Literal["auto", "power"]
-    preprocess: Any
+    preprocess: StepsLike
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class Problem:
     skip: bool = False
     x_gaps: bool = False
     y_gaps: bool = False
-    fitted: Steps = ()
-    pending: Steps = ()
+    fitted: Chain = NO_STEPS
+    pending: Chain = NO_STEPS
     target: Any = None
     fingerprint: Array | None = None
     offset: Array | float = 0.0
@@ -126,14 +127,14 @@ class Problem:
         """Fit and apply the pending steps."""
         if not self.pending:
             return self
-        steps, X = fit_steps(self.pending, self.X, self.target, self.weights)
+        steps, X = self.pending.fit(Examples(self.X, self.target, self.weights))
         return replace(
             self,
             X=X,
             x_gaps=check_finite(X, self.skip),
             layout=replace(self.layout, variable_names=X.columns),
             fitted=self.fitted + steps,
-            pending=(),
+            pending=Chain(),
             fingerprint=None,
         )
 
@@ -157,7 +158,7 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
     """Check the data and the options, and apply the steps that treat each row alone."""
     settings = check_settings(method, options)
     skip = choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip"
-    steps, raw = check_steps(options.get("preprocess")), read(X, "X")
+    steps, raw = Chain.of(options.get("preprocess")), read(X, "X")
     n, p = raw.values.shape
     responses = Data(np.zeros((n, 0)), "Y") if Y is NO_RESPONSES else read_responses(Y, raw)
     if settings.method == "opls" and responses.values.shape[1] != 1:
@@ -179,8 +180,8 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
             f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
         )
 
-    head = count_row_wise(steps)
-    fitted, data = fit_steps(steps[:head], raw, None, weights)
+    head, pending = steps.split_at_learning()
+    fitted, data = head.fit(Examples(raw, None, weights))
     mark = None
     if not (fitted or is_sparse(data.values)):
         if n * p <= SMALL:
@@ -202,7 +203,7 @@ def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> 
     layout = Layout(p, raw.columns, data.columns, responses.columns, responses.flat)
     target = None if not Y.size else Y[:, 0] if responses.flat else Y
     problem = Problem(
-        data, Y, weights, settings, layout, skip, x_gaps, y_gaps, fitted, steps[head:], target, mark
+        data, Y, weights, settings, layout, skip, x_gaps, y_gaps, fitted, pending, target, mark
     )
     if not problem.pending:
         refuse_gaps_in_opls(problem)

@@ -14,23 +14,16 @@ from plskit._linalg.algebra import Array, Index
 from plskit._linalg.condense import Condensed, Condenser
 from plskit._linalg.matrix import dense, is_sparse, spans
 from plskit.preprocess._chain import (
-    Steps,
-    check_steps,
-    count_row_wise,
-    describe,
-    fit_steps,
-    run_steps,
+    Chain,
+    StepsLike,
+    step_name,
 )
+from plskit.preprocess._step import Examples
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries
 _RUN = 10  # more equal responses in a row than this are a class, not replicates
 _NO_GAPS = "A summary cannot hold gaps: drop or fill those rows."
-
-
-def same_steps(ours: Steps, theirs: Steps) -> bool:
-    """Tell whether two chains of built-in steps do the same."""
-    return list(map(describe, ours)) == list(map(describe, theirs))
 
 
 def check_width(p: int, m: int, folds: int | None) -> None:
@@ -88,13 +81,13 @@ class _Part:
 class Stream:
     """Takes chunks in turn, and deals their rows out to the folds."""
 
-    def __init__(self, folds: int | None, preprocess: Any) -> None:
-        self.folds, self.steps = folds, check_steps(preprocess)
-        if learning := self.steps[count_row_wise(self.steps) :]:
+    def __init__(self, folds: int | None, preprocess: StepsLike) -> None:
+        self.folds, self.steps = folds, Chain.of(preprocess)
+        if learning := self.steps.split_at_learning()[1]:
             raise ValueError(
-                f"{type(learning[0]).__name__} may learn from the rows, which one pass cannot do. "
-                "Use steps that treat each row alone, such as SNV or MSC(reference=...), or "
-                "apply the step to each chunk yourself."
+                f"{step_name(learning.steps[0])} may learn from the rows, which one pass cannot "
+                "do. Use steps that treat each row alone, such as SNV or MSC(reference=...), "
+                "or apply the step to each chunk yourself."
             )
         self.layout: Layout | None = None
         self.m, self.n_rows, self.counted = 0, 0, True
@@ -147,7 +140,7 @@ class Stream:
         self.n_rows += len(Y) if w is None else int(np.count_nonzero(w))
 
         for rows in spans(len(Y), max(64, (1 << 17) // layout.width) * min(len(self._parts), 8)):
-            piece = run_steps(self.steps, raw.take(rows))
+            piece = self.steps.apply(raw.take(rows))
             check_finite(piece, remedy=_NO_GAPS)
             block = dense(piece.values) if is_sparse(piece.values) else piece.values
             if self._unweighted is not None:
@@ -167,7 +160,7 @@ class Stream:
         return [np.flatnonzero(labels == fold) for fold in range(k)]
 
     def _begin(self, raw: Data, responses: Data) -> Layout:
-        self.steps, first = fit_steps(self.steps, raw.take(slice(1)), None, None)
+        self.steps, first = self.steps.fit(Examples(raw.take(slice(1))))
         self.m = responses.values.shape[1]
         p, k = first.values.shape[1], self.folds or 1
         check_width(p, self.m, self.folds)

@@ -13,7 +13,7 @@ from plskit._data.arrays import Data
 from plskit._data.options import Progress, watched, whole
 from plskit._data.render import Printable, plural
 from plskit._engine.training import FitOptions, Layout, Problem, check_settings
-from plskit._jobs.stream import Stream, same_steps
+from plskit._jobs.stream import Stream
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
 from plskit._model.constants import find_constants
@@ -24,7 +24,7 @@ from plskit._model.model import Model
 from plskit._validation.cross_validation import component_count, validate
 from plskit._validation.curve import ValidationCurve
 from plskit._validation.folds import Folds
-from plskit.preprocess._chain import Steps
+from plskit.preprocess._chain import Chain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +45,7 @@ class Summary(Printable):
     _folds: int | None
     _layout: Layout | None
     _m: int
-    _steps: Steps
+    _steps: Chain
     _counted: bool  # whether the weights are all whole numbers
     _dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
     _unweighted: Condensed | None  # the same rows without their weights, if they had any
@@ -75,7 +75,7 @@ class Summary(Printable):
             ("numbers of columns", (ours.width, self._m) == (theirs.width, other._m)),
             ("column names", _agree(ours.x_names, theirs.x_names)),
             ("response names", _agree(ours.y_names, theirs.y_names)),
-            ("preprocessing", same_steps(self._steps, other._steps)),
+            ("preprocessing", self._steps.states() == other._steps.states()),
         ]:
             if not same:
                 raise ValueError(

@@ -186,7 +186,7 @@ def decompose(
         centered=settings.center,
         skip=problem.skip and settings.method != "opls",
         layout=problem.layout,
-        steps=problem.fitted,
+        chain=problem.fitted,
         most_missing=most_missing,
         fills_gaps=not most_missing,
     )

@@ -18,7 +18,7 @@ from plskit._linalg.algebra import EPS, Array, read_only, safe_length
 from plskit._model.assessment import Assessment
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, student
-from plskit.preprocess._chain import Steps, is_built_in, pull_back, run_steps
+from plskit.preprocess._chain import NO_STEPS, Chain
 
 
 class Fitted(Printable):
@@ -97,13 +97,16 @@ class Fitted(Printable):
         ``X @ coef + intercept`` equals ``predict(X)``. A nonlinear step makes this an error.
         """
         model = self._plain
-        return read_only(model._shaped(pull_back(model.steps, model._scorer.coef.T)))
+        return read_only(model._shaped(model.chain.pull_back(model._scorer.coef.T)))
 
     @property
     def intercept(self) -> Any:
         """The intercept for raw rows, ȳ − x̄ᵀB, of shape (m,), or a float for a 1-D y."""
         _ = self.coef  # the same refusal
-        return self.processed_intercept
+        model = self._plain
+        return (
+            self.processed_intercept + model.chain.offset(model.layout.width) @ self.processed_coef
+        )
 
     def predict(self, X: TableLike) -> Array:
         """Predict raw rows.
@@ -154,7 +157,7 @@ class Model(Fitted):
     centered: bool
     skip: bool
     layout: Layout
-    steps: Steps = ()
+    chain: Chain = NO_STEPS
     evidence: OutOfFold | Textbook | None = None
     most_missing: float = 0.0  # the largest share of gaps in a training row
     fills_gaps: bool = True
@@ -163,6 +166,11 @@ class Model(Fitted):
     @property
     def _plain(self) -> "Model":
         return self
+
+    @property
+    def steps(self) -> tuple[object, ...]:
+        """The fitted preprocessing steps."""
+        return tuple(step.original for step in self.chain.steps)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -183,13 +191,13 @@ class Model(Fitted):
 
     def _blocks(self, data: Data) -> Iterator[Data]:
         """Yield the rows after preprocessing, in blocks if that would otherwise copy them all."""
-        if not self.steps:
+        if not self.chain:
             yield data
         elif not data.values.shape[0]:  # foreign steps tend to refuse an empty table
             yield Data(np.zeros((0, len(self.W))), data.name)
         else:
-            pieces = data.pieces() if all(map(is_built_in, self.steps)) else [data]
-            yield from (run_steps(self.steps, piece) for piece in pieces)
+            pieces = data.pieces() if all(step.in_blocks for step in self.chain.steps) else [data]
+            yield from (self.chain.apply(piece) for piece in pieces)
 
     def _distances(self, data: Data) -> list[Array]:
         """Return the scores, the squared residuals, gaps, their cost, and the constants moved."""
@@ -283,7 +291,7 @@ class Model(Fitted):
             names = self.variable_names or range(len(self.W))
             constant = listing([names[j] for j in self.constants.positions])
             text += f"\nConstant in training, so not used: {constant}"
-        return text + (f"\nPreprocessing: {', '.join(map(repr, self.steps))}" if self.steps else "")
+        return text + (f"\nPreprocessing: {self.chain}" if self.chain else "")
 
     def __str__(self) -> str:
         limits = {OutOfFold: "out-of-fold", Textbook: "textbook"}.get(type(self.evidence), "none")

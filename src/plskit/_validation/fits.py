@@ -14,7 +14,7 @@ from plskit._linalg.algebra import Array, Index, ratio
 from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 from plskit._model.decomposition import Decomposition
 from plskit._validation.spaces import Space
-from plskit.preprocess._chain import run_steps
+from plskit.preprocess._chain import Chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,9 @@ class Refit(Fits):
         """Return rows after this member's steps, about its mean."""
         data: Data = self.source.X.take(index)
         if self.source.pending:
-            data = run_steps(self.fitted._model.steps[len(self.source.fitted) :], data)
+            data = Chain(self.fitted._model.chain.steps[len(self.source.fitted.steps) :]).apply(
+                data
+            )
             check_finite(data, self.source.skip)
         return Matrix(data.values, _origin(self.fitted)).take(slice(None))
 

@@ -26,7 +26,7 @@ from plskit._validation.folds import (
     read_groups,
     tied_replicates,
 )
-from plskit.preprocess._chain import is_built_in, pull_back
+from plskit.preprocess._chain import step_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -210,9 +210,9 @@ def bootstrap(
 def _replicate(
     problem: Problem, count: int, members: Members, progress: Progress, accuracy: float
 ) -> tuple[Array, Array, Names | None, Names | None]:
-    if foreign := [step for step in problem.pending if not is_built_in(step)]:
+    if foreign := [step for step in problem.pending.steps if not step.stable_columns]:
         raise ValueError(
-            f"{type(foreign[0]).__name__} may give each resample other columns, so their "
+            f"{step_name(foreign[0])} may give each resample other columns, so their "
             "coefficients cannot be compared. Apply the step beforehand."
         )
     check_result_size(
@@ -227,8 +227,8 @@ def _replicate(
     for fits in Engine(problem, fitted.n_components, members, progress, accuracy):
         replicates[fits.members] = fits.coef()
     coef, replicates, names = coef.T, replicates.mT, fitted.variable_names
-    if model.steps and all(step.linear for step in model.steps):
-        stacked = pull_back(model.steps, replicates.swapaxes(0, 1).reshape(len(coef), -1))
+    if model.chain and model.chain.affine:
+        stacked = model.chain.pull_back(replicates.swapaxes(0, 1).reshape(len(coef), -1))
         replicates = stacked.reshape(len(stacked), len(members), -1).swapaxes(0, 1)
-        coef, names = pull_back(model.steps, coef), fitted.x_names
+        coef, names = model.chain.pull_back(coef), fitted.x_names
     return read_only(model._shaped(coef)), model._shaped(replicates), names, fitted.y_names

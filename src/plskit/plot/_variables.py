@@ -28,7 +28,6 @@ from plskit.plot._canvas import (
     pick_response,
 )
 from plskit.preprocess import Columns
-from plskit.preprocess._chain import is_built_in
 
 
 def _kept(wavelengths: TableLike, model: Model, count: int) -> TableLike:
@@ -154,7 +153,9 @@ def coefficients(
     ax : matplotlib Axes, optional
     """
     model = None if isinstance(result, Resampled) else model_of(result, "plot.coefficients")
-    if isinstance(result, Validated) and all(map(is_built_in, result.model.steps)):
+    if isinstance(result, Validated) and all(
+        step.stable_columns for step in result.model.chain.steps
+    ):
         result = result.jackknife()
     if isinstance(result, Resampled):
         curves, names, y_names = (

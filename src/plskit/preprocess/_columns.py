@@ -1,7 +1,7 @@
 """A choice of columns."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from plskit._data.arrays import Data, along_columns
 from plskit._data.frames import as_names, labelled, numeric_axis, positions
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import Raw, is_sparse
-from plskit.preprocess._step import Step
+from plskit.preprocess._step import Examples, State, Step
 
 
 @dataclass(eq=False)
-class Columns(Step):
+class Columns(Step, saved_as="Columns"):
     """Keep a choice of columns. Give exactly one of the arguments.
 
     Parameters
@@ -35,7 +35,6 @@ class Columns(Step):
     which: Any = None
     names: Any = field(default=None, kw_only=True)
     between: tuple[float, float] | None = field(default=None, kw_only=True)
-    linear: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if sum(given is not None for given in (self.which, self.names, self.between)) != 1:
@@ -49,8 +48,9 @@ class Columns(Step):
         kept = "..." if self.positions_ is None else f"{len(self.positions_)} of {self.width_}"
         return f"Columns({kept})"
 
-    def _learn(self, data: Data, weights: Array | None) -> None:
-        self.positions_, self.width_ = self._find(data), data.values.shape[1]
+    def learn(self, examples: Examples) -> None:
+        self.positions_ = self._find(examples.X)
+        self.width_ = examples.X.values.shape[1]
 
     def _find(self, data: Data) -> Index:
         p, which = data.values.shape[1], self.which
@@ -84,7 +84,7 @@ class Columns(Step):
             raise ValueError(f"Columns keeps none of the {p} columns of X. Check the selection.")
         return found
 
-    def _run(self, data: Data) -> Data:
+    def apply(self, data: Data) -> Data:
         if self.positions_ is not None and data.values.shape[1] != self.width_:
             raise ValueError(
                 f"X has {data.values.shape[1]} columns but Columns was fitted on {self.width_}. "
@@ -95,8 +95,16 @@ class Columns(Step):
         names = None if data.columns is None else tuple(data.columns[j] for j in kept)
         return data._replace(values=values, columns=names)
 
-    def _pull_back(self, B: Array) -> Array:
+    def pull_back(self, B: Array) -> Array:
         assert self.positions_ is not None
         raw = np.zeros((self.width_, B.shape[1]))
         np.add.at(raw, self.positions_, B)
         return raw
+
+    def state(self) -> State:
+        assert self.positions_ is not None
+        return {"positions": self.positions_.tolist(), "width": self.width_}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(state["positions"]).fit(np.zeros((0, state["width"])))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import perm
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from plskit._data.arrays import Data
 from plskit._data.options import whole
 from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import spans
-from plskit.preprocess._step import Step
+from plskit.preprocess._step import SpectralStep, State
 
 
 @dataclass(eq=False)
-class SavitzkyGolay(Step):
+class SavitzkyGolay(SpectralStep, saved_as="SavitzkyGolay"):
     """Smooth or differentiate each spectrum with a moving polynomial.
 
     The channels are taken as evenly spaced, one unit apart. At the two ends, the polynomial of
@@ -34,7 +34,6 @@ class SavitzkyGolay(Step):
     window: int
     degree: int
     derivative: int = 0
-    linear: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.window = whole(self.window, "window", 1)
@@ -43,7 +42,7 @@ class SavitzkyGolay(Step):
         self.degree = whole(self.degree, "degree", 0, self.window - 1)
         self.derivative = whole(self.derivative, "derivative", 0, self.degree)
 
-    def _piece(self, p: int) -> int:
+    def block_entries(self, p: int) -> int:
         return 256 * max(p, 512)  # each tile is a product of its own, and wants many rows
 
     def _tiles(self, p: int) -> list[tuple[slice, slice, Array]]:
@@ -54,15 +53,22 @@ class SavitzkyGolay(Step):
             )
         return _filter_tiles(self.window, self.degree, self.derivative, p)
 
-    def _apply(self, X: Array, out: Array, source: Data) -> None:
+    def correct(self, X: Array, out: Array, source: Data) -> None:
         for inputs, outputs, tile in self._tiles(X.shape[1]):
             np.matmul(X[:, inputs], tile, out=out[:, outputs])
 
-    def _pull_back(self, B: Array) -> Array:
+    def pull_back(self, B: Array) -> Array:
         raw = np.zeros(B.shape)
         for inputs, outputs, tile in self._tiles(len(B)):
             raw[inputs] += tile @ B[outputs]
         return raw
+
+    def state(self) -> State:
+        return {"window": self.window, "degree": self.degree, "derivative": self.derivative}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(state["window"], state["degree"], state["derivative"])
 
 
 @lru_cache(maxsize=8)
@@ -99,7 +105,7 @@ def _filter_tiles(
 
 
 @dataclass(eq=False)
-class Detrend(Step):
+class Detrend(SpectralStep, saved_as="Detrend"):
     """Subtract from each spectrum its least-squares polynomial in the channel number.
 
     Parameters
@@ -109,18 +115,24 @@ class Detrend(Step):
     """
 
     degree: int = 2
-    linear: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.degree = whole(self.degree, "degree", 0)
 
-    def _apply(self, X: Array, out: Array, source: Data) -> None:
+    def correct(self, X: Array, out: Array, source: Data) -> None:
         basis = _polynomials(self.degree, X.shape[1])
         np.subtract(X, X @ basis @ basis.T, out=out)
 
-    def _pull_back(self, B: Array) -> Array:
+    def pull_back(self, B: Array) -> Array:
         basis = _polynomials(self.degree, len(B))
         return B - basis @ (basis.T @ B)
+
+    def state(self) -> State:
+        return {"degree": self.degree}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(state["degree"])
 
 
 @lru_cache(maxsize=8)

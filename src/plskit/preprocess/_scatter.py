@@ -2,21 +2,22 @@
 
 from copy import copy
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from plskit._data.arrays import Data, TableLike, along_columns, check_finite, read
 from plskit._data.frames import Names, as_names
-from plskit._linalg.algebra import EPS, LEAST, MOST, Array, length, safe_length
-from plskit._linalg.matrix import Matrix, dense, row_squares
-from plskit.preprocess._step import Step
+from plskit._linalg.algebra import EPS, LEAST, MOST, Array, Mask, dot, length, safe_length
+from plskit._linalg.matrix import Matrix, dense, product, row_squares
+from plskit.preprocess._step import Examples, Factored, SpectralStep, State
 
 
 @dataclass(eq=False)
-class SNV(Step):
+class SNV(SpectralStep, saved_as="SNV"):
     """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
 
-    def _apply(self, X: Array, out: Array, source: Data) -> None:
+    def correct(self, X: Array, out: Array, source: Data) -> None:
         p = X.shape[1]
         mean = X @ np.full(p, 1 / p)
         np.subtract(X, mean[:, None], out=out)
@@ -25,12 +26,12 @@ class SNV(Step):
         if not LEAST < norms.min(initial=1) <= norms.max(initial=1) < MOST:
             norms = safe_length(out)
         sd = norms / np.sqrt(max(p - 1, 1))
-        self._refuse_flat(sd <= p * EPS * np.abs(mean), source, "flat")
+        self.refuse_rows(sd <= p * EPS * np.abs(mean), source, "flat")
         out *= (1 / sd)[:, None]
 
 
 @dataclass(eq=False)
-class MSC(Step):
+class MSC(SpectralStep, saved_as="MSC"):
     """Multiplicative scatter correction: undo each spectrum's offset and slope against a reference.
 
     Parameters
@@ -59,26 +60,50 @@ class MSC(Step):
             self._labels = None if labels is None else as_names(labels)
 
     @property
-    def _learns(self) -> bool:
+    def learns(self) -> bool:
         return self.reference is None
 
-    def _learn(self, data: Data, weights: Array | None) -> None:
-        if self._learns:
-            self._check(data)
-            weights = np.ones(len(data.values)) if weights is None else weights
-            self.reference_ = Matrix(data.values).combine(weights / weights.sum())
-        elif self.reference_ is not None and self._labels and data.columns:
-            self.reference_ = along_columns(self.reference_, self._labels, data, "MSC's reference")
-            self._labels = data.columns
+    def learn(self, examples: Examples) -> None:
+        X, weights = examples.X, examples.weights
+        if self.learns:
+            self.check(X)
+            weights = np.ones(len(X.values)) if weights is None else weights
+            self.reference_ = Matrix(X.values).combine(weights / weights.sum())
+        elif self.reference_ is not None and self._labels and X.columns:
+            self.reference_ = along_columns(self.reference_, self._labels, X, "MSC's reference")
+            self._labels = X.columns
 
-    def _run(self, data: Data) -> Data:
-        if self._labels and data.columns and self._labels != data.columns:  # it was never fitted
+    def apply(self, X: Data) -> Data:
+        if self._labels and X.columns and self._labels != X.columns:  # it was never fitted
             fitted = copy(self)
-            fitted._learn(data, None)
-            return fitted._run(data)
-        return super()._run(data)
+            fitted.learn(Examples(X))
+            return fitted.apply(X)
+        return super().apply(X)
 
-    def _apply(self, X: Array, out: Array, source: Data) -> None:
+    def factored(self, examples: Examples) -> Factored:
+        # A row less its own mean is divided by its slope, which alone depends on the reference.
+        self.check(examples.X)
+        raw = dense(examples.X.values)
+        shapes = raw - raw.mean(axis=1, keepdims=True)
+
+        def inverse_slopes(weights: Array) -> Array:
+            reference = product(weights / weights.sum(axis=-1, keepdims=True), shapes)
+            along = product(reference, shapes.T)
+            size = dot(reference, reference)[..., None]
+            # A flat row gets NaN, and with it a refit, which names the row.
+            return np.where(_has_no_slope(along, size, raw), np.nan, size / along)
+
+        return Factored(examples.X._replace(values=shapes), inverse_slopes)
+
+    def state(self) -> State:
+        assert self.reference_ is not None
+        return {"reference": (self.reference_ + 0.0).tolist()}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(state["reference"])
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
         p = X.shape[1]
         if self.reference_ is None:
             raise ValueError("MSC has no reference yet. Call fit first, or pass reference=.")
@@ -93,8 +118,14 @@ class MSC(Step):
             raise ValueError("MSC's reference spectrum is flat. Pass another, or leave MSC out.")
         mean, along = X @ np.full(p, 1 / p), X @ shape
         along -= mean * shape.sum()
-        flat = along**2 <= (p * EPS) ** 2 * (shape @ shape) * row_squares(X)
-        self._refuse_flat(flat, source, "flat, or has nothing of the reference's shape")
+        flat = _has_no_slope(along, shape @ shape, X)
+        self.refuse_rows(flat, source, "flat, or has nothing of the reference's shape")
         slope = along / (shape @ shape)
         np.subtract(X, (mean - slope * level)[:, None], out=out)
         out *= (1 / slope)[:, None]
+
+
+def _has_no_slope(along: Array, reference_squares: Array, X: Array) -> Mask:
+    """Tell which rows of X have products `along` the reference that are only rounding."""
+    rounding: Array = (X.shape[1] * EPS) ** 2 * reference_squares * row_squares(X)
+    return along**2 <= rounding

@@ -1,78 +1,170 @@
-"""What the built-in steps share."""
+"""The protocol of a preprocessing step."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, check_finite, read
-from plskit._data.frames import Names
+from plskit._data.frames import Names, numeric_axis
 from plskit._data.options import raw_weights
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
+
+State: TypeAlias = dict[str, Any]
+
+# The steps that a model file can hold, by the name under which they are saved.
+SAVED_STEPS: dict[str, type["Step"]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """What a step may learn from: rows, with their responses, weights and groups if known."""
+
+    X: Data
+    y: NDArray[Any] | None = None
+    weights: Array | None = None
+    groups: Index | None = None
+
+    @property
+    def axis(self) -> Array | None:
+        """The wavelengths or wavenumbers (p,), if the column labels are numbers."""
+        return None if self.X.columns is None else numeric_axis(self.X.columns)
+
+    def on(self, X: Data) -> "Examples":
+        """Return the same rows with other columns."""
+        return replace(self, X=X)
+
+
+class Factored(NamedTuple):
+    """The result of a step that learns, as a part that all folds share and a factor per row.
+
+    Fitted with the row weights w (..., n), the step gives `row_gains(w)[..., None] * X`, plus one
+    row that is the same throughout, which centring removes.
+    """
+
+    X: Data
+    row_gains: Callable[[Array], Array]
 
 
 class Step:
-    """The base of the built-in steps. A step of your own need not derive from it."""
+    """The base of the built-in steps. A step of your own need not derive from it.
 
-    linear: ClassVar[bool] = False
+    Attributes
+    ----------
+    learns : bool
+        Whether a row's result depends on other rows, so that each fold must learn it anew.
+    affine : bool
+        Whether the result is ``X @ M + offset``, so that coefficients exist for raw rows.
+    """
+
+    saved_as: ClassVar[str | None] = None
+    stable_columns: ClassVar[bool] = True  # whatever it learns from, its columns mean the same
+    in_blocks: ClassVar[bool] = True  # it may be applied to a few rows at a time
     _names: Names | None = None
 
-    def fit(self, X: TableLike, Y: TableLike = None, sample_weight: TableLike = None) -> Self:
-        """Learn what the step needs from X (n, p), and return the step. Y is not used."""
+    def __init_subclass__(cls, saved_as: str | None = None) -> None:
+        cls.saved_as = saved_as
+        if saved_as is not None:
+            SAVED_STEPS[saved_as] = cls
+
+    @property
+    def learns(self) -> bool:
+        """Whether each fold must learn the step anew."""
+        return False
+
+    @property
+    def affine(self) -> bool:
+        """Whether the step has a `pull_back`."""
+        return type(self).pull_back is not Step.pull_back
+
+    @property
+    def original(self) -> object:
+        """The object that the user knows the step as."""
+        return self
+
+    def fit(
+        self, X: TableLike, Y: TableLike | None = None, sample_weight: TableLike | None = None
+    ) -> Self:
+        """Learn what the step needs from X (n, p) and perhaps Y, and return the step."""
         data = read(X, "X")
+        weights = None if sample_weight is None else raw_weights(sample_weight, data)
         self._names = data.columns
-        self._learn(data, None if sample_weight is None else raw_weights(sample_weight, data))
+        self.learn(Examples(data, None if Y is None else np.asarray(Y), weights))
         return self
 
     def transform(self, X: TableLike) -> Array:
         """Apply the step to X (n, p), or to one spectrum (p,), and return a new array."""
-        data = read(X, "X", self._names, as_row=True)
-        values: Array = self._run(data).values
-        return values[0] if np.ndim(X) == 1 else values
+        values: Array = self.apply(read(X, "X", self._names, as_row=True)).values
+        one_spectrum = values.shape[0] == 1 and np.ndim(cast(Any, X)) == 1
+        return values[0] if one_spectrum else values
 
-    def fit_transform(self, X: TableLike, Y: TableLike = None) -> Array:
+    def fit_transform(self, X: TableLike, Y: TableLike | None = None) -> Array:
         """Fit the step to X (n, p) and apply it."""
         return self.fit(X, Y).transform(X)
 
-    @property
-    def _learns(self) -> bool:
-        """Whether one row's result depends on the others, so that each fold must refit it."""
-        return False
+    def learn(self, examples: Examples) -> None:
+        """Take from the examples whatever `apply` will need."""
 
-    def _learn(self, data: Data, weights: Array | None) -> None:
-        pass
+    def apply(self, X: Data) -> Data:
+        """Return the rows after the step, with their labels. X is not written to."""
+        raise NotImplementedError
 
-    def _check(self, data: Data) -> None:
+    def pull_back(self, B: Array) -> Array:
+        """Return M @ B: the coefficients on an affine step's input, given those on its output."""
+        raise NotImplementedError
+
+    def factored(self, examples: Examples) -> Factored | None:
+        """Return what folds can share of a step that learns, or None if each must apply it."""
+        return None
+
+    def state(self) -> State:
+        """Return the fitted step as plain data. The keys are part of the file format."""
+        return {}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        """Undo `state`."""
+        return cls()
+
+
+class SpectralStep(Step):
+    """A step that needs whole, dense spectra, and keeps their width."""
+
+    def apply(self, X: Data) -> Data:
+        """Return the corrected rows."""
+        self.check(X)
+        out = np.empty(X.values.shape)
+        start = 0
+        for piece in X.pieces(self.block_entries(X.values.shape[1])):
+            stop = start + len(piece.values)
+            self.correct(dense(piece.values), out[start:stop], piece)
+            start = stop
+        return X._replace(values=out)
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
+        """Write a block of corrected rows to `out`. `source` has their labels."""
+        raise NotImplementedError
+
+    def block_entries(self, p: int) -> int:
+        """Return how many entries to correct at a time."""
+        return 1 << 16
+
+    def check(self, X: Data) -> None:
+        """Refuse sparse rows, and gaps."""
         name = type(self).__name__
-        if is_sparse(data.values):
+        if is_sparse(X.values):
             raise ValueError(
                 f"{name} would make a sparse X dense. Leave it out, or pass X.toarray()."
             )
-        check_finite(data, remedy=f"{name} needs whole spectra: fill the gaps, or drop those rows.")
+        check_finite(X, remedy=f"{name} needs whole spectra: fill the gaps, or drop those rows.")
 
-    def _run(self, data: Data) -> Data:
-        self._check(data)
-        out, start = np.empty(data.values.shape), 0
-        for piece in data.pieces(self._piece(data.values.shape[1])):
-            stop = start + len(piece.values)
-            self._apply(dense(piece.values), out[start:stop], piece)
-            start = stop
-        return data._replace(values=out)
-
-    def _piece(self, p: int) -> int:
-        """Return how many entries to process at a time."""
-        return 1 << 16
-
-    def _apply(self, X: Array, out: Array, source: Data) -> None:
-        raise NotImplementedError
-
-    def _pull_back(self, B: Array) -> Array:
-        """For a linear step, return the coefficients on its input, given B (k, m) on its output."""
-        raise NotImplementedError
-
-    def _refuse_flat(self, flat: Any, source: Data, fault: str) -> None:
-        if flat.any():
+    def refuse_rows(self, unusable: Mask, source: Data, fault: str) -> None:
+        """Refuse the marked rows."""
+        if unusable.any():
             raise ValueError(
-                f"{type(self).__name__} cannot correct {source.row(int(flat.argmax()))} of X: "
+                f"{type(self).__name__} cannot correct {source.row(int(unusable.argmax()))} of X: "
                 f"the spectrum is {fault}. Check that measurement, or drop the row."
             )

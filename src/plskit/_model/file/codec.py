@@ -16,7 +16,7 @@ from plskit._model.discriminant import Discriminant
 from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
-from plskit.preprocess._chain import describe, is_built_in, restore
+from plskit.preprocess._chain import Chain
 
 # The shape of every field: p columns, m responses, A components, k held-out rows, K classes.
 _SHAPES: dict[type, dict[str, str]] = {
@@ -41,11 +41,6 @@ def _built(kind: type, plain: dict[str, Any], shapes: Shapes) -> Any:
 
 def encode(model: Model) -> dict[str, Any]:
     """Return the model as lists, dictionaries, numbers and text."""
-    if foreign := [step for step in model.steps if not is_built_in(step)]:
-        raise ValueError(
-            f"Cannot save the step {type(foreign[0]).__name__}: a model file holds only the steps "
-            "of plskit.preprocess, and no code. Apply it outside the model, or pickle the model."
-        )
     layout, evidence = model.layout, model.evidence
     plain = {
         "method": model.method,
@@ -59,7 +54,7 @@ def encode(model: Model) -> dict[str, Any]:
         "x_names": _encode_labels(layout.x_names),
         "variable_names": _encode_labels(layout.variable_names),
         "y_names": _encode_labels(layout.y_names),
-        "steps": [describe(step) for step in model.steps],
+        "steps": model.chain.states(),
         "components": _numbers(model.components),
         "constants": model.constants and _encode_constants(model.constants),
         "limits": None,
@@ -141,7 +136,7 @@ def decode(plain: dict[str, Any]) -> Model:
     """Undo `encode`, and make sure that the parts fit together."""
     shapes = Shapes()
     components = _built(Components, plain["components"], shapes)
-    steps = tuple(map(restore, plain["steps"]))
+    steps = Chain.restored(plain["steps"])
     layout = Layout(
         width=int(plain["width"]),
         x_names=_decode_names(plain["x_names"], plain["width"]),
@@ -159,7 +154,7 @@ def decode(plain: dict[str, Any]) -> Model:
         centered=bool(plain["centered"]),
         skip=bool(plain["skip_missing"]),
         layout=layout,
-        steps=steps,
+        chain=steps,
         most_missing=float(plain["most_missing"]),
         fills_gaps=bool(plain["fills_gaps"]),
         constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
