@@ -29,6 +29,9 @@ def coverage(X, y, options, splits=200):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             cal = plskit.calibrate(X[train], y[train], **options)
-        for new in cal.assess(X[test]), cal.decomposition.model.assess(X[test]):
+        for new in (
+            cal.assess(X[test]),
+            cal.decomposition.truncate(cal.n_components).model.assess(X[test]),
+        ):
             shares += np.mean((new.lower <= y[test]) & (y[test] <= new.upper)), new.in_domain.mean()
     return np.reshape(shares, (splits, 4)).mean(axis=0)

@@ -9,7 +9,6 @@ from oracle import error, regression, signless_error, spectra
 from scipy import sparse
 
 import plskit
-from plskit._model import fitting as methods
 from plskit.strategies import problems
 
 
@@ -90,10 +89,10 @@ def test_validation_with_gaps_equals_refits_and_assess_works():
     assert "nan" not in f"{cal}{cal.report(X, y)}{cal.outliers()}"
 
 
-def test_complete_data_takes_the_fast_path(monkeypatch):
+def test_complete_data_takes_the_fast_path():
     X, y = regression()
-    monkeypatch.setitem(methods.fit.__globals__, "power_nipals", None)
     cal = plskit.calibrate(X, y, missing="skip")
+    assert not {"refit", "power"} & {*cal.cv.records.routes, cal.decomposition.fit.route}
     assert_array_equal(cal.coef, plskit.calibrate(X, y).coef)
     assert np.isfinite(cal.predict(with_gaps(X))).all()
 

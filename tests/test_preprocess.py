@@ -15,7 +15,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 import plskit
-from plskit._validation import engine
 from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay
 from plskit.split import kennard_stone
 
@@ -99,10 +98,10 @@ def test_linear_steps_give_coefficients_for_the_raw_spectrum():
             getattr(cal, name)
 
 
-def test_row_wise_steps_keep_the_fast_routes(monkeypatch):
+def test_row_wise_steps_keep_the_fast_routes():
     X, Y = spectra(50, 80)
-    monkeypatch.setattr(engine, "decompose", None)
     cv = plskit.cross_validate(X, Y, preprocess=[SNV(), SavitzkyGolay(7, 2)])
+    assert "refit" not in cv.records.routes
     assert_allclose(
         cv.rmse, plskit.cross_validate(SavitzkyGolay(7, 2).transform(SNV().transform(X)), Y).rmse
     )

@@ -27,10 +27,10 @@ LAYERS = [
     {"preprocess"},
     {"_engine"},
     {"_model"},
-    {"properties", "_validation", "strategies"},
+    {"properties", "_validation"},
     {"_diagnostics"},
     {"_jobs"},
-    {"plot", "sklearn", "dask"},
+    {"plot", "sklearn", "dask", "strategies"},
     {"__init__", "__main__"},
 ]
 

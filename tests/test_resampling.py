@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import error, regression, spectra
+from routes import study
 from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import plskit
-from plskit._validation import draws, permutation
+from plskit._engine import draws
+from plskit._validation.permutation import q2_one_by_one
+from plskit._validation.shuffles import q2_together
 from plskit.preprocess import MSC, Columns, SavitzkyGolay
 
 
@@ -78,21 +81,20 @@ def test_learned_steps_are_refitted_and_foreign_ones_refused():
     "options",
     [{}, {"scale": True, "scale_y": True}, {"center": False}, {"weights": np.arange(40) % 3}],
 )
-def test_batched_permutations_equal_separate_validations(monkeypatch, meat, method, data, options):
+def test_batched_permutations_equal_separate_validations(meat, method, data, options):
     X, Y = (
         (meat.X[:40], meat.Y[:40])
         if data == "tecator"
         else spectra(40, 8 if data == "tall" else 90, 2)
     )
-    results = []
-    for batched in (True, False):
-        monkeypatch.setattr(permutation, "_svd_per_fold_pays", lambda *_, answer=batched: answer)
-        results.append(
-            plskit.permutation_test(X, Y, 18, n_resamples=12, folds=4, method=method, **options)
-        )
-    assert_allclose(results[0].null_distribution, results[1].null_distribution, rtol=1e-6)
+    case = study(None, X, Y, 4, method, **options)
+    shuffles = draws.permutations(
+        np.arange(40), Y, case.training.row_weights, 12, np.random.default_rng(0)
+    )
+    assert_allclose(q2_together(case, 18, shuffles), q2_one_by_one(case, 18, shuffles), rtol=1e-6)
     q2 = plskit.cross_validate(X, Y, 18, folds=4, method=method, **options).q2[-1].mean()
-    assert results[0].statistic == pytest.approx(q2)
+    result = plskit.permutation_test(X, Y, 18, n_resamples=12, folds=4, method=method, **options)
+    assert result.statistic == pytest.approx(q2)
 
 
 @pytest.mark.parametrize("replicates", [1, 3])

@@ -6,34 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import error, prediction_error, refit_each_fold, regression, spectra
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from routes import ROUTES, UNSCALED, study, validate
+from sklearn.model_selection import GroupKFold, KFold
 
 import plskit
-from plskit._validation import engine, planner
+from plskit._jobs.calibration import calibrate_study
 from plskit.split import consecutive, interleaved
 from plskit.strategies import problems
 
-ROUTES = [
-    ("masked", False, False),
-    ("masked", True, False),
-    ("downdated", False, False),
-    ("downdated", True, False),
-    ("downdated", False, True),
-    ("downdated", True, True),
-    ("summed", False, False),
-    ("summed", True, False),
-    ("exact", False, False),
-    ("condensed", False, False),
-]
 
-
-def force(patch, route, rotated, principal, batch=3):
-    """Make the planner offer this route first."""
-    plan = planner.Plan(0.0, route, batch, rotated, principal)
-    patch.setattr(engine, "plans", lambda job: [plan, *planner.plans(job)])
-
-
-@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("route", ROUTES)
 @given(
     problems(max_condition=1e4, max_offset=1e3).filter(lambda x: len(x.X) > 5 and x.condition > 1),
     st.sampled_from(["pls", "pcr"]),
@@ -46,28 +28,27 @@ def force(patch, route, rotated, principal, batch=3):
 def test_every_route_equals_a_refit(route, x, method, k, scale, scale_y, center, weighted):
     n, rng = len(x.X), np.random.default_rng(x.seed)
     folds = rng.permutation(n) % k
-    options = {"method": method, "scale": not any(route[1:]) and scale, "scale_y": scale_y}
+    options = {"method": method, "scale": route not in UNSCALED and scale, "scale_y": scale_y}
     options |= {
         "center": center or x.offset > 1,
         "weights": rng.integers(1, 4, n) if weighted else None,
     }
     A = min(x.n_components, n - np.bincount(folds).max() - 1)
-    with pytest.MonkeyPatch.context() as patch:
-        force(patch, *route)
-        cv = plskit.cross_validate(x.X, x.Y, A, folds=folds, **options)
+    cv = validate(route, x.X, x.Y, A, folds, **options)
     assert (
         prediction_error(cv.predictions, refit_each_fold(x.X, x.Y, A, folds, **options), x.Y) < 1e-6
     )
 
 
-@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("method", ["pls", "pcr"])
-def test_no_route_falls_back_on_ordinary_data(monkeypatch, route, method):
-    X, Y = spectra(60, 25, 2)
-    force(monkeypatch, *route)
-    monkeypatch.setattr(engine, "plans", lambda job, first=engine.plans: first(job)[:1])
-    monkeypatch.setattr(engine, "decompose", None)
-    cal = plskit.calibrate(X, Y, 5, n_components=4, method=method, folds=interleaved(60, 7))
+@pytest.mark.parametrize("p", [25, 90])
+def test_no_route_falls_back_on_ordinary_data(route, method, p):
+    if method == "pcr" and route in ("one trip", "sharp axes"):
+        pytest.skip("the route is for PLS")
+    X, Y = spectra(60, p, 2)
+    cal = calibrate_study(study(route, X, Y, interleaved(60, 7), method), 5, 4)
+    assert cal.cv.records.routes == {route: 7}
     assert (
         prediction_error(
             cal.cv.predictions, refit_each_fold(X, Y, 5, interleaved(60, 7), method=method), Y
@@ -99,14 +80,13 @@ SPOILS = pytest.mark.parametrize(
 
 
 @SPOILS
-@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("method", ["pls", "pcr"])
-def test_every_route_survives_spoiled_data(monkeypatch, route, how, scale, method):
-    (X, Y), folds, scale = spectra(40, 8), interleaved(40, 8), scale and not any(route[1:])
+def test_every_route_survives_spoiled_data(route, how, scale, method):
+    (X, Y), folds, scale = spectra(40, 8), interleaved(40, 8), scale and route not in UNSCALED
     spoil(X, Y, how)
-    force(monkeypatch, *route)
-    cv = plskit.cross_validate(X, Y, 8, folds=folds, scale=scale, method=method)
+    cv = validate(route, X, Y, 8, folds, scale=scale, method=method)
     expected = refit_each_fold(X, Y, 8, folds, scale=scale, method=method)
     assert prediction_error(cv.predictions, expected, np.delete(Y, 7, 0)) < 1e-6
 
@@ -248,8 +228,12 @@ def test_folds_come_in_every_form():
         ({"folds": np.arange(29)}, "30 rows but folds has 29"),
         ({"groups": np.ones(30)}, "single group"),
         ({"groups": [None, *range(29)]}, "groups is missing at row 0"),
-        ({"folds": ShuffleSplit(5, test_size=0.5, random_state=0)}, "overlap at row"),
-        ({"folds": TimeSeriesSplit(3)}, "does not train on exactly the other rows"),
+        ({"folds": [(range(20), range(19, 30))]}, "Fold 0 has row 19 in both"),
+        ({"folds": [[0, 1], [2, 30]]}, "Fold 1 does not fit 30 rows"),
+        ({"folds": [(range(20), [])]}, "Fold 0 has no test rows"),
+        ({"folds": iter([])}, "yields no fold"),
+        ({"folds": "loo", "repeats": 2}, "these folds are fixed"),
+        ({"folds": [(range(20), range(20, 30))], "groups": np.arange(30) // 3}, "parts row 20"),
         ({"folds": np.arange(30) % 2, "groups": np.arange(30) // 3}, "from the rest of its group"),
         ({"method": "svm"}, "'pls', 'pcr', 'opls'"),
         ({"max_components": 10**9}, "out of range"),
@@ -315,12 +299,12 @@ def test_pcr_ends_when_all_that_is_left_is_rounding(offset, seed):
 
 
 @pytest.mark.parametrize("covariance", 10.0 ** -np.arange(3, 9))
-def test_rotation_lends_no_covariance_to_a_component_that_has_little(monkeypatch, covariance):
+@pytest.mark.parametrize("route", ["kernel", "axes"])
+def test_the_kernel_lends_no_covariance_to_a_component_that_has_little(route, covariance):
     rng = np.random.default_rng(0)
     U = np.linalg.qr(np.c_[np.ones(12), rng.normal(size=(12, 3))])[0][:, 1:]
     T = np.r_[U[:, :2] * [1, 1e-3], [[0.3, 3e-4], [-0.2, 5e-4]]]
     X, y = T @ rng.normal(size=(2, 50)), np.r_[U @ [1, covariance, 1], 0, 0]
     folds = np.r_[np.arange(12) % 3, 3, 3]
-    force(monkeypatch, "masked", True, False)
-    cv = plskit.cross_validate(X, y, 2, folds=folds)
+    cv = validate(route, X, y, 2, folds)
     assert prediction_error(cv.predictions, refit_each_fold(X, y, 2, folds), y) < 1e-6

@@ -11,12 +11,12 @@ from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.performance import Performance
 from plskit._jobs.calibration import Calibration, calibrate
 from plskit._jobs.classifier import Classifier, classify
+from plskit._jobs.methods import opls, pca, pcr, pls
 from plskit._jobs.summary import Summary, summarize
 from plskit._model.assessment import Assessment
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition
 from plskit._model.file import load, save
-from plskit._model.fitting import opls, pca, pcr, pls
 from plskit._model.model import Model
 from plskit._validation.classes import ClassValidation
 from plskit._validation.cross_validation import cross_validate

@@ -13,6 +13,7 @@ from plskit._jobs.summary import Summary
 from plskit._model.class_model import ClassModel
 from plskit._model.file import Saveable, model_to_keep
 from plskit._model.model import Model
+from plskit.preprocess._chain import StepsLike
 
 with needs("dask", "dask[array]"):
     import dask.array as da
@@ -28,7 +29,7 @@ def summarize(
     *,
     weights: Any = None,
     groups: Any = None,
-    preprocess: Any = (),
+    preprocess: StepsLike = (),
 ) -> Summary:
     """Summarise Dask arrays block by block, and merge the summaries in a tree.
 
@@ -70,7 +71,7 @@ def summarize(
 def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int) -> Summary:
     stream = Stream(folds, steps)
     stream.add(chunk, number)
-    return Summary._of(stream)
+    return Summary.of(stream)
 
 
 def _by_rows(M: Any, name: str, dimensions: tuple[int, ...]) -> Any:
@@ -120,10 +121,10 @@ def predict(fitted: Saveable, X: Any) -> Any:
     """
     model: Model = model_to_keep(fitted)
     X = _by_rows(X, "X", (2,))
-    model._read(np.zeros((0, X.shape[1])))  # refuse a wrong width now, not at compute time
+    model.predictor.read(np.zeros((0, X.shape[1])))  # refuse a wrong width now, not at compute time
     if isinstance(model, ClassModel):
         return X.map_blocks(model.predict, drop_axis=1, meta=model.classes[:0])
-    if model.layout.flat:
+    if model.predictor.layout.flat:
         return X.map_blocks(model.predict, drop_axis=1, meta=np.zeros(0))
     chunks = (X.chunks[0], (len(model.Q),))
     return X.map_blocks(model.predict, chunks=chunks, meta=np.zeros((0, 0)))

@@ -3,11 +3,11 @@
 import numpy as np
 
 from plskit._data.arrays import TableLike, check_finite, read
-from plskit._data.options import encode, whole
+from plskit._data.options import LabelsLike, encode, whole
 from plskit._linalg.algebra import Array, Index, dot
 from plskit._linalg.matrix import dense, is_sparse, spans
 
-__all__ = ["consecutive", "interleaved", "kennard_stone"]
+__all__ = ["consecutive", "forward", "interleaved", "kennard_stone"]
 
 
 def consecutive(n: int, k: int) -> Index:
@@ -24,7 +24,36 @@ def interleaved(n: int, k: int) -> Index:
     return np.arange(n) % whole(k, "k", 2, n)
 
 
-def kennard_stone(X: TableLike, n_train: int, *, groups: TableLike = None) -> tuple[Index, Index]:
+def forward(n: int, k: int, gap: int = 0) -> list[tuple[Index, Index]]:
+    """Return k (train, test) pairs in which each fold predicts the rows after those it trains on.
+
+    They are the pairs of scikit-learn's ``TimeSeriesSplit(k, gap=gap)``.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows, which are in time order.
+    k : int
+        The number of folds. Each tests n // (k + 1) rows, and the last ends with the last row.
+    gap : int, default 0
+        The rows to leave unused between the training and the test rows.
+
+    Returns
+    -------
+    list of (ndarray of int, ndarray of int)
+    """
+    n = whole(n, "n", 2)
+    k = whole(k, "k", 1, n - 1)
+    size = n // (k + 1)
+    first = n - k * size
+    gap = whole(gap, "gap", 0, first - 1)
+    rows = np.arange(n)
+    return [(rows[: start - gap], rows[start : start + size]) for start in range(first, n, size)]
+
+
+def kennard_stone(
+    X: TableLike, n_train: int, *, groups: LabelsLike | None = None
+) -> tuple[Index, Index]:
     """Choose training rows that span X evenly, by Kennard and Stone's rule.
 
     It starts from the two rows farthest apart, and keeps adding the row farthest from all those

@@ -12,9 +12,9 @@ import numpy as np
 
 from plskit._data.extras import needs
 from plskit._data.options import choice, whole
+from plskit._jobs.methods import opls, pca, pcr, pls
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import Decomposition
-from plskit._model.fitting import opls, pca, pcr, pls
 
 with needs("strategies", "hypothesis"):
     from hypothesis import strategies as st

@@ -1,79 +1,123 @@
-"""The outcome of a fit, free of the training rows."""
+"""The outcome of a fit, free of the training rows. Leading axes are members of a batch."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from plskit._linalg.algebra import Array, Index, Mask, peak_sign, safe_length
+from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, safe_length
 
 
-@dataclass(frozen=True, eq=False)
-class Components:
-    """Scaling and factors. Components are rows: W, P, R (A, p); Q (A, m); the rest (A,).
+class Factors(NamedTuple):
+    """What a loop finds, with components as rows: W, P, R (..., A, p), Q (..., A, m) and ‖t‖."""
 
-    E₀ = (X − x_mean) ∘ x_gain, and likewise F₀. `score_norms` holds each ‖t‖.
-    """
-
-    x_mean: Array
-    x_gain: Array
-    y_mean: Array
-    y_gain: Array
     W: Array
     P: Array
     R: Array
     Q: Array
-    score_norms: Array
-    x_explained: Array
-    y_explained: Array
+    norms: Array
 
-    def __post_init__(self) -> None:
-        # One memory layout, so that a model gives the same bits however it was made.
-        for name in _FIELDS:
-            array = vars(self)[name] = np.ascontiguousarray(vars(self)[name])
-            array.setflags(write=False)
+    def only(self, real: Mask) -> "Factors":
+        """Return the factors with zeros for the components (..., A) that are not real."""
+        if real.all():
+            return self
+        W, P, R, Q = (np.where(real[..., None], M, 0) for M in self[:4])
+        return Factors(W, P, R, Q, np.where(real, self.norms, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The responses as a function of the scores: F₀ = (Y − y_mean) ∘ y_gain ≈ TQ.
+
+    `n_rows` is the total weight of the training rows, and `score_norms` (..., A) holds each ‖t‖
+    on them. A component that a member could not fit has zeros.
+    """
+
+    n_rows: Array
+    y_mean: Array
+    y_gain: Array
+    Q: Array
+    score_norms: Array
+
+    def __getitem__(self, members: int | slice | Index) -> Self:
+        arrays = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return type(self)(**{name: M[members] for name, M in arrays.items() if M is not None})
 
     @cached_property
     def y_loadings(self) -> Array:
-        """Q in the units of Y, of shape (A, m)."""
-        return self.Q / np.where(self.y_gain == 0, np.inf, self.y_gain)
+        """Q in the units of Y, of shape (..., A, m)."""
+        return ratio(self.Q, self.y_gain[..., None, :])
+
+    def predictions(self, T: Array) -> Array:
+        """Return the predictions (..., h, m, A + 1) from scores (..., h, A), for each count."""
+        size = T.shape[-1] + 1
+        terms = np.empty((*T.shape[:-1], self.y_mean.shape[-1], size))
+        terms[..., 0] = self.y_mean[..., None, :]
+        np.multiply(T[..., None, :], self.y_loadings.mT[..., None, :, :], out=terms[..., 1:])
+        # As a product, the running sum is several times faster than cumsum on a short axis.
+        return (terms.reshape(-1, size) @ np.tri(size).T).reshape(terms.shape)
+
+    def whitened(self, T: Array) -> Array:
+        """Return scores (..., h, A) divided by the norms of the training scores."""
+        return ratio(T, self.score_norms[..., None, :])
+
+    def t2(self, T: Array) -> Array:
+        """Return Hotelling's T² (..., h) of scores (..., h, A)."""
+        whitened = self.whitened(T)
+        return (self.n_rows[..., None] - 1) * dot(whitened, whitened)
+
+
+@dataclass(frozen=True, eq=False)
+class Components(Regression):
+    """A regression, with the scores as a function of X: T = E₀Rᵀ, E₀ = (X − x_mean) ∘ x_gain.
+
+    W, P and R are (..., A, p). A gain of 0 marks a constant column. `explained` (..., 2, A) holds
+    each component's share of the squares of X and of Y; folds and resamples do without it.
+    """
+
+    x_mean: Array
+    x_gain: Array
+    W: Array
+    P: Array
+    R: Array
+    explained: Array | None = None
+
+    @cached_property
+    def coef(self) -> Array:
+        """The coefficients in original units, of shape (..., m, p)."""
+        return self.y_loadings.mT @ self.R * self.x_gain[..., None, :]
+
+    @cached_property
+    def needed_gain(self) -> Array | None:
+        """`x_gain`, or None if it changes nothing."""
+        return None if np.all(self.x_gain == 1) else self.x_gain
+
+    @property
+    def x_explained(self) -> Array:
+        """Each component's share of the squares of E₀, of shape (A,)."""
+        assert self.explained is not None
+        return np.asarray(self.explained[0])
+
+    @property
+    def y_explained(self) -> Array:
+        """Each component's share of the squares of F₀, of shape (A,)."""
+        assert self.explained is not None
+        return np.asarray(self.explained[1])
 
     def first(self, count: int) -> "Components":
-        """Return the first `count` components."""
-        return replace(self, **{name: getattr(self, name)[:count] for name in _FIELDS[4:]})
-
-    def deflated_in(self, order: Index, leaders: Mask) -> tuple["Components", Array]:
-        """Deflate by the same weights in another order, which leaves the predictions unchanged.
-
-        The components that `leaders` marks take their sign from q, the others from w.
-        Return them in their old places, with the matrix that takes the old scores to the new.
-        """
-        norms = self.score_norms
-        # E₀Wᵀ = T(PWᵀ), so Gram–Schmidt on the scores needs only this small matrix.
-        basis, triangle = np.linalg.qr((norms[:, None] * (self.P @ self.W.T))[:, order])
-        back = np.argsort(order)
-        basis, sizes = basis[:, back], np.diagonal(triangle)[back]
-        forward = basis * sizes / norms[:, None]
-        inverse = (basis / sizes * norms[:, None]).T
-        signs = np.where(leaders, peak_sign(inverse @ self.Q), peak_sign(self.W))
-        forward, inverse = forward * signs, inverse * signs[:, None]
-        P, Q, sizes = inverse @ self.P, inverse @ self.Q, np.abs(sizes)
-
-        def shares(loadings: Array, old: Array) -> Array:
-            parts = sizes * safe_length(loadings)
-            return np.asarray(old.sum() * (parts / safe_length(parts)) ** 2)
-
-        turned = replace(
+        """Return the first `count` components of a single fit."""
+        return replace(
             self,
-            W=self.W * signs[:, None],
-            P=P,
-            R=forward.T @ self.R,
-            Q=Q,
-            score_norms=sizes,
-            x_explained=shares(P, self.x_explained),
-            y_explained=shares(Q, self.y_explained),
+            W=self.W[:count],
+            P=self.P[:count],
+            R=self.R[:count],
+            Q=self.Q[:count],
+            score_norms=self.score_norms[:count],
+            explained=None if self.explained is None else self.explained[:, :count],
         )
-        return turned, forward
 
 
-_FIELDS = tuple(field.name for field in fields(Components))
+def shares(norms: Array, loadings: Array, whole: Array | float) -> Array:
+    """Return the share (A,) that each tpᵀ has of a matrix whose norm is `whole`."""
+    return ratio(norms * safe_length(loadings), whole) ** 2

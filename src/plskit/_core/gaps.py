@@ -35,7 +35,7 @@ def regress_on_own_rows(c: Components, T: Array, Y: Array, weights: Array) -> Co
         F -= np.outer(t, q)
         left.append(safe_length(np.nan_to_num(F * roots).ravel()))
     explained = -np.diff(ratio(np.array(left), left[0]) ** 2)
-    return replace(c, y_mean=y_mean, Q=Q, y_explained=explained)
+    return replace(c, y_mean=y_mean, Q=Q, explained=np.array([c.x_explained, explained]))
 
 
 def _least_squares(design: Array, y: Array, weights: Array) -> Array:

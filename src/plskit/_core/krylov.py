@@ -1,61 +1,121 @@
-"""Golub–Kahan bidiagonalisation with thick restarts: a few singular vectors, to full precision."""
+"""Golub–Kahan bidiagonalisation with thick restarts: a few singular vectors, to full precision.
+
+The steps are those of Golub and Kahan (1965), and the restarts those of Baglama and Reichel (2005).
+"""
 
 from typing import Any, Protocol
 
 import numpy as np
 
-from plskit._core.operators import Rows
-from plskit._linalg.algebra import EPS, TINY, Array, length, project_off, unit, vecmat
+from plskit._core.cross_products import CrossProduct
+from plskit._core.rounding import Rounding
+from plskit._core.rows import Rows
+from plskit._linalg.algebra import EPS, TINY, Array, dot, length, project_off, unit, vecmat
 from plskit._linalg.matrix import spans
+
+# A vector has converged when its residual is this share of its singular value.
+_CONVERGED = 1e-12
+# Converged values that move by more than this share have met a new copy of a repeated one.
+_STEADY = 1e-10
+# Values that agree to half their digits are a sign of copies, as is a step that small.
+_TIED = 1e-8
 
 
 class Steppable(Protocol):
-    """A batch of matrices with `p` columns and the sums of squares `formed`.
+    """A batch of matrices with `order` columns, whose entries have the sums of `squares` (...,).
 
     Their singular values below `floor` are rounding, and need not converge.
     """
 
-    batch: tuple[int, ...]
-    p: int
-    formed: Array
+    order: int
+    squares: Array
     floor: Array
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take one step, αu = E₀v − βu, and return α and E₀ᵀu."""
 
 
-class Transposed:
-    """E₀ᵀ, so that the basis has n entries in place of p."""
+class OnRows:
+    """E₀, with inner products over the rows weighted."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.batch, self.p = rows.batch, rows.Z.shape[0]
-        self.formed, self.floor = rows.formed, rows.floor
-        self._rows, self._u = rows, np.zeros(1)
+    def __init__(self, rows: Rows, rounding: Rounding) -> None:
+        self.order = rows.Z.shape[1]
+        self.squares = rounding.squares
+        self.floor = rounding.floor
+        self._rows = rows
+        self._u: Array | None = None
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take a step, for one trip to memory."""
+        weights = self._rows.weights
+        t, back = self._rows.there_and_back(
+            v, None if self._u is None else beta[..., None] * self._u
+        )
+        alpha = np.sqrt(dot(t, t if weights is None else t * weights))
+        shrink = (1 / (alpha + TINY**0.5))[..., None]
+        self._u = t * shrink
+        return alpha, back * shrink
+
+
+class Transposed:
+    """E₀ᵀ, so that the basis has n entries in place of p. They carry the root of the weights."""
+
+    def __init__(self, rows: Rows, rounding: Rounding) -> None:
+        self.order = rows.Z.shape[0]
+        self.squares = rounding.squares
+        self.floor = rounding.floor
+        self.root = np.ones(1) if rows.weights is None else np.sqrt(rows.weights)[..., None, :]
+        self._rows = rows
+        self._u = np.zeros(1)
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
         """Take a step with E₀ᵀ for E₀."""
-        t = self._rows.combine(v[..., None, :])
+        t = self._rows.combine(v[..., None, :] * self.root)
         t -= beta[..., None, None] * self._u
         alpha = length(t)
         self._u = np.multiply(t, (1 / (alpha + TINY))[..., None], out=t)
-        return alpha[..., 0], self._rows.times(self._u)[..., 0, :]
+        return alpha[..., 0], (self._rows.times(self._u) * self.root)[..., 0, :]
 
 
-class Deflated:
-    """E₀ without the orthonormal directions `known` (..., k, p)."""
+class Deflated(OnRows):
+    """E₀ without the orthonormal directions `found` (..., k, p)."""
 
-    def __init__(self, rows: Rows, known: Array) -> None:
-        self.batch, self.p = rows.batch, rows.p
-        self.formed, self.floor = rows.ordinary, rows.floor
-        self._rows, self._known = rows, known
-
-    def _without(self, v: Array) -> Array:
-        return project_off(project_off(v[..., None, :], self._known), self._known)[..., 0, :]
+    def __init__(self, rows: Rows, rounding: Rounding, found: Array) -> None:
+        super().__init__(rows, rounding._replace(squares=rounding.ordinary))
+        self._found = found
 
     def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
-        """Take a step that stays outside the known directions."""
-        alpha, g = self._rows.advance(self._without(v), beta)
-        return alpha, self._without(g)
+        """Take a step that stays outside the directions found."""
+        alpha, back = super().advance(self._outside(v), beta)
+        return alpha, self._outside(back)
+
+    def _outside(self, v: Array) -> Array:
+        return project_off(project_off(v[..., None, :], self._found), self._found)[..., 0, :]
+
+
+class OnCrossProducts:
+    """The root of E₀ᵀE₀ + ridge. `lost` marks the members whose rounding outgrew the ridge."""
+
+    def __init__(self, multiply: CrossProduct, order: int, squares: Array) -> None:
+        self.order = order
+        self.squares = squares
+        # Far above the rounding in the product, so that no pivot turns negative.
+        self.ridge = 1e4 * EPS * squares + TINY
+        self.floor = np.sqrt(2 * self.ridge)
+        self.lost = np.zeros(squares.shape, dtype=bool)
+        self._multiply = multiply
+
+    def advance(self, v: Array, beta: Array) -> tuple[Array, Array]:
+        """Take a step without forming u: α is a pivot of Cholesky's method."""
+        back = self._multiply(v) + self.ridge[..., None] * v
+        pivot = dot(v, back) - beta**2
+        lost = ~(pivot > self.ridge / 4)
+        if np.count_nonzero(lost):
+            self.lost = self.lost | lost
+            pivot = np.where(lost, self.ridge, pivot)
+            back = np.where(lost[..., None], 0, back)
+        alpha = np.sqrt(pivot)
+        return alpha, back / alpha[..., None]
 
 
 def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
@@ -63,30 +123,30 @@ def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
 
     Return the singular values found, at least `count`, and the vectors (..., count, p).
     """
-    basis = _Basis(data, min(data.p, 3 * count + 20))
+    basis = _Basis(data, min(data.order, 3 * count + 20))
     # One member stands for the batch until it has converged; then all are checked.
-    scout = np.unravel_index(0, data.batch) if data.batch else ()
-    settled, steps, patience = None, count + 8 + count // 4 * bool(data.batch), 0
+    scout = np.unravel_index(0, data.squares.shape) if data.squares.shape else ()
+    settled, steps, patience = None, count + 8 + count // 4 * bool(data.squares.shape), 0
     while True:
         basis.extend(steps, keep=count + (basis.room - count) // 3)
-        if basis.size == data.p:
+        if basis.size == data.order:
             sigma, right, _ = basis.ritz((), count)
             return sigma, basis.vectors(right[..., :count, :])
         sigma, right, converged = basis.ritz(scout, count)
         leading = np.maximum(sigma[:count], data.floor[scout])
-        drift = 1e-10 * leading + 16 * EPS * np.sqrt(data.formed[scout])
+        drift = _STEADY * leading + 16 * EPS * np.sqrt(data.squares[scout])
         steady = settled is not None and np.all(np.abs(leading - settled) <= drift)
         settled, steps = leading if converged else None, max(2, basis.steps // 10)
         if converged and (steady or basis.steps > patience > 0):
-            if data.batch:
+            if data.squares.shape:
                 sigma, right, converged = basis.ritz((), count)
             if converged.all():
                 return sigma, basis.vectors(right[..., :count, :])
-            scout, settled = np.unravel_index(converged.argmin(), data.batch), None
+            scout, settled = np.unravel_index(converged.argmin(), data.squares.shape), None
         elif converged:
             # A second copy of a repeated singular value grows out of rounding only after the first
             # has converged. So go on a while, and as long again where there are signs of copies.
-            ties = np.any(-np.diff(sigma[: count + 1]) < 1e-8 * sigma[:count])
+            ties = np.any(-np.diff(sigma[: count + 1]) < _TIED * sigma[:count])
             steps = basis.steps if ties or basis.broke_down[scout] else max(4, basis.steps // 5)
             patience = patience or 2 * count * basis.steps  # time enough for every copy
 
@@ -96,33 +156,32 @@ class _Basis:
 
     def __init__(self, data: Steppable, room: int) -> None:
         self._data, self._rng, self.room = data, np.random.default_rng(0), room
-        self.V = np.empty((*data.batch, room + 1, data.p))
-        self.V[..., 0, :] = unit(self._rng.random(data.p) - 0.5)
-        self.B = np.zeros((*data.batch, room, room + 1))  # the last column couples the next row
-        self.size, self.steps, self.broke_down = 0, 0, np.zeros(data.batch, dtype=bool)
+        self.V = np.empty((*data.squares.shape, room + 1, data.order))
+        self.V[..., 0, :] = unit(self._rng.random(data.order) - 0.5)
+        self.B = np.zeros(
+            (*data.squares.shape, room, room + 1)
+        )  # the last column couples the next row
+        self.size, self.steps, self.broke_down = 0, 0, np.zeros(data.squares.shape, dtype=bool)
 
     def extend(self, steps: int, keep: int) -> None:
         """Take more steps, until the space is spanned. A full basis shrinks to its best `keep`."""
         data, V, B = self._data, self.V, self.B
         for _ in range(steps):
             k = self.size
-            if k == data.p:
+            if k == data.order:
                 return
             if k == self.room:
-                k, v, beta = keep, self._restart(keep), np.zeros(data.batch)
+                k, v, beta = keep, self._restart(keep), np.zeros(data.squares.shape)
             else:
                 v, beta = V[..., k, :], B[..., k - 1, k]
             alpha, g = data.advance(v, beta)
             # Noise at the level of rounding opens a new direction when the old ones run out.
-            noise = (EPS * (length(g) + EPS * np.sqrt(data.formed) + TINY**0.25) / np.sqrt(data.p))[
-                ..., None
-            ]
-            g, beta = _orthogonalised(
-                g, V[..., : k + 1, :], noise * (self._rng.random(data.p) - 0.5)
-            )
+            rounding = EPS * (length(g) + EPS * np.sqrt(data.squares) + TINY**0.25)
+            noise = rounding[..., None] / data.order**0.5 * (self._rng.random(data.order) - 0.5)
+            g, beta = _orthogonalised(g, V[..., : k + 1, :], noise)
             np.multiply(g, (1 / (beta + TINY))[..., None], out=V[..., k + 1, :])
             B[..., k, k], B[..., k, k + 1] = alpha, beta
-            self.broke_down |= beta < 1e-8 * alpha
+            self.broke_down |= beta < _TIED * alpha
             self.size, self.steps = k + 1, self.steps + 1
 
     def _restart(self, keep: int) -> Array:
@@ -143,9 +202,9 @@ class _Basis:
         left, sigma, right = np.linalg.svd(B[..., :-1])
         residual = np.abs(B[..., -1, -1:] * left[..., -1, :count])
         leading, floor = sigma[..., :count], self._data.floor[member][..., None]
-        allowed = 1e-12 * leading + 4 * EPS * sigma[..., :1] + TINY**0.25
+        allowed = _CONVERGED * leading + 4 * EPS * sigma[..., :1] + TINY**0.25
         if self.steps > 8 * self.room:  # the rounding in the products may allow no better
-            allowed += EPS * np.sqrt(self._data.formed[member])[..., None]
+            allowed += EPS * np.sqrt(self._data.squares[member])[..., None]
         return sigma, right, np.all((residual <= allowed) | (leading <= floor), axis=-1)
 
     def vectors(self, coordinates: Array) -> Array:

@@ -2,20 +2,23 @@
 
 Every step is a regression through the origin. With gaps, each one runs over the entries that
 exist; E and F hold zeros in the gaps, and a mask of ones and zeros supplies the denominators.
+The method is Wold's (1966), as Nelson, Taylor and MacGregor (1996) describe it for gaps.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from plskit._core.components import Factors
 from plskit._core.nipals import rotations
-from plskit._core.operators import Factors, is_rounding
+from plskit._core.rounding import Rounding
 from plskit._linalg.algebra import EPS, TINY, Array, dot, length, ratio, unit
 from plskit._linalg.matrix import added, spans
 
 MAX_ITERATIONS = 30_000
-_TOLERANCE = 1e-12
+_TOLERANCE = 1e-12  # a step this short leaves 1e-8, even if two directions are tied to four digits
 
 
 @dataclass
@@ -65,54 +68,62 @@ class Gapped:
         return squares
 
 
+class Iterated(NamedTuple):
+    """The factors, the scores (A, n), the `explained` shares (2, A), and unsettled components."""
+
+    factors: Factors
+    T: Array
+    explained: Array
+    stalled: tuple[int, ...]
+
+
 def power_nipals(
-    E: Gapped,
-    F: Gapped,
-    weights: Array,
-    n_components: int,
-    supervised: bool,
-    blur: Array,
-    ordinary: Array,
-) -> tuple[Factors, Array, list[int]]:
-    """Fit PLS if `supervised`, or else PCR, deflating E and F in place.
+    X: Array, Y: Array, weights: Array, rounding: Rounding, count: int, supervised: bool
+) -> Iterated:
+    """Fit PLS if `supervised`, or else PCR, to centred X and Y, which it overwrites."""
+    E, F = Gapped.of(X), Gapped.of(Y)
+    n, p = X.shape
+    m = Y.shape[1]
+    W, P, Q, T = (np.zeros((count, size)) for size in (p, p, m, n))
+    left: list[list[Array]] = [[weights @ dot(M.values, M.values) for M in (E, F)]]
+    stalled = []
+    rng = np.random.default_rng(0)
 
-    Return the factors, whose T is not weighted; the sums of squares of E and F after 0, 1, …
-    components, of shape (A + 1, 2); and the components that did not converge.
-    """
-    (n, p), m = E.values.shape, F.values.shape[1]
-    W, P, Q, T = (np.zeros((n_components, size)) for size in (p, p, m, n))
-    left = [[weights @ dot(M.values, M.values) for M in (E, F)]]
-    stalled, rng = [], np.random.default_rng(0)
-
-    for a in range(n_components):
+    for a in range(count):
         x_left, y_left = left[-1]
         start = rng.normal(size=(m if supervised else p,))
-        w, t, covariance, converged = _iterate(E, F if supervised else None, weights, start, x_left)
+        w, t, converged = _iterate(E, F if supervised else None, weights, start, x_left)
         if E.present is None:  # deflation leaves rounding along the earlier weights
             w = unit(w - (W[:a] @ w) @ W[:a])
             t = E.regress_rows(w)
 
-        exact_fit = supervised and y_left <= (4 * EPS) ** 2 * left[0][1]
-        no_covariance = covariance <= EPS * np.sqrt(ordinary)
-        tt, Ft, rounding = weights @ (t * t), (weights * t) @ F.values, dot(blur * w, blur * w)
-        spent = is_rounding(tt, dot(Ft, Ft), y_left / n, rounding) if supervised else tt < rounding
-        if exact_fit or no_covariance or spent:
+        norm = np.sqrt([weights @ (t * t)])
+        if supervised:
+            covariances = (weights * t) @ F.values
+            gain = dot(covariances, covariances) / (norm**2 + TINY)
+            real = rounding.is_real(w[None], norm, gain, np.array([y_left]), left[0][1], n)
+        else:
+            real = norm > rounding.of_scores(w[None])
+        if not real[0]:
             break
         if not converged:
             stalled.append(a)
-        W[a], T[a] = w, t
+        W[a] = w
+        T[a] = t
         P[a] = E.regress_columns(t, weights) if supervised else w
         Q[a] = F.regress_columns(t, weights)
         left.append([weights @ E.deflate(t, P[a]), weights @ F.deflate(t, Q[a])])
 
     W, P, Q, T = (M[: len(left) - 1] for M in (W, P, Q, T))
-    return Factors(W, P, rotations(W, P), Q, (T * T) @ weights, T), np.array(left), stalled
+    factors = Factors(W, P, rotations(W, P), Q, np.sqrt((T * T) @ weights))
+    explained = -np.diff(left, axis=0) / (np.array(left[0]) + TINY)
+    return Iterated(factors, T, explained.T, tuple(stalled))
 
 
 def _iterate(
     E: Gapped, F: Gapped | None, weights: Array, start: Array, x_squares: Array
-) -> tuple[Array, Array, Array, bool]:
-    """Alternate the regressions of one component. Return w, t, ‖Eᵀu‖ / ‖u‖, and if w settled."""
+) -> tuple[Array, Array, bool]:
+    """Alternate the regressions of one component. Return w, t, and whether w settled."""
     # A mix of all columns, since any single one can be orthogonal to the answer.
     u = (F or E).regress_rows(start)
     w = step = np.zeros(E.values.shape[1])
@@ -128,9 +139,9 @@ def _iterate(
         t = E.regress_rows(w)
         rounding = 4 * EPS * np.sqrt(x_squares) / (covariance + TINY**0.25)
         if (F and len(start) == 1) or length(step) <= _TOLERANCE + rounding:
-            return w, t, covariance, True
+            return w, t, True
         u = F.regress_rows(unit(F.regress_columns(t, weights))) if F else t
-    return w, t, covariance, False
+    return w, t, False
 
 
 def score_with_gaps(E: Array, W: Array, P: Array) -> tuple[Array, Array, Array]:

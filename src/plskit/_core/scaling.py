@@ -17,22 +17,12 @@ CONSTANT_SPREAD = 32 * EPS
 
 
 class Scaling(NamedTuple):
-    """The map from X to E₀ = (X − mean) ∘ gain, with ‖E₀‖ and the columns that are not zero."""
+    """The map from X to E₀ = (X − mean) ∘ gain, with the norms of E₀ and of its columns."""
 
     mean: Array
     gain: Array
     norm: float
-    varies: Mask
-    norms: Array | None = None
-
-
-def dwarfing(norms: Array, factor: float = 1e4) -> Mask:
-    """Mark the columns, such as a timestamp, that are `factor` times as large as most."""
-    varying = norms[norms > 0]
-    if not len(varying):
-        return norms > 0
-    middle = (len(varying) - 1) // 2
-    return np.asarray(norms > factor * np.partition(varying, middle)[middle])
+    column_norms: Array
 
 
 def safe_unit(norm: float) -> float:
@@ -69,7 +59,7 @@ def learn(
     if not center:
         norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
     norms *= gain
-    return Scaling(mean, gain, float(safe_length(norms)), norms > 0, norms)
+    return Scaling(mean, gain, float(safe_length(norms)), norms)
 
 
 def learn_responses(

@@ -4,87 +4,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.scaling import CONSTANT_SPREAD, FAR, Scale, gain_for, is_constant
+from plskit._core.scaling import Scale, gain_for, is_constant
 from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, dot
-from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse, spans
 
 
-class Shifted(NamedTuple):
-    """X as Z + origin, with Z near enough to zero to be centred after each product.
+class Sums(NamedTuple):
+    """Weighted sums over each member's rows: of the weights (...,), values and squares (..., p).
 
-    `varies` marks the columns that are not constant, where Z does not hold the others as zeros.
-    `noisy` marks those that are constant only up to rounding.
+    The squares may come summed over the columns (..., 1), where no column has a gain of its own.
+    If they are a difference, `raw_squares` holds them before the subtraction.
     """
 
-    Z: Matrix
-    origin: Array
-    varies: Array | None
-    noisy: Mask = np.zeros(1, dtype=bool)
-
-
-def shift(
-    X: Raw, weights: Array | None, center: bool, scale: Scale, copy_up_to: int = SMALL
-) -> Shifted | None:
-    """Choose an origin from a few rows. Return None if the magnitudes need `learn`'s care."""
-    n, p = X.shape
-    used = range(n) if weights is None else np.flatnonzero(weights)
-    sample = dense(X[[used[(2 * i + 1) * len(used) // 14] for i in range(7)]])
-    a, b, c = sample[::3]
-    # The median of three: one wild row cannot move it, and a constant column has its own value.
-    origin = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    spread = np.maximum(sample.max(axis=0) - origin, origin - sample.min(axis=0))
-    size = np.maximum(spread, np.abs(origin) * EPS)
-    smallest = size.min(initial=1.0, where=size > 0) if scale else size.max() or 1.0
-    if smallest < LEAST or size.max() > MOST:
-        return None
-    if not center:
-        return Shifted(Matrix(X), np.zeros(p), None)
-    rounding = CONSTANT_SPREAD * np.abs(origin)
-    suspects = (spread <= rounding) & (origin != 0)
-    departure = _largest_departure(X, weights, origin, suspects)
-    constant = departure <= rounding
-    noisy = constant & (departure > 0)
-    varies = 1.0 - constant if constant.any() else None
-    if not is_sparse(X) and n * p <= copy_up_to:
-        return Shifted(Matrix(np.subtract(X, origin, order="C")), origin, varies, noisy)
-    far = np.abs(origin) > FAR * np.maximum(
-        spread, 0 if scale else np.sqrt(dot(spread, spread) / p)
-    )
-    far |= suspects
-    if is_sparse(X):
-        origin = origin * far
-        return Shifted(Matrix(X, origin if far.any() else None), origin, varies, noisy)
-    if np.any(far & ~constant):
-        return Shifted(Matrix(X, origin), origin, varies, noisy)
-    return Shifted(Matrix(X), np.zeros(p), varies, noisy)
-
-
-def _largest_departure(X: Raw, weights: Array | None, values: Array, suspects: Mask) -> Array:
-    """Return how far the suspected columns stray from `values` in the rows that count."""
-    departure, columns = np.full(len(values), np.inf), np.flatnonzero(suspects)
-    if columns.size:
-        departure[columns] = 0
-        for rows in spans(X.shape[0], SMALL // (len(columns) if is_sparse(X) else X.shape[1])):
-            block = np.abs(dense(X[rows, columns]) - values[columns])
-            block = block if weights is None else block[weights[rows] > 0]
-            departure[columns] = np.maximum(departure[columns], block.max(axis=0, initial=0))
-    return departure
+    total: Array
+    values: Array
+    squares: Array
+    raw_squares: Array | None = None
 
 
 class Standard(NamedTuple):
-    """The scaling of each member of a batch, from sums about the origin.
+    """The centring and scaling of each member of a batch. A gain of None means 1.
 
-    `spread` is ‖E₀‖², and `formed` the larger sum of squares from which it was obtained by
-    subtraction. Rounding errors are proportional to `formed`. `loss` is the largest factor by which
-    that subtraction magnified the rounding in a column's scale. A gain of None means 1.
+    `spread` is ‖E₀‖². It was obtained by subtraction from `raw_squares` (..., p) or (..., 1), to
+    which rounding errors are proportional. `loss` is the largest factor by which that subtraction
+    magnified the rounding in a column's scale.
     """
 
     total: Array
     mean: Array
     gain: Array | None
     spread: Array
-    formed: Array
-    loss: Array | float = 1.0
+    raw_squares: Array
+    loss: Array
 
     def scaled(self, V: Array) -> Array:
         """Multiply rows V (..., k, p) by the gain."""
@@ -92,34 +42,33 @@ class Standard(NamedTuple):
 
 
 def standard(
-    total: Array,
-    sums: Array,
-    squares: Array,
-    center: bool,
-    scale: Scale,
-    varies: Array | None = None,
-    formed: Array | None = None,
-    offset: Array | float = 0.0,
+    sums: Sums, center: bool, scale: Scale, offset: Array, varies: Array | None
 ) -> Standard:
-    """Derive the scaling from the total weight (...,), and the sums and squares (..., p).
+    """Derive the scaling from sums about an origin that lies `offset` from zero.
 
-    Unless `scale` or `varies` is given, the squares may come summed over the columns. If they are
-    themselves a difference, `formed` holds the squares before the subtraction. The origin lies
-    `offset` from zero.
+    `varies` (p,) is 0 for the columns that are known to be constant, and else 1.
     """
-    formed = squares if formed is None else formed
-    mean = sums / total[..., None]
-    if scale or varies is not None:
-        centred = np.maximum(squares - sums * mean, EPS * formed) if center or scale else squares
-        gain = gain_for(np.sqrt(centred), total[..., None], scale) if scale else np.ones_like(mean)
-        gain *= 1.0 if varies is None else varies
-        if scale:
-            gain *= ~is_constant(np.sqrt(centred), total[..., None], np.abs(mean) + offset)
-        factors = gain * gain
-        spread = dot(centred if center else squares, factors)
-        counted = formed if varies is None else formed * varies
-        loss = np.max(counted / (centred + TINY), axis=-1, initial=1) if scale else 1.0
-        return Standard(total, mean * center, gain, spread, dot(formed, factors), loss)
-    formed = formed.sum(axis=-1) + np.zeros(total.shape)
-    spread = np.maximum(squares.sum(axis=-1) - center * dot(sums, mean), EPS * formed)
-    return Standard(total, mean if center else np.zeros_like(mean), None, spread, formed)
+    total, values, squares, raw_squares = sums
+    raw_squares = squares if raw_squares is None else raw_squares
+    mean = values / total[..., None]
+    shift = values * mean if squares.shape[-1] > 1 else dot(values, mean)[..., None]
+    centred = np.maximum(squares - shift, EPS * raw_squares) if center or scale else squares
+    gain = None if varies is None else np.broadcast_to(varies, mean.shape)
+    losses = raw_squares / (centred + TINY)
+    if scale:
+        norms = np.sqrt(centred)
+        varying = ~is_constant(norms, total[..., None], np.abs(mean) + offset)
+        gain = gain_for(norms * varying, total[..., None], scale) * (1.0 if gain is None else gain)
+    left = centred if center else squares
+    if gain is not None:
+        left = left * gain**2
+        raw_squares = raw_squares * gain**2
+        losses = losses if varies is None else losses * varies
+    loss = losses.max(axis=-1, initial=1)
+    return Standard(total, mean if center else 0 * mean, gain, left.sum(axis=-1), raw_squares, loss)
+
+
+def in_range(raw_squares: Array) -> Mask:
+    """Tell for each member whether its products can neither overflow nor vanish."""
+    size = raw_squares.sum(axis=-1)
+    return np.asarray(((size > LEAST**2) | (size == 0)) & (size < MOST**2))

@@ -2,96 +2,111 @@
 
 import numpy as np
 
-from plskit._core.krylov import Deflated, Transposed, singular_vectors
-from plskit._core.operators import CrossProducts, Factors, Rows
-from plskit._linalg.algebra import (
-    EPS,
-    TINY,
-    Array,
-    length,
-    project_off,
-    ratio,
-    unit,
-)
+from plskit._core.components import Factors
+from plskit._core.cross_products import CrossProduct
+from plskit._core.krylov import Deflated, OnCrossProducts, OnRows, Transposed, singular_vectors
+from plskit._core.nipals import Scores
+from plskit._core.rounding import Rounding
+from plskit._core.rows import Rows
+from plskit._linalg.algebra import EPS, TINY, Array, length, project_off, ratio, unit
 
 _DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
+# After a drop by this factor, the rounding of the larger directions costs five digits.
+_CLIFF = 1e-5
 
 
-def pcr(data: Rows | CrossProducts, n_components: int) -> Factors:
-    """Fit up to `n_components` principal components to each member of the batch."""
-    if isinstance(data, Rows):
-        return from_directions(data, _directions(data, n_components))
-    sigma, W = singular_vectors(data, n_components)
-    values = sigma**2 - data.ridge[..., None]
-    data.error = np.maximum(data.error, _axis_error(values, n_components, data.formed, data.p))
-    return from_eigenpairs(values[..., :n_components], W, data.S)
-
-
-def _directions(data: Rows, count: int) -> Array:
+def principal_directions(rows: Rows, rounding: Rounding, count: int) -> Array:
     """Return the principal directions (..., count, p), iterating on the shorter side of E₀."""
-    n, p = data.Z.shape
-    if n >= p or not data.Z.direct:
-        sigma, W = singular_vectors(data, count)
+    n, p = rows.Z.shape
+    if n >= p or not rows.Z.direct:
+        sigma, W = singular_vectors(OnRows(rows, rounding), count)
     else:
-        sigma, U = singular_vectors(Transposed(data), count)
-        W = _orthonormalise(data.combine(U))
+        transposed = Transposed(rows, rounding)
+        sigma, U = singular_vectors(transposed, count)
+        W = _orthonormalised(rows.combine(U * transposed.root))
+
     # The rounding of a dominant direction, such as a timestamp's, blurs those after it. Sharpen
     # it by power steps, which get even its tiny entries right, and find the others without it.
-    sigma, noise, done = sigma[..., :count], data.floor[..., None], 0
-    while np.any(cliffs := (sigma[..., 1:] < 1e-5 * sigma[..., :-1]) & (sigma[..., 1:] > noise)):
-        done += 1 + int(np.nonzero(cliffs)[-1].min())
+    done = 0
+    while above := _above_a_cliff(sigma[..., : count - done], rounding):
+        done += above
+        sharp = W[..., :done, :]
         for _ in range(2):
-            W[..., :done, :] = _orthonormalise(data.combine(data.times(W[..., :done, :])))
-        sigma, W[..., done:, :] = singular_vectors(Deflated(data, W[..., :done, :]), count - done)
-        sigma, W = sigma[..., : count - done], _orthonormalise(W)
+            sharp = _orthonormalised(rows.combine(rows.weighted(rows.times(sharp))))
+        sigma, rest = singular_vectors(Deflated(rows, rounding, sharp), count - done)
+        W = _orthonormalised(np.concatenate([sharp, rest], axis=-2))
     return W
 
 
-def _orthonormalise(W: Array) -> Array:
-    """Run Gram–Schmidt in place: a weak direction holds rounding along the strong ones."""
-    for a in range(W.shape[-2]):
-        w, earlier = W[..., a : a + 1, :], W[..., :a, :]
-        left = project_off(w, earlier)
-        if np.any(length(left) < 0.9 * length(w)):
+def _above_a_cliff(sigma: Array, rounding: Rounding) -> int:
+    """Return how many singular values come before the first steep drop to a real one, or 0."""
+    later = sigma[..., 1:]
+    cliffs = (later < _CLIFF * sigma[..., :-1]) & (later > rounding.floor[..., None])
+    return 1 + int(np.nonzero(cliffs)[-1].min()) if cliffs.any() else 0
+
+
+def _orthonormalised(V: Array) -> Array:
+    """Run Gram–Schmidt: a weak direction holds rounding along the strong ones."""
+    W = np.empty(V.shape)
+    for a in range(V.shape[-2]):
+        v, earlier = V[..., a : a + 1, :], W[..., :a, :]
+        left = project_off(v, earlier)
+        if np.any(length(left) < 0.9 * length(v)):  # a pass is exact only if it removes little
             left = project_off(unit(left), earlier)
-        unit(left, out=w)
+        unit(left, out=W[..., a : a + 1, :])
     return W
 
 
-def from_directions(data: Rows, W: Array) -> Factors:
-    """Complete the factors from the principal directions W (..., A, p) and the rows."""
-    # A small score holds rounding from the large ones, which would swamp its regression.
-    U, triangle = np.linalg.qr(data.times(W).mT)
-    sigma = np.linalg.diagonal(triangle)
-    within_rank = np.logical_and.accumulate(np.abs(sigma) > length(data.blur[..., None, :] * W), -1)
-    sigma, W = sigma * within_rank, W * within_rank[..., None]
-    Q = ratio(U.mT @ data.F.mT, sigma[..., None])
-    return Factors(W, W, W, Q, sigma**2, U.mT * sigma[..., None])
+def regress_on_scores(raw: Array, F: Array, weights: Array | None, center: bool) -> Scores:
+    """Return what `nipals` would, for scores (..., A, n) that are known beforehand.
+
+    A small score holds rounding from the large ones, which would swamp its regression.
+    """
+    *batch, count, n = raw.shape
+    first = 0 if center else 1
+    T = np.concatenate([np.full((*batch, 1, n), float(center)), raw], axis=-2)
+    weighted = T if weights is None else T * np.sqrt(weights)[..., None, :]
+    triangle = np.zeros((*batch, 1 + count, 1 + count))
+    triangle[..., first:, first:] = np.linalg.qr(weighted[..., first:, :].mT, mode="r")
+    diagonal = np.linalg.diagonal(triangle)
+    norms = np.abs(diagonal)
+    triangle *= np.copysign(1.0, diagonal)[..., None]
+    triangle += np.eye(1 + count) * (norms == 0)[..., None]
+    T = np.linalg.inv(triangle).mT @ T
+    F = F if weights is None else F * weights[..., None, :]
+    return Scores(T, T @ F.mT, norms, F[..., :0])
 
 
-def from_eigenpairs(values: Array, W: Array, S: Array) -> Factors:
-    """Complete the factors from eigenpairs of E₀ᵀE₀ and from S = F₀ᵀE₀."""
-    tt = np.maximum(values, 0)
-    return Factors(W, W, W, ratio(W @ S.mT, tt[..., None]), tt)
+def pcr_on_cross_products(
+    multiply: CrossProduct, S: Array, squares: Array, count: int
+) -> tuple[Factors, Array]:
+    """Fit PCR, given S = F₀ᵀE₀ (..., m, p). Return also the estimate of its error."""
+    values, W, error = leading_eigenpairs(multiply, S.shape[-1], squares, count)
+    values = np.maximum(values, 0)
+    return Factors(W, W, W, ratio(W @ S.mT, values[..., None]), np.sqrt(values)), error
 
 
-def leading_eigenpairs(G: Array, count: int, formed: Array) -> tuple[Array, Array, Array]:
-    """Return a cross-product's largest eigenvalues, their vectors as rows, and their error."""
-    order, error = len(G), np.zeros(())
-    if order <= max(_DENSE, 4 * count):
-        values, vectors = np.linalg.eigh(G)
-        values, V = values[::-1], np.ascontiguousarray(vectors.T[::-1][:count])
-    else:
-        data = CrossProducts(lambda v: G @ v, np.zeros((0, order)), formed, np.zeros(()))
-        sigma, V = singular_vectors(data, count)
-        values, error = sigma**2 - data.ridge, data.error
-    return values[:count], V, np.maximum(error, _axis_error(values, count, formed, order))
+def leading_eigenpairs(
+    multiply: CrossProduct, order: int, squares: Array, count: int
+) -> tuple[Array, Array, Array]:
+    """Return a cross-product's largest eigenvalues, their vectors as rows, and their error.
+
+    `squares` (...,) is the sum of squares of the numbers that entered it.
+    """
+    if not squares.shape and order <= max(_DENSE, 4 * count):
+        values, vectors = np.linalg.eigh(multiply(np.eye(order)))
+        values = values[::-1]
+        V = np.ascontiguousarray(vectors.T[::-1][:count])
+        return values[:count], V, _eigenvector_error(values, count, squares, order)
+    steps = OnCrossProducts(multiply, order, squares)
+    sigma, V = singular_vectors(steps, count)
+    values = sigma**2 - steps.ridge[..., None]
+    return values[..., :count], V, steps.lost + _eigenvector_error(values, count, squares, order)
 
 
-def _axis_error(values: Array, count: int, formed: Array, order: int) -> Array:
-    """Estimate the error of the leading eigenpairs of a rounded cross-product."""
+def _eigenvector_error(values: Array, count: int, squares: Array, order: int) -> Array:
     # Rounding is spread over all directions, so only a share of it couples two neighbours.
     gaps = -np.diff(values[..., : count + 1]) * np.sqrt(order)
     room = np.minimum(values[..., count - 1], gaps.min(axis=-1, initial=np.inf))
-    error: Array = EPS * formed / np.maximum(room, EPS * formed + TINY)
+    error: Array = EPS * squares / np.maximum(room, EPS * squares + TINY)
     return error

@@ -9,7 +9,7 @@ import numpy as np
 
 from plskit._data.frames import Names, as_names, is_frame, is_series, labelled, positions, unpack
 from plskit._linalg.algebra import Array, Index
-from plskit._linalg.matrix import SMALL, Matrix, Raw, is_sparse, spans
+from plskit._linalg.matrix import SMALL, Raw, is_sparse, spans
 
 # An array, nested lists, a masked array, a SciPy sparse matrix, or a table with labels.
 TableLike: TypeAlias = Any
@@ -55,7 +55,9 @@ class Data(NamedTuple):
         return self.row(i) if self.flat else f"{self.row(i)}, {self.column(j)}"
 
 
-def read(value: TableLike, name: str, wanted: Names | None = None, as_row: bool = False) -> Data:
+def read(
+    value: TableLike | None, name: str, wanted: Names | None = None, as_row: bool = False
+) -> Data:
     """Read a table of real numbers, without copying where that can be avoided.
 
     A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row.
@@ -142,12 +144,6 @@ def _from_objects(data: Data) -> Array:
     else:
         kind, remedy = f"{type(entry).__name__} values", "Drop them or convert them to numbers."
     raise ValueError(f"{data.name} holds {kind}: {entry!s} at {data.place(i, j)}. {remedy}")
-
-
-def fingerprint(X: Raw) -> Array:
-    """Return a fixed random mix of the rows: finite if X is, and changed when X is."""
-    with np.errstate(all="ignore"):
-        return Matrix(X).combine(np.random.default_rng(0).random(X.shape[0]) - 0.5)
 
 
 def check_finite(data: Data, allow_gaps: bool = False, remedy: str = SKIP_HINT) -> bool:

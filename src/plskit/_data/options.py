@@ -1,9 +1,9 @@
 """Checks of options, row weights and per-row labels."""
 
+import inspect
 import operator
-import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
@@ -17,6 +17,7 @@ from plskit._data.frames import is_frame, is_series, labelled
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import dense
 
+LabelsLike: TypeAlias = TableLike | Sequence[Hashable]
 Seed: TypeAlias = int | np.random.Generator | None
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 
@@ -27,8 +28,8 @@ _Choice = TypeVar("_Choice")
 
 def warn(message: str) -> None:
     """Warn at the line that called the library."""
-    package, frame, level = str(Path(__file__).parents[1]), sys._getframe(1), 2
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    package, frame, level = str(Path(__file__).parents[1]), inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
 

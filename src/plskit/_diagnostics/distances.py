@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._core.gaps import Completion
-from plskit._core.power import pull_back_with_gaps
 from plskit._data.arrays import TableLike, check_finite
 from plskit._data.frames import Names
 from plskit._data.render import Columns, Printable, render, row_labels
-from plskit._diagnostics.subject import Trained, decomposition_of, model_of
-from plskit._linalg.algebra import Array, ratio
+from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import check_dense_size
 from plskit._model.model import Model
+from plskit._model.predictor import joined
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +46,7 @@ class Distances(Printable):
         return render(self.to_dict(), most=20)
 
 
-def distances(d: Trained | Model, X: TableLike = None) -> Distances:
+def distances(d: WithRows | Model, X: TableLike | None = None) -> Distances:
     """Return each row's distance within the model's plane and from it.
 
     Parameters
@@ -60,15 +59,16 @@ def distances(d: Trained | Model, X: TableLike = None) -> Distances:
     -------
     Distances
     """
-    model = model_of(d, "distances")
+    predictor = factors_of(d, "distances").predictor
     if X is None:
-        fitted = decomposition_of(d, "distances without X")
-        data, spe, T = fitted._problem.X, fitted._spe, fitted.T
+        fit = decomposition_of(d, "distances without X").fit
+        data, spe, T = fit.training.X, fit.spe, fit.T
     else:
-        data = model._read(X)
-        T, spe, *_ = model._distances(data)
-    t2 = model._scorer.t2(T)
-    return Distances(t2, spe, model._leverage(t2), row_labels(data.rows, len(t2)))
+        data = predictor.read(X)
+        by_block = zip(*map(predictor.scorer.distances, predictor.processed(data)), strict=True)
+        T, spe = (joined(list(parts)) for parts in by_block)
+    t2 = predictor.components.t2(T)
+    return Distances(t2, spe, predictor.leverage(t2), row_labels(data.rows, len(t2)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +107,7 @@ class Contributions(Printable):
         return render(columns, most=20)
 
 
-def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
+def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributions:
     """Split each row's T² and SPE over the variables.
 
     Parameters
@@ -120,25 +120,19 @@ def contributions(d: Trained | Model, X: TableLike = None) -> Contributions:
     -------
     Contributions
     """
-    model = model_of(d, "contributions")
+    predictor = factors_of(d, "contributions").predictor
     if X is None:
-        data = decomposition_of(d, "contributions without X")._problem.unchanged_X()
+        data = decomposition_of(d, "contributions without X").fit.training.unchanged_X()
     else:
-        data = model.chain.apply(model._read(X))
+        data = predictor.chain.apply(predictor.read(X))
+    scorer = predictor.scorer
     check_dense_size(data, "contributions")
-    gaps, (n, p) = check_finite(data, model.skip), data.values.shape
-    c, scorer, t2, spe = model.components, model._scorer, np.empty((n, p)), np.empty((n, p))
+    check_finite(data, scorer.skip)
+    n, p = data.values.shape
+    t2, spe = np.empty((2, n, p))
     for rows in spans(n, max(16, (1 << 16) // p)):
         piece = data.take(rows)
-        (T, E), E0 = scorer.explicit(piece), scorer.standardised(piece)
-        # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
-        C = (model.n_rows - 1) * ratio(ratio(T, c.score_norms), c.score_norms)
-        if not gaps:
-            V = C @ c.R
-        elif model.fills_gaps:
-            V = Completion(E0, c).pull_back(C @ c.R)
-        else:
-            V = pull_back_with_gaps(C, 1.0 - np.isnan(E0), c.W, c.P)
-        np.multiply(V, np.nan_to_num(E0) if gaps else E0, out=t2[rows])
+        T, E = scorer.explicit(piece)
+        t2[rows] = scorer.t2_contributions(piece, T)
         np.square(E, out=spe[rows])
-    return Contributions(t2, spe, row_labels(data.rows, n), model.variable_names)
+    return Contributions(t2, spe, row_labels(data.rows, n), predictor.layout.variable_names)

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from plskit._core.centred import centred_rows
-from plskit._diagnostics.subject import Trained, decomposition_of, model_of
+from plskit._core.rows import Rows
+from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import EPS, Array, ratio, safe_length
 from plskit._model.decomposition import Decomposition
 from plskit._model.model import Model
+from plskit._model.predictor import WithFactors
 
 
-def _require_responses(model: Model, name: str) -> None:
-    if model.method == "pca":
+def _require_responses(model: WithFactors, name: str) -> None:
+    if not model.predictor.method.has_responses:
         raise ValueError(f"{name} measures importance for Y, and PCA has none. Fit pls or pcr.")
 
 
-def vip(d: Trained | Model, *, per_response: bool = False) -> Array:
+def vip(d: WithRows | Model, *, per_response: bool = False) -> Array:
     """Return the variable importance in projection. The mean of its squares is 1.
 
     VIPⱼ = √(p Σₐ SSₐ wⱼₐ² / Σₐ SSₐ), where component a explains SSₐ of the squares of Y.
@@ -29,9 +30,9 @@ def vip(d: Trained | Model, *, per_response: bool = False) -> Array:
     -------
     ndarray of shape (p,), or (p, m) with `per_response`
     """
-    model = model_of(d, "vip")
+    model = factors_of(d, "vip")
     _require_responses(model, "vip")
-    c = model.components
+    c = model.predictor.components
     explained = c.Q.T * c.score_norms
     explained = explained if per_response else safe_length(explained.T)[None]
     shares = ratio(explained, safe_length(explained)[:, None]) ** 2
@@ -39,7 +40,7 @@ def vip(d: Trained | Model, *, per_response: bool = False) -> Array:
     return np.asarray(importance if per_response else importance[:, 0])
 
 
-def selectivity_ratio(d: Trained) -> Array:
+def selectivity_ratio(d: WithRows) -> Array:
     """Return each variable's explained over its residual sum of squares, on the target projection.
 
     For each response the target score is t = E₀b / ‖b‖, with b in scaled units.
@@ -53,22 +54,24 @@ def selectivity_ratio(d: Trained) -> Array:
     ndarray of shape (p, m), or (p,) for a 1-D y
     """
     fitted = decomposition_of(d, "selectivity_ratio")
-    _require_responses(fitted._model, "selectivity_ratio")
+    _require_responses(fitted, "selectivity_ratio")
     _, correlations = covariation(fitted, fitted.T @ fitted.Q.T)
     explained = correlations**2
-    return fitted._model._shaped((explained / np.maximum(1 - explained, EPS)).T)
+    return fitted.predictor.layout.shaped((explained / np.maximum(1 - explained, EPS)).T)
 
 
 def covariation(fitted: Decomposition, scores: Array) -> tuple[Array, Array]:
     """Return the covariance and the correlation (k, p) of scores (n, k) with each column of E₀."""
-    c, problem = fitted._model.components, fitted._problem
-    X, U = problem.unchanged_X().values, scores.T * np.sqrt(problem.row_weights)
-    norms = safe_length(U)[:, None]
-    U, seen = ratio(U, norms), np.ones(())
-    if problem.x_gaps:  # each column meets only part of the score
+    c, training = fitted.fit.components, fitted.fit.training
+    X, weights = training.unchanged_X().values, training.row_weights
+    norms = safe_length(scores.T * np.sqrt(weights))[:, None]
+    U = ratio(scores.T, norms)
+    seen = np.ones(())
+    if training.x_gaps:  # each column meets only part of the score
         present = ~np.isnan(X)
-        X, seen = np.where(present, X, c.x_mean), U**2 @ present
-    rows, squares = centred_rows(X, c.x_mean, c.x_gain, problem.weights)
-    products = rows.combine(U)
-    covariances = ratio(products, seen) * norms / (fitted._model.n_rows - 1)
-    return covariances, ratio(products, np.sqrt(squares * seen))
+        X = np.where(present, X, c.x_mean)
+        seen = (U**2 * weights) @ present
+    rows = Rows.centred(X, c.x_mean, c.x_gain, training.weights)
+    products = rows.combine(rows.weighted(U))
+    covariances = ratio(products, seen) * norms / (c.n_rows - 1)
+    return covariances, ratio(products, np.sqrt(rows.column_squares() * seen))

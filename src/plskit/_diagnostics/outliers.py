@@ -8,7 +8,7 @@ from plskit._data.frames import Names
 from plskit._data.options import fraction
 from plskit._data.render import Columns, per_response, plural, render
 from plskit._diagnostics.distances import Distances, distances
-from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._linalg.algebra import Array, Mask, ratio
 from plskit._model.evidence import chi2_limit, moments, quantile, student
 from plskit._validation.curve import deviations
@@ -59,7 +59,7 @@ class Outliers(Distances):
         return f"{text}\n{render(columns)}" if self.flagged.any() else text
 
 
-def outliers(d: Trained, level: float = 0.95) -> Outliers:
+def outliers(d: WithRows, level: float = 0.95) -> Outliers:
     """Flag the training rows that are extreme in X, far from the model, or badly fitted.
 
     The limits are the forms for training rows: Beta for T², moment-matched χ² for SPE, and
@@ -75,10 +75,11 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
     Outliers
     """
     fitted, level = decomposition_of(d, "outliers"), fraction(level, "level")
-    model, stats, far = fitted._model, fitted._textbook, distances(fitted)
-    errors, weights = fitted._fitted_errors, fitted._problem.say
+    predictor, training = fitted.predictor, fitted.fit.training
+    stats, far = fitted.textbook, distances(fitted)
+    errors, weights = fitted.fit.errors, training.say
     # A fit that is exact to rounding has no residuals to judge.
-    exact = stats.residual_sd <= 1e-10 * deviations(fitted._problem.Y, weights)
+    exact = stats.residual_sd <= 1e-10 * deviations(training.Y, weights)
     # A row of weight 0 had no part in the fit, so its residual is that of a new row.
     variance = np.where(weights > 0, np.maximum(1 - far.leverage, 0), 1 + far.leverage)
     internal = ratio(-errors, stats.residual_sd * ~exact * np.sqrt(variance)[:, None])
@@ -86,8 +87,8 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
     residual = internal * np.sqrt(max(stats.dof - 1, 0) / np.maximum(stats.dof - own, 1e-12))
 
     limits = (
-        t2_beta(model.n_rows, model.n_components, level),
-        max(_spe_limit(far.spe, weights, level), model._spe_floor),
+        t2_beta(float(predictor.components.n_rows), fitted.n_components, level),
+        max(_spe_limit(far.spe, weights, level), predictor.spe_floor),
         student(stats.dof - 1, level ** (1 / max(1, errors.shape[1]))),
     )
     failed = [
@@ -100,16 +101,15 @@ def outliers(d: Trained, level: float = 0.95) -> Outliers:
     codes = np.array([1, 2, 4]) @ np.array(failed)
     reasons = tuple(texts[code] for code in codes.tolist())
     return Outliers(
-        far.t2,
-        far.spe,
-        far.leverage,
-        far.rows,
-        model._shaped(residual),
-        *limits,
-        codes > 0,
-        reasons,
-        level,
-        model.y_names,
+        **vars(far),
+        residual=predictor.layout.shaped(residual),
+        t2_limit=limits[0],
+        spe_limit=limits[1],
+        residual_limit=limits[2],
+        flagged=codes > 0,
+        reason=reasons,
+        level=level,
+        y_names=fitted.y_names,
     )
 
 

@@ -4,6 +4,7 @@ from typing import Protocol, TypeAlias
 
 from plskit._model.decomposition import Decomposition
 from plskit._model.model import Model
+from plskit._model.predictor import WithFactors
 
 
 class HasDecomposition(Protocol):
@@ -14,7 +15,7 @@ class HasDecomposition(Protocol):
         """The fit to all rows."""
 
 
-Trained: TypeAlias = Decomposition | HasDecomposition
+WithRows: TypeAlias = Decomposition | HasDecomposition
 
 
 def decomposition_of(result: object, purpose: str) -> Decomposition:
@@ -28,6 +29,6 @@ def decomposition_of(result: object, purpose: str) -> Decomposition:
     return found
 
 
-def model_of(result: object, purpose: str) -> Model:
+def factors_of(result: object, purpose: str) -> WithFactors:
     """Return the factors and scaling, without computing any limits."""
-    return result if isinstance(result, Model) else decomposition_of(result, purpose)._model
+    return result if isinstance(result, Model) else decomposition_of(result, purpose)

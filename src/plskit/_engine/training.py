@@ -1,41 +1,31 @@
-"""A checked data set with its options: what every fit and every validation starts from."""
+"""The checked rows from which every fit and every validation starts."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, TypedDict
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from plskit._core.scaling import Scale
-from plskit._core.settings import Method, Settings
+from plskit._core.method import Method
 from plskit._data.arrays import (
     Data,
     TableLike,
     check_aligned,
     check_finite,
     check_not_empty,
-    fingerprint,
     read,
 )
 from plskit._data.frames import Names
-from plskit._data.options import are_counts, choice, normalised, raw_weights
+from plskit._data.options import are_counts, normalised, raw_weights
+from plskit._engine.recipe import FitOptions, Recipe
 from plskit._linalg.algebra import Array, Index
-from plskit._linalg.matrix import SMALL, Matrix, dense, is_sparse
-from plskit.preprocess._chain import NO_STEPS, Chain, StepsLike
+from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
+from plskit.preprocess._chain import NO_STEPS, Chain
 from plskit.preprocess._step import Examples
 
-NO_RESPONSES = object()  # stands for Y in PCA, where None would hide a caller's mistake
-
-
-class FitOptions(TypedDict, total=False):
-    """The options of `pls`, which every function that fits accepts."""
-
-    center: bool
-    scale: Scale
-    scale_y: Scale
-    weights: TableLike
-    missing: Literal["raise", "skip"]
-    solver: Literal["auto", "power"]
-    preprocess: StepsLike
+# Another layout or thread count rounds a column's fingerprint by up to this share of its norm.
+_FINGERPRINT_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -53,36 +43,39 @@ class Layout:
 
     NAMES: ClassVar = ("x_names", "variable_names", "y_names")
 
+    def shaped(self, values: Array) -> Array:
+        """Drop the last axis, that of the responses, if y was 1-D."""
+        return values[..., 0] if self.flat else values
+
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """X after the `fitted` steps and before the `pending` ones, which learn from the rows.
+class TrainingSet:
+    """X after the `steps` applied so far, with the responses, weights and groups of its rows.
 
-    A large X is still the caller's array, and `fingerprint` tells if it has changed since.
-    `target` is what supervised steps see of the responses.
+    `target` is what steps see of the responses. A large X is still the caller's array, and
+    `fingerprint` tells if it has changed since. The rows of a stream are `condensed`: each stands
+    for as many as its weight says, and lay `offset` farther from zero.
     """
 
     X: Data
     Y: Array
     weights: Array | None
-    settings: Settings
     layout: Layout
-    skip: bool = False
+    steps: Chain = NO_STEPS
     x_gaps: bool = False
     y_gaps: bool = False
-    fitted: Chain = NO_STEPS
-    pending: Chain = NO_STEPS
-    target: Any = None
+    target: NDArray[Any] | None = None
+    groups: Index | None = None
     fingerprint: Array | None = None
+    condensed: bool = False
     offset: Array | float = 0.0
-    condensed: bool = False  # whether each row stands for as many as its weight says
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return self.X.values.shape[0], self.X.values.shape[1]
 
-    @property
+    @cached_property
     def row_weights(self) -> Array:
         """The weights, with ones where none were given."""
         return np.ones(len(self.Y)) if self.weights is None else self.weights
@@ -101,156 +94,172 @@ class Problem:
         return np.where(np.isnan(self.Y), self.Y[self.weights.argmax()], self.Y)
 
     @property
-    def needs_refits(self) -> bool:
-        """Whether folds can share no work."""
-        return bool(self.pending) or self.settings.classical or self.x_gaps or self.y_gaps
+    def examples(self) -> Examples:
+        """What a step may learn from."""
+        return Examples(self.X, self.target, self.weights, self.groups)
 
-    def reweighted(self, multipliers: Array) -> "Problem":
-        """Return the problem in which each row appears as often as `multipliers` says."""
+    def resampled(self, multipliers: Array) -> "TrainingSet":
+        """Return the set in which each row appears as often as `multipliers` says."""
         weights = multipliers * self.row_weights
         rows: Index = np.flatnonzero(weights)
-        if not are_counts(self.row_weights):
+        if not (self.condensed or are_counts(self.row_weights)):
             weights *= multipliers[rows].sum() / weights.sum()
         X, Y = self.X.take(rows), self.Y[rows]
         return replace(
             self,
             X=X,
             Y=Y,
+            weights=None if np.all(weights[rows] == 1) else weights[rows],
             x_gaps=self.x_gaps and check_finite(X, allow_gaps=True),
             y_gaps=self.y_gaps and bool(np.isnan(Y).any()),
-            weights=None if np.all(weights[rows] == 1) else weights[rows],
             target=None if self.target is None else self.target[rows],
+            groups=None if self.groups is None else self.groups[rows],
             fingerprint=None,
         )
 
-    def processed(self) -> "Problem":
-        """Fit and apply the pending steps."""
-        if not self.pending:
-            return self
-        steps, X = self.pending.fit(Examples(self.X, self.target, self.weights))
+    def with_responses_of(self, rows: Index) -> "TrainingSet":
+        """Return the set in which each row has the responses of another."""
+        target = None if self.target is None else self.target[rows]
+        return replace(self, Y=self.Y[rows], target=target)
+
+    def after(self, steps: Chain, skip: bool) -> "TrainingSet":
+        """Fit and apply more steps. With `skip`, their result may have gaps."""
+        fitted, X = steps.fit(self.examples)
         return replace(
             self,
             X=X,
-            x_gaps=check_finite(X, self.skip),
             layout=replace(self.layout, variable_names=X.columns),
-            fitted=self.fitted + steps,
-            pending=Chain(),
+            steps=self.steps + fitted,
+            x_gaps=_has_gaps(X, skip),
             fingerprint=None,
         )
 
     def unchanged_X(self) -> Data:
         """Return X, having made sure that the caller has not written to it."""
-        if self.fingerprint is not None:
-            change = np.abs(fingerprint(self.X.values) - self.fingerprint)
-            # Another layout or thread count rounds the sums otherwise.
-            if change.any():
-                with np.errstate(all="ignore"):
-                    rounding = 1e-13 * np.sqrt(Matrix(self.X.values).column_squares(None))
-                if not np.all(change <= np.nan_to_num(rounding, posinf=0)):
-                    raise ValueError(
-                        "X has changed since the fit. A large X is not copied, and the scores "
-                        "and residuals need it. Fit again, passing X.copy() if X must change."
-                    )
+        if self.fingerprint is None:
+            return self.X
+        change = np.abs(_fingerprint(self.X.values) - self.fingerprint)
+        if change.any():
+            with np.errstate(all="ignore"):
+                norms = np.sqrt(Matrix(self.X.values).column_squares(None))
+            if not np.all(change <= _FINGERPRINT_ROUNDING * np.nan_to_num(norms, posinf=0)):
+                raise ValueError(
+                    "X has changed since the fit. A large X is not copied, and the scores "
+                    "and residuals need it. Fit again, passing X.copy() if X must change."
+                )
         return self.X
 
 
-def prepare(X: TableLike, Y: TableLike, method: object, options: FitOptions) -> Problem:
+def prepare(
+    X: TableLike, Y: TableLike | None, method: Method, options: FitOptions
+) -> tuple[TrainingSet, Recipe]:
     """Check the data and the options, and apply the steps that treat each row alone."""
-    settings = check_settings(method, options)
-    skip = choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip"
-    steps, raw = Chain.of(options.get("preprocess")), read(X, "X")
+    recipe = Recipe.of(method, options)
+    raw = read(X, "X")
     n, p = raw.values.shape
-    responses = Data(np.zeros((n, 0)), "Y") if Y is NO_RESPONSES else read_responses(Y, raw)
-    if settings.method == "opls" and responses.values.shape[1] != 1:
-        raise ValueError(
-            f"OPLS takes one response or two classes, but Y has {responses.values.shape[1]} "
-            'columns. Use method="pls", or fit each response alone.'
-        )
-    weights = options.get("weights")
-    weights = None if weights is None else raw_weights(weights, raw)
-    y_gaps = check_finite(responses, skip)
-    if y_gaps:
-        check_not_empty(responses, rows=False)
-        weights, y_gaps = _without_blank_rows(responses.values, weights)
-    weights = None if weights is None else normalised(weights)
-    used = n if weights is None else np.count_nonzero(weights)
-    if used < 2 or p < 1:
-        counted = "" if weights is None else f", and {used} of its rows have a positive weight"
-        raise ValueError(
-            f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
-        )
+    responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
+    weights, y_gaps = _weights(options.get("weights"), raw, responses, recipe.skip)
 
-    head, pending = steps.split_at_learning()
-    fitted, data = head.fit(Examples(raw, None, weights))
-    mark = None
-    if not (fitted or is_sparse(data.values)):
-        if n * p <= SMALL:
-            data = data._replace(values=np.array(data.values, dtype=np.float64, order="C"))
-        else:
-            mark = fingerprint(data.values)
-    x_gaps = (mark is None or not np.isfinite(mark).all()) and check_finite(data, skip)
-    if x_gaps:
-        check_not_empty(data)
-    if mark is not None and not np.isfinite(mark).all():
-        data, mark = data._replace(values=np.array(data.values, dtype=np.float64)), None
-    if is_sparse(data.values) and (settings.classical or y_gaps):
-        raise ValueError(
-            'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
-            "dense. Use the default solver on complete rows, or pass X.toarray()."
-        )
-
-    Y = responses.values
-    layout = Layout(p, raw.columns, data.columns, responses.columns, responses.flat)
-    target = None if not Y.size else Y[:, 0] if responses.flat else Y
-    problem = Problem(
-        data, Y, weights, settings, layout, skip, x_gaps, y_gaps, fitted, pending, target, mark
+    fitted, data = NO_STEPS, raw
+    if recipe.steps:
+        row_wise, learning = recipe.steps.split_at_learning()
+        fitted, data = row_wise.fit(Examples(raw, None, weights))
+        recipe = replace(recipe, steps=learning)
+    data, fingerprint = (data, None) if fitted else _guarded(data)
+    training = TrainingSet(
+        X=data,
+        Y=responses.values,
+        weights=weights,
+        layout=Layout(p, raw.columns, data.columns, responses.columns, responses.flat),
+        steps=fitted,
+        x_gaps=fingerprint is None and _has_gaps(data, recipe.skip),
+        y_gaps=y_gaps,
+        target=_target(responses),
+        fingerprint=fingerprint,
     )
-    if not problem.pending:
-        refuse_gaps_in_opls(problem)
-    return problem
+    if training.x_gaps:
+        check_not_empty(data)
+    check_suits(training, recipe)
+    return training, recipe
 
 
-def _without_blank_rows(Y: Array, weights: Array | None) -> tuple[Array | None, bool]:
-    """Give the weight 0 to rows without any response. Tell whether the others have gaps."""
-    gaps = np.isnan(Y)
-    measured = ~gaps.all(axis=1)
-    if not measured.all():
-        weights = np.where(measured, 1.0 if weights is None else weights, 0.0)
-    return weights, bool(gaps.any() if weights is None else gaps[weights > 0].any())
-
-
-def refuse_gaps_in_opls(problem: Problem) -> None:
-    """Refuse gaps that reach an OPLS fit."""
-    if problem.settings.method == "opls" and (problem.x_gaps or problem.y_gaps):
-        raise ValueError(
-            "OPLS rearranges a PLS fit, which gaps do not allow. "
-            "Use PLS, or put an imputer among the steps."
-        )
-
-
-def read_responses(Y: TableLike, X: Data, wanted: Names | None = None) -> Data:
+def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) -> Data:
     """Return a float64 copy of the responses that belong to the rows of X."""
     data = read(Y, "Y", wanted)
     check_aligned(X, "Y", data.values.shape[0], data.rows)
     if not data.values.shape[1]:
         raise ValueError("Y has no columns. Pass at least one response, or use pca.")
     values = np.array(dense(data.values), order="C")
-    return data._replace(values=values, rows=X.rows if data.rows is None else data.rows)
+    return Data(values, "Y", data.columns, X.rows if data.rows is None else data.rows, data.flat)
 
 
-def check_settings(method: object, options: FitOptions) -> Settings:
-    """Check the method and the options that shape a fit."""
-    if unknown := options.keys() - FitOptions.__optional_keys__:
-        raise TypeError(
-            f"There is no option {min(unknown)!r}. The fit options are "
-            f"{', '.join(sorted(FitOptions.__optional_keys__))}."
+def check_suits(training: TrainingSet, recipe: Recipe) -> None:
+    """Refuse data that the recipe cannot fit."""
+    if recipe.method.splits_orthogonal and training.Y.shape[1] != 1:
+        raise ValueError(
+            f"OPLS takes one response or two classes, but Y has {training.Y.shape[1]} "
+            'columns. Use method="pls", or fit each response alone.'
         )
-    scales: tuple[Scale, ...] = (False, True, "pareto")
-    methods: tuple[Method, ...] = ("pls", "pcr", "opls")
-    return Settings(
-        choice(method, "method", methods),
-        choice(options.get("center", True), "center", (True, False)),
-        choice(options.get("scale", False), "scale", scales),
-        choice(options.get("scale_y", False), "scale_y", scales),
-        choice(options.get("solver", "auto"), "solver", ("auto", "power")) == "power",
-    )
+    if recipe.method.splits_orthogonal and training.x_gaps and not recipe.steps:
+        raise ValueError(
+            "OPLS rearranges a PLS fit, which gaps do not allow. "
+            "Use PLS, or put an imputer among the steps."
+        )
+    if (recipe.classical or training.y_gaps) and is_sparse(training.X.values):
+        raise ValueError(
+            'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
+            "dense. Use the default solver on complete rows, or pass X.toarray()."
+        )
+
+
+def _weights(given: TableLike | None, X: Data, Y: Data, skip: bool) -> tuple[Array | None, bool]:
+    """Return the weights, with 0 for rows without any response, and whether others have gaps."""
+    weights = None if given is None else raw_weights(given, X)
+    y_gaps = check_finite(Y, skip)
+    if y_gaps:
+        check_not_empty(Y, rows=False)
+        gaps = np.isnan(Y.values)
+        if (blank := gaps.all(axis=1)).any():
+            weights = np.where(blank, 0.0, 1.0 if weights is None else weights)
+        y_gaps = bool(gaps.any() if weights is None else gaps[weights > 0].any())
+
+    n, p = X.values.shape
+    used = n if weights is None else np.count_nonzero(weights)
+    if used < 2 or p < 1:
+        counted = "" if weights is None else f", and {used} of its rows have a positive weight"
+        raise ValueError(
+            f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
+        )
+    return None if weights is None else normalised(weights), y_gaps
+
+
+def _target(Y: Data) -> Array | None:
+    if not Y.values.size:
+        return None
+    return np.asarray(Y.values[:, 0] if Y.flat else Y.values)
+
+
+def _guarded(X: Data) -> tuple[Data, Array | None]:
+    """Guard X against later changes by the caller: with a copy, or with a fingerprint."""
+    if is_sparse(X.values):  # reading has copied it
+        return X, None
+    if X.values.size > SMALL:
+        fingerprint = _fingerprint(X.values)
+        if np.isfinite(fingerprint).all():
+            return X, fingerprint
+    return X._replace(values=np.array(X.values, dtype=np.float64, order="C")), None
+
+
+def _has_gaps(X: Data, skip: bool) -> bool:
+    """Check the entries. Their sum of squares is the quickest sign that all are finite."""
+    matrix = Matrix(X.values)
+    with np.errstate(all="ignore"):
+        if matrix.direct and np.isfinite(matrix.total_squares(None)[0]):
+            return False
+    return check_finite(X, skip)
+
+
+def _fingerprint(X: Raw) -> Array:
+    """Return a fixed random mix of the rows: finite if X is, and changed when X is."""
+    with np.errstate(all="ignore"):
+        return Matrix(X).combine(np.random.default_rng(0).random(X.shape[0]) - 0.5)

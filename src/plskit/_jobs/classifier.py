@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._core.settings import Method
+from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike, read
 from plskit._data.frames import as_names, listing
 from plskit._data.options import (
+    LabelsLike,
     Progress,
     Seed,
     check_result_size,
@@ -20,17 +21,19 @@ from plskit._data.options import (
     whole,
 )
 from plskit._data.render import Columns, render, titles
-from plskit._engine.training import FitOptions, Problem, prepare
-from plskit._jobs.calibration import Validated, count_to_validate, finish
+from plskit._engine.draws import MOST_RESAMPLES, permutations
+from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.single import Fit, fit
+from plskit._engine.training import prepare
+from plskit._jobs.validated import Validated, choose, count_to_validate
 from plskit._linalg.algebra import Array, Index, ratio
 from plskit._model.class_model import ClassModel
-from plskit._model.decomposition import Decomposition
+from plskit._model.decomposition import decompose
 from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
-from plskit._model.fitting import decompose
 from plskit._validation.classes import ClassValidation, validate_classes
-from plskit._validation.cross_validation import DEFAULT_COMPONENTS
-from plskit._validation.draws import MOST_RESAMPLES, permutations
-from plskit._validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
+from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
+from plskit._validation.evidence import out_of_fold
+from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._validation.permutation import PermutationTest
 from plskit._validation.selection import Rule
 
@@ -47,14 +50,22 @@ class Classifier(Validated):
     model : ClassModel
     rule : str or None
     notes : tuple of str
-    cv_proba : ndarray of shape (n, K)
-        The out-of-fold probabilities of the training rows.
     """
 
     cv: ClassValidation
-    model: ClassModel
-    _held_out: Array
-    cv_proba: Array
+    verdicts: "_Verdicts"
+
+    @property
+    def model(self) -> ClassModel:
+        """All that prediction needs, with limits from the out-of-fold rows."""
+        assert isinstance(self.decomposition.model, ClassModel)
+        return self.decomposition.model
+
+    @cached_property
+    def cv_proba(self) -> Array:
+        """Each training row's first out-of-fold probabilities (n, K), or NaN if it has none."""
+        folds = self.cv.folds
+        return np.where(folds[:, None] < 0, np.nan, self.verdicts.probabilities[: len(folds)])
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -76,8 +87,9 @@ class Classifier(Validated):
     @cached_property
     def confusion(self) -> NDArray[Any]:
         """The cross-validated confusion matrix (K, K): true classes by row, predicted by column."""
-        counts = _confusion(self.cv, self.cv_proba)
-        return counts.astype(np.intp) if self._problem.weights is None else counts
+        counts = _confusion(self.cv, self.verdicts.probabilities)
+        each_once = self.study.training.weights is None and self.study.folds.splits.turns.max() == 1
+        return counts.astype(np.intp) if each_once else counts
 
     @property
     def sensitivity(self) -> Array:
@@ -106,9 +118,10 @@ class Classifier(Validated):
         """The area under the ROC curve for two classes, and None for more."""
         if len(self.classes) > 2:
             return None
-        margins = np.diff(self._held_out)[:, 0]
-        ranks, w = np.unique(margins, return_inverse=True)[1], self.cv._weights
-        first, second = (np.bincount(ranks, w * (self.cv._codes == k)) for k in (0, 1))
+        margins = np.diff(self.verdicts.log_likelihoods)[:, 0]
+        ranks = np.unique(margins, return_inverse=True)[1]
+        w = self.cv.records.weights
+        first, second = (np.bincount(ranks, w * (self.cv.codes == k)) for k in (0, 1))
         return float(second @ (first.cumsum() - first / 2) / (first.sum() * second.sum()))
 
     def permutation_test(
@@ -129,23 +142,20 @@ class Classifier(Validated):
         -------
         PermutationTest
         """
-        problem, folds, random = self._problem, self.cv._folds, generator(rng)
-        problem.unchanged_X()
+        training, recipe, folds = self.study
+        training.unchanged_X()
+        random = generator(rng)
         count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-        draws = permutations(folds.units, problem.Y, problem.row_weights, count, random)
-        rule: Any = self.rule
+        draws = permutations(folds.units, training.Y, training.row_weights, count, random)
 
         def shuffled(i: int) -> float:
-            rows = draws.take(np.array([i]))[0]
-            other = replace(problem, Y=problem.Y[rows], target=problem.target[rows])
-            dealt = (
-                assign(other, len(folds), folds.groups, random, other.target)
-                if folds.dealt
-                else folds
-            )
-            cv, run = validate_classes(other, dealt, self.cv.max_components, None, False)
-            fitted = decompose(other, cv.select(rule) if rule else self.n_components, run.known)[0]
-            confusion = _confusion(cv, _calibrated(cv, fitted)[2])
+            other = training.with_responses_of(draws.take(np.array([i]))[0])
+            dealt = folds.dealt and assign(other, folds.dealt, random, folds.repeats, other.target)
+            study = Study(other, recipe, dealt or folds)
+            cv, space = validate_classes(study, self.cv.max_components, None, False)
+            chosen = cv.select(self.rule) if self.rule else self.n_components
+            verdicts = _calibrated(cv, fit(other, recipe, chosen, space))
+            confusion = _confusion(cv, verdicts.probabilities)
             return float(np.mean(ratio(confusion.diagonal(), confusion.sum(axis=1))))
 
         null = np.array([shuffled(i) for i in watched(range(count), progress)])
@@ -171,13 +181,14 @@ class Classifier(Validated):
 
 def classify(
     X: TableLike,
-    labels: TableLike,
+    labels: LabelsLike,
     max_components: int | None = None,
     *,
     n_components: Rule | int = "one_sigma",
-    method: Method = "pls",
+    method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
-    groups: TableLike = None,
+    repeats: int = 1,
+    groups: LabelsLike | None = None,
     rng: Seed = 0,
     progress: Progress = None,
     **options: Unpack[FitOptions],
@@ -195,7 +206,7 @@ def classify(
         A rule, applied to the balanced error, or the number itself.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
-    folds, groups, rng, progress, **options
+    folds, repeats, groups, rng, progress, **options
         As for `cross_validate`. A count of folds is stratified by class. Labels cannot reveal
         replicates as equal responses do, so pass `groups` if samples were measured repeatedly.
 
@@ -206,7 +217,6 @@ def classify(
     data = read(X, "X")
     classes, codes = encode(labels, "labels", data)
     _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
-    dummies = np.arange(len(classes) == 2, len(classes))
     # Each row gets a dummy, and for each count a prediction and a likelihood, of every class.
     counts = (
         min(whole(max_components or DEFAULT_COMPONENTS, "max_components", 0), *data.values.shape)
@@ -217,56 +227,78 @@ def classify(
         f"The validation of {len(classes):,} classes on {len(codes):,} rows",
         "For a quantity, use calibrate. Otherwise merge classes, or lower max_components.",
     )
-    problem = prepare(data, codes[:, None] == dummies, method, options)
-    if not problem.settings.center:
+    dummies = np.array([1] if len(classes) == 2 else range(len(classes)))  # two classes share one
+    training, recipe = prepare(data, codes[:, None] == dummies, method_named(method), options)
+    if not recipe.center:
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
-    layout = replace(problem.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
-    problem = replace(problem, layout=layout, target=codes)
-    assigned = assign(problem, folds, groups, rng, codes)
-    _check_folds(classes, problem, assigned)
+    layout = replace(training.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
+    training = with_groups(replace(training, layout=layout, target=codes), groups)
+    study = Study(training, recipe, assign(training, folds, rng, repeats, codes, groups))
+    _check_folds(classes, codes, study)
 
-    count = count_to_validate(problem, assigned, max_components, n_components)
-    cv, run = validate_classes(problem, assigned, count, progress, with_distances=True)
-    fitted, model, rule, notes = finish(problem, run, n_components)
-    discriminant, held_out, proba = _calibrated(cv, fitted)
-    model = ClassModel.of(model, classes, discriminant)
-    never = np.bincount(proba.argmax(axis=1), minlength=len(classes)) == 0
+    count = count_to_validate(study, max_components, n_components)
+    cv, space = validate_classes(study, count, progress, with_distances=True)
+    chosen, notes = choose(study, cv, n_components)
+    d = decompose(training, recipe, chosen, space)
+    verdicts = _calibrated(cv, d.fit)
+    model = ClassModel.of(d.with_evidence(out_of_fold(d, cv)), classes, verdicts.rule)
+    never = _confusion(cv, verdicts.probabilities).sum(axis=0) == 0
     if never.any() and notes == cv.notes:
         notes += (
             f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
             "outweighs its rarity. Use predict_proba, or pass weights that balance the classes.",
         )
-    return Classifier(cv, fitted, model, rule, notes, problem, held_out, proba)
+    rule = n_components if isinstance(n_components, str) else None
+    return Classifier(study, cv, replace(d, validated=model), rule, notes, verdicts)
 
 
-def _calibrated(cv: ClassValidation, fitted: Decomposition) -> tuple[Discriminant, Array, Array]:
-    """Return the final rule, and the out-of-fold log-likelihoods and probabilities (n, K)."""
-    count, weights, groups = fitted.n_components, cv._weights, cv._folds.groups
-    geometry = Geometry.from_fit(fitted, count)
+class _Verdicts(NamedTuple):
+    """The final rule, and each record's log-likelihoods and probabilities (k, K) under it."""
+
+    rule: Discriminant
+    log_likelihoods: Array
+    probabilities: Array
+
+
+def _calibrated(cv: ClassValidation, fitted: Fit) -> _Verdicts:
+    norms, weights, groups = fitted.components.score_norms, cv.records.weights, cv.design.groups
+    geometry = Geometry.from_fit(fitted)
     # A model of fewer rows overfits more and is surer of itself. Bring each to the final scale.
-    to_final = ratio(geometry.separations().max(initial=0), cv._separations[:, count, None])
-    held_out = cv._log_likelihoods[:, count] * to_final
+    to_final = ratio(geometry.separations().max(initial=0), cv.separations[:, len(norms), None])
+    held_out = cv.log_likelihoods[:, len(norms)] * to_final
     # A few rows cannot show that a mistake is rarer than one in so many.
-    evidence = weights.sum() if groups is None else np.count_nonzero(np.bincount(groups, weights))
-    priors, doubt = cv._class_weights / weights.sum(), float(1 / (evidence + 2))
-    trust = best_trust(held_out, cv._codes, weights, priors, doubt)
-    norms = fitted._model.components.score_norms
-    proba = mixed((trust * held_out + np.log(priors)).T.copy(), priors, doubt).T
-    return Discriminant.of(geometry, norms, priors, trust, doubt), held_out, proba
+    if groups is None:
+        evidence = weights.sum()
+    else:
+        evidence = np.count_nonzero(np.bincount(groups[cv.design.splits.record_rows], weights))
+    prior_share = float(1 / (evidence + 2))
+    trust = best_trust(held_out, cv.codes, weights, cv.priors, prior_share)
+    probabilities = mixed((trust * held_out + np.log(cv.priors)).T.copy(), cv.priors, prior_share).T
+    rule = Discriminant.of(geometry, norms, cv.priors, trust, prior_share)
+    return _Verdicts(rule, held_out, probabilities)
 
 
-def _confusion(cv: ClassValidation, proba: Array) -> NDArray[Any]:
-    k = proba.shape[1]
-    return np.bincount(cv._codes * k + proba.argmax(axis=1), cv._weights, k * k).reshape(k, k)
+def _confusion(cv: ClassValidation, probabilities: Array) -> NDArray[Any]:
+    k = probabilities.shape[1]
+    cells = cv.codes * k + probabilities.argmax(axis=1)
+    return np.bincount(cells, cv.records.weights, k * k).reshape(k, k)
 
 
-def _check_folds(classes: NDArray[Any], problem: Problem, folds: Folds) -> None:
-    if problem.weights is not None:
-        rows = np.arange(len(problem.Y))
-        _check_classes(classes, problem.target, rows, problem.weights, "rows of positive weight")
-    if folds.groups is not None:
-        _check_classes(classes, problem.target, folds.groups, problem.weights, "groups")
-    _check_classes(classes, problem.target, folds.labels, problem.weights, "folds")
+def _check_folds(classes: NDArray[Any], codes: Index, study: Study) -> None:
+    weights, splits = study.training.weights, study.folds.splits
+    if weights is not None:
+        _check_classes(classes, codes, np.arange(len(codes)), weights, "rows of positive weight")
+    if study.folds.groups is not None:
+        _check_classes(classes, codes, study.folds.groups, weights, "groups")
+    for labels in splits.partitions:
+        _check_classes(classes, codes, labels, weights, "folds")
+    for code, name in enumerate([] if splits.partitions else classes.tolist()):
+        members = (codes == code) & (study.training.row_weights > 0)
+        if splits.training_sums(members).min() < 1 or not splits.turns[members].any():
+            raise ValueError(
+                f"Every fold must train on the class {name!r}, and some fold must hold it out. "
+                "Use folds that spread each class, or drop or merge the class."
+            )
 
 
 def _check_classes(

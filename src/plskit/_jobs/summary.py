@@ -4,27 +4,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from plskit._core.method import PCR, PLS, Method
 from plskit._core.scaling import Scale, is_constant
 from plskit._data.arrays import Data
 from plskit._data.options import Progress, watched, whole
 from plskit._data.render import Printable, plural
-from plskit._engine.training import FitOptions, Layout, Problem, check_settings
+from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.single import Fit
+from plskit._engine.splits import Splits
+from plskit._engine.training import Layout, TrainingSet
 from plskit._jobs.stream import Stream
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
 from plskit._model.constants import find_constants
-from plskit._model.decomposition import Decomposition
+from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.evidence import Textbook
-from plskit._model.fitting import fit_as_asked
 from plskit._model.model import Model
-from plskit._validation.cross_validation import component_count, validate
+from plskit._model.predictor import Predictor
+from plskit._validation.cross_validation import Study
 from plskit._validation.curve import ValidationCurve
 from plskit._validation.folds import Folds
-from plskit.preprocess._chain import Chain
+from plskit.preprocess._chain import Chain, StepsLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,17 +45,18 @@ class Summary(Printable):
     """
 
     n_rows: int
-    _parts: tuple[Condensed, ...]  # one per fold; none if there are no rows
-    _folds: int | None
-    _layout: Layout | None
-    _m: int
-    _steps: Chain
-    _counted: bool  # whether the weights are all whole numbers
-    _dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
-    _unweighted: Condensed | None  # the same rows without their weights, if they had any
+    parts: tuple[Condensed, ...]  # one per fold; none if there are no rows
+    folds: int | None
+    layout: Layout | None
+    n_responses: int
+    steps: Chain
+    counted: bool  # whether the weights are all whole numbers
+    dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
+    unweighted: Condensed | None  # the same rows without their weights, if they had any
 
     @classmethod
-    def _of(cls, stream: Stream) -> "Summary":
+    def of(cls, stream: Stream) -> "Summary":
+        """Take over what a stream has received."""
         return cls(
             stream.n_rows,
             stream.parts(),
@@ -67,15 +72,18 @@ class Summary(Printable):
     def __add__(self, other: "Summary") -> "Summary":
         if not isinstance(other, Summary):
             return NotImplemented
-        if self._layout is None or other._layout is None:
-            return other if self._layout is None else self
-        ours, theirs = self._layout, other._layout
+        if self.layout is None or other.layout is None:
+            return other if self.layout is None else self
+        ours, theirs = self.layout, other.layout
         for what, same in [
-            ("folds", self._folds == other._folds),
-            ("numbers of columns", (ours.width, self._m) == (theirs.width, other._m)),
+            ("folds", self.folds == other.folds),
+            (
+                "numbers of columns",
+                (ours.width, self.n_responses) == (theirs.width, other.n_responses),
+            ),
             ("column names", _agree(ours.x_names, theirs.x_names)),
             ("response names", _agree(ours.y_names, theirs.y_names)),
-            ("preprocessing", self._steps.states() == other._steps.states()),
+            ("preprocessing", self.steps.states() == other.steps.states()),
         ]:
             if not same:
                 raise ValueError(
@@ -83,24 +91,25 @@ class Summary(Printable):
                     "Summarise the same columns, in the same order, with the same options."
                 )
         # The deal goes on where it stopped, so that small batches fill every fold.
-        dealt = None if self._dealt is None or other._dealt is None else self._dealt + other._dealt
-        turn = 0 if dealt is None else -(self._dealt or 0) % len(self._parts)
-        weighted = self._unweighted or other._unweighted
+        dealt = None if self.dealt is None or other.dealt is None else self.dealt + other.dealt
+        turn = 0 if dealt is None else -(self.dealt or 0) % len(self.parts)
+        weighted = self.unweighted or other.unweighted
         named = {
             name: getattr(theirs, name) for name in Layout.NAMES if getattr(ours, name) is None
         }
         return replace(
             self,
-            _layout=replace(ours, **named),
-            _dealt=dealt,
+            layout=replace(ours, **named),
+            dealt=dealt,
             n_rows=self.n_rows + other.n_rows,
-            _parts=tuple(map(add, self._parts, other._parts[turn:] + other._parts[:turn])),
-            _counted=self._counted and other._counted,
-            _unweighted=self._each_once() + other._each_once() if weighted else None,
+            parts=tuple(map(add, self.parts, other.parts[turn:] + other.parts[:turn])),
+            counted=self.counted and other.counted,
+            unweighted=self.each_once() + other.each_once() if weighted else None,
         )
 
-    def _each_once(self) -> Condensed:
-        return self._unweighted or reduce(add, self._parts)
+    def each_once(self) -> Condensed:
+        """Return all the rows, as if each had the weight 1."""
+        return self.unweighted or reduce(add, self.parts)
 
     def __radd__(self, other: Literal[0]) -> "Summary":
         return self if other == 0 else NotImplemented
@@ -114,9 +123,7 @@ class Summary(Printable):
         scale_y: Scale = False,
     ) -> Model:
         """Return the `Model` that `plskit.pls` would fit to all the rows, with textbook limits."""
-        return self._fit(
-            "pls", n_components, FitOptions(center=center, scale=scale, scale_y=scale_y)
-        )
+        return self._fit(PLS, n_components, FitOptions(center=center, scale=scale, scale_y=scale_y))
 
     def pcr(
         self,
@@ -127,9 +134,7 @@ class Summary(Printable):
         scale_y: Scale = False,
     ) -> Model:
         """Return the `Model` that `plskit.pcr` would fit to all the rows, with textbook limits."""
-        return self._fit(
-            "pcr", n_components, FitOptions(center=center, scale=scale, scale_y=scale_y)
-        )
+        return self._fit(PCR, n_components, FitOptions(center=center, scale=scale, scale_y=scale_y))
 
     def cross_validate(
         self,
@@ -144,76 +149,91 @@ class Summary(Printable):
 
         The arguments are those of `plskit.cross_validate`.
         """
-        parts = [part for part in self._parts if len(part.root)]
+        parts = [part for part in self.parts if len(part.root)]
         if len(parts) < 2:
             raise ValueError(
                 "This summary has rows in fewer than 2 folds. Use summarize(..., folds=10)."
             )
         options = FitOptions(center=center, scale=scale, scale_y=scale_y)
-        problem, sizes, _ = self._stand_in(parts, method, options)
-        folds = Folds(np.repeat(np.arange(len(parts)), sizes), len(parts))
-        cv = validate(problem, folds, component_count(problem, folds, max_components)).cv
-        return ValidationCurve(**vars(cv))
+        recipe = Recipe.of(method_named(method), options)
+        training, sizes, _ = self._stand_in(parts, recipe)
+        splits = Splits.of_labels(np.repeat(np.arange(len(parts)), sizes))
+        study = Study(training, recipe, Folds(splits))
+        return ValidationCurve(**vars(study.validate(study.counts_to_try(max_components)).cv))
 
-    def _stand_in(
-        self, parts: list[Condensed], method: str, options: FitOptions
-    ) -> tuple[Problem, list[int], Array]:
-        """Return a few weighted rows equivalent to the parts, their counts, and their origin."""
-        settings = check_settings(method, options)
-        if self._layout is None or self.n_rows < 2:
+    def _stand_in(self, parts: list[Condensed], recipe: Recipe) -> "_StandIn":
+        if self.layout is None or self.n_rows < 2:
             raise ValueError(
                 f"This summary has {plural(self.n_rows, 'row')}. A fit needs at least 2."
             )
         origins = np.sort([part.origin for part in parts], axis=0)
-        origin = origins[len(parts) // 2] * settings.center
+        origin = origins[len(parts) // 2] * recipe.center
         tables, weights = zip(*(part.rows(origin) for part in parts), strict=True)
-        D, w, p = np.vstack(tables), np.concatenate(weights), len(origin) - self._m
-        w *= (round(w.sum()) if self._counted else self.n_rows) / w.sum()
-        middle = w @ D / w.sum()
-        norms = safe_length((D - middle).T * np.sqrt(w))
+        table = np.vstack(tables)
+        w = np.concatenate(weights)
+        w *= (round(w.sum()) if self.counted else self.n_rows) / w.sum()
+        middle = w @ table / w.sum()
+        norms = safe_length((table - middle).T * np.sqrt(w))
         constant = is_constant(norms, w.sum(), np.abs(origin + middle)) & (norms > 0)
-        D[:, constant] = middle[constant]
-        X, Y = Data(D[:, :p].copy(), "X"), D[:, p:].copy()
-        # The rows were rounded where they lay, and again as differences from the origin.
-        offset = np.abs(origin[:p]) + 16 * np.abs(w @ X.values) / w.sum()
-        problem = Problem(
-            X, Y, w, settings, self._layout, fitted=self._steps, offset=offset, condensed=True
+        table[:, constant] = middle[constant]
+        p = len(origin) - self.n_responses
+        training = TrainingSet(
+            X=Data(table[:, :p].copy(), "X", self.layout.variable_names),
+            Y=table[:, p:].copy(),
+            weights=w,
+            layout=self.layout,
+            steps=self.steps,
+            condensed=True,
+            # The rows were rounded where they lay, and again as differences from the origin.
+            offset=np.abs(origin[:p]) + 16 * np.abs(middle[:p]),
         )
-        return problem, list(map(len, tables)), origin
+        return _StandIn(training, list(map(len, tables)), origin)
 
-    def _fit(self, method: str, n_components: int, options: FitOptions) -> Model:
-        parts = [reduce(add, self._parts)] if self._parts else []
-        problem, _, origin = self._stand_in(parts, method, options)
-        fitted = fit_as_asked(problem, n_components)
-        model, p = fitted._model, problem.shape[1]
-        c = model.components
-        moved = replace(c, x_mean=c.x_mean + origin[:p], y_mean=c.y_mean + origin[p:])
-        whole_rows = Data(problem.X.values + origin[:p], "X")
-        constants = find_constants(whole_rows, problem.row_weights, c)
-        if not self._counted:  # limits are for new rows of any weight
-            plain, _, plain_origin = self._stand_in([self._each_once()], method, options)
-            X, Y = np.split(np.c_[plain.X.values, plain.Y] + (plain_origin - origin), [p], axis=1)
-            problem = replace(plain, X=Data(X, "X"), Y=Y)
-            fitted = Decomposition(model, problem, None)
-        # The rows are gone, so the spread of SPE comes from normal theory: its variance is 2‖C‖².
-        stats, E = fitted._textbook, fitted.E * np.sqrt(problem.row_weights)[:, None]
-        E = E / (np.linalg.norm(E) or 1)
-        spread = float(np.sqrt(2) * np.linalg.norm(E @ E.T))
-        evidence = Textbook(stats.residual_sd, stats.dof, stats.spe_mean, spread)
-        return replace(
-            model,
-            components=moved,
-            n_rows=float(round(model.n_rows)),
-            evidence=evidence,
-            constants=constants,
+    def _fit(self, method: Method, n_components: int, options: FitOptions) -> Model:
+        recipe = Recipe.of(method, options)
+        training, _, origin = self._stand_in(
+            [reduce(add, self.parts)] if self.parts else [], recipe
         )
+        fitted = decompose(training, recipe, n_components).fit
+        # Limits are for new rows of any weight.
+        evidence = self._textbook(fitted if self.counted else self._unweighted_fit(fitted, origin))
+        c, p = fitted.components, training.shape[1]
+        moved = replace(
+            c, n_rows=c.n_rows.round(), x_mean=c.x_mean + origin[:p], y_mean=c.y_mean + origin[p:]
+        )
+        constants = find_constants(
+            Data(training.X.values + origin[:p], "X"), training.row_weights, c
+        )
+        return Model(Predictor.of(replace(fitted, components=moved)), evidence, constants)
+
+    def _unweighted_fit(self, fitted: Fit, origin: Array) -> Fit:
+        """Return the same components, with stand-ins for the rows as if each had the weight 1."""
+        plain, _, plain_origin = self._stand_in([self.each_once()], fitted.recipe)
+        x_shift, y_shift = np.split(plain_origin - origin, [plain.shape[1]])
+        plain = replace(plain, X=Data(plain.X.values + x_shift, "X"), Y=plain.Y + y_shift)
+        return replace(fitted, training=plain, scores=None)
+
+    @staticmethod
+    def _textbook(fitted: Fit) -> Textbook:
+        # The rows are gone, so the spread of SPE comes from normal theory: its variance is 2‖C‖².
+        E = Decomposition(fitted).E * np.sqrt(fitted.training.row_weights)[:, None]
+        E = E / (np.linalg.norm(E) or 1)
+        return replace(Textbook.of(fitted), spe_spread=float(np.sqrt(2) * np.linalg.norm(E @ E.T)))
 
     def __str__(self) -> str:
-        if self._layout is None:
+        if self.layout is None:
             return "Summary of no rows"
-        text = f"Summary of {plural(self.n_rows, 'row')}, {plural(self._layout.width, 'column')}"
-        text += f", {plural(self._m, 'response')}"
-        return text + (f", in {self._folds} folds" if self._folds else "")
+        text = f"Summary of {plural(self.n_rows, 'row')}, {plural(self.layout.width, 'column')}"
+        text += f", {plural(self.n_responses, 'response')}"
+        return text + (f", in {self.folds} folds" if self.folds else "")
+
+
+class _StandIn(NamedTuple):
+    """A few weighted rows, measured from `origin`, that stand for parts. Each part has `sizes`."""
+
+    training: TrainingSet
+    sizes: list[int]
+    origin: Array
 
 
 def _agree(ours: object, theirs: object) -> bool:
@@ -224,7 +244,7 @@ def summarize(
     chunks: Iterable[tuple[Any, ...]],
     folds: int | None = None,
     *,
-    preprocess: Any = (),
+    preprocess: StepsLike = (),
     progress: Progress = None,
 ) -> Summary:
     """Summarise a stream of rows in one pass.
@@ -251,4 +271,4 @@ def summarize(
     stream = Stream(None if folds is None else whole(folds, "folds", 2), preprocess)
     for number, chunk in enumerate(watched(chunks, progress)):
         stream.add(chunk, number)
-    return Summary._of(stream)
+    return Summary.of(stream)

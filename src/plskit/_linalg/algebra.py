@@ -51,9 +51,13 @@ def unit(v: Array, out: Array | None = None) -> Array:
     return np.multiply(v, (1 / (np.sqrt(dot(v, v)) + TINY))[..., None], out=out)
 
 
-def project_off(V: Array, basis: Array) -> Array:
-    """Return the rows of V less their parts along the orthonormal rows of `basis`."""
-    along = (V @ basis.mT) @ basis if basis.shape[-2] != 1 else (V @ basis.mT) * basis
+def project_off(V: Array, basis: Array, weighted: Array | None = None) -> Array:
+    """Return the rows of V less their parts along the orthonormal rows of `basis`.
+
+    If inner products have weights, `weighted` is the basis times these.
+    """
+    overlaps = V @ (basis if weighted is None else weighted).mT
+    along = overlaps * basis if basis.shape[-2] == 1 else overlaps @ basis
     return np.subtract(V, along, out=along)
 
 

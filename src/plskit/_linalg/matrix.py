@@ -51,7 +51,7 @@ def added(parts: Iterator[Array]) -> Array:
 
 def product(V: Array, M: Raw) -> Array:
     """Return V @ M in the way that BLAS does fastest, however many batch axes V has."""
-    if V.ndim == 1:
+    if V.size == V.shape[-1] and V.ndim < 3:
         result: Array = V @ M
         return result
     flat = V.reshape(prod(V.shape[:-1]), V.shape[-1])
@@ -103,6 +103,20 @@ class Matrix:
             block *= self.gain[columns]
         return block
 
+    def take_each(self, selections: list[slice | Index]) -> Iterator[Raw]:
+        """Yield several selections of rows in turn."""
+        scattered = [rows for rows in selections if isinstance(rows, np.ndarray)]
+        if len(scattered) == len(selections) > 1 and self._by_column:
+            # One gather reads each stretch of a column once for all.
+            block = self.take(np.concatenate(scattered))
+            yield from np.split(block, np.cumsum([len(rows) for rows in scattered[:-1]]))
+        else:
+            yield from map(self.take, selections)
+
+    @property
+    def _by_column(self) -> bool:
+        return not self.sparse and self.X.strides[0] < self.X.strides[1]
+
     def loaded(self) -> "Matrix":
         """Return the same matrix, held whole."""
         return self if self.direct else Matrix(self.take(slice(None)))
@@ -115,7 +129,7 @@ class Matrix:
             yield slice(None), self.take(slice(None))
             return
         least_rows = max(least_rows, min(16, n // 80))  # so that a long row is worth a product
-        if self.X.strides[0] < self.X.strides[1]:  # a thin slice of each column wastes the cache
+        if self._by_column:  # a thin slice of each column wastes the cache
             least_rows = max(least_rows, 2048 if self.direct else min(256, n // 16))
         for rows in spans(n, max(entries // p, least_rows)):
             yield rows, self.take(rows)
@@ -129,7 +143,9 @@ class Matrix:
 
     def combine(self, U: Array) -> Array:
         """Return the sums of the rows with the coefficients U (..., n), of shape (..., p)."""
-        n = self.shape[0]
+        n, p = self.shape
+        if self.direct and n * p <= 2 * _VIEW_BLOCK:
+            return product(U, self.X)
         blocks = self.blocks(256 if self.direct else min(U.size // max(n, 1) * 4, n // 32))
         return added(product(U[..., rows], block) for rows, block in blocks)
 

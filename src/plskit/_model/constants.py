@@ -7,6 +7,7 @@ import numpy as np
 from plskit._core.components import Components
 from plskit._core.scaling import CONSTANT_SPREAD
 from plskit._data.arrays import Data
+from plskit._data.frames import Names, listing
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import Raw, dense, is_sparse
 
@@ -30,6 +31,11 @@ class Constants:
         """Return how many of the columns each row has moved, of shape (n,)."""
         parts = (piece.values[:, self.positions] for piece in data.pieces())
         return np.concatenate([_departures(part, self.values).sum(axis=1) for part in parts])
+
+    def describe(self, names: Names | None) -> str:
+        """Name the columns, given the labels of all."""
+        labels = self.positions.tolist() if names is None else [names[j] for j in self.positions]
+        return f"Constant in training, so not used: {listing(labels)}"
 
     def most_moved(self, level: float) -> int:
         """Return how many columns a good new row may move."""

@@ -5,19 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core import opls as _opls
-from plskit._core.components import Components
-from plskit._core.gaps import regress_on_own_rows
+from plskit._core.components import Components, shares
+from plskit._core.method import METHODS, PCA, PLS, Method
 from plskit._core.nipals import rotations
 from plskit._data.arrays import Data, TableLike, check_same_order, read
-from plskit._data.options import choice, whole
+from plskit._data.options import choice, warn, whole
 from plskit._data.render import Columns, render
-from plskit._engine.training import NO_RESPONSES, Problem, prepare
-from plskit._linalg.algebra import Array, ratio, read_only, safe_length
+from plskit._engine.engine import warn_stalled
+from plskit._engine.recipe import Recipe
+from plskit._engine.single import Fit, fit
+from plskit._engine.space import Space
+from plskit._engine.training import TrainingSet, prepare
+from plskit._linalg.algebra import Array, read_only, safe_length
 from plskit._linalg.matrix import dense, is_sparse
 from plskit._model.constants import Constants, find_constants
-from plskit._model.evidence import Textbook, moments
-from plskit._model.model import Fitted, Model
+from plskit._model.evidence import OutOfFold, Textbook
+from plskit._model.model import Model
+from plskit._model.predictor import Predictor, WithFactors
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 
@@ -34,7 +38,7 @@ def check_dense_size(data: Data, what: str) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decomposition(Fitted):
+class Decomposition(WithFactors):
     """E₀ = TPᵀ + E and F₀ = TQᵀ + F, where E₀ and F₀ are X and Y centred and scaled.
 
     `pls`, `pcr`, `pca` and `opls` all return this type. It is frozen, and its arrays are
@@ -42,25 +46,18 @@ class Decomposition(Fitted):
     still needs it raises a ValueError.
     """
 
-    _model: Model
-    _problem: Problem
-    _scores: Array | None
-
-    @property
-    def _plain(self) -> Model:
-        return self._model
-
-    @property
-    def method(self) -> str:
-        """One of "pls", "pcr", "pca" and "opls"."""
-        return self._model.method
+    fit: Fit
+    validated: Model | None = None  # the model of the calibration that this is part of
 
     @cached_property
+    def predictor(self) -> Predictor:
+        """All that prediction needs."""
+        return self.validated.predictor if self.validated else Predictor.of(self.fit)
+
+    @property
     def T(self) -> Array:
         """The scores, of shape (n, A)."""
-        if self._scores is not None:
-            return read_only(self._scores)
-        return read_only(self._model._scorer.scores(self._problem.unchanged_X()))
+        return self.fit.T
 
     @cached_property
     def E(self) -> Array:
@@ -78,8 +75,8 @@ class Decomposition(Fitted):
         A gap in X is NaN here. A sparse X may have up to 100,000,000 entries, zeros included.
         """
         j = whole(j, "j", 0, self.n_components)
-        check_dense_size(self._problem.X, "residual")
-        E = self._model._scorer.standardised(self._problem.unchanged_X())
+        check_dense_size(self.fit.training.X, "residual")
+        E = self.fit.scorer.standardised(self.fit.training.unchanged_X())
         step = max(16, (1 << 18) // E.shape[1])
         for start in range(0, len(E) if j else 0, step):
             E[start : start + step] -= self.T[start : start + step, :j] @ self.P.T[:j]
@@ -87,8 +84,9 @@ class Decomposition(Fitted):
 
     def y_residual(self, j: int) -> Array:
         """Return Fⱼ (n, m), the Y residual after j components. F₀ is the centred and scaled Y."""
-        j, c = whole(j, "j", 0, self.n_components), self._model.components
-        F = (self._problem.Y - c.y_mean) * c.y_gain
+        j = whole(j, "j", 0, self.n_components)
+        c = self.fit.components
+        F = (self.fit.training.Y - c.y_mean) * c.y_gain
         return F - self.T[:, :j] @ c.Q[:j] if j else F
 
     def truncate(self, a: int) -> "Decomposition":
@@ -96,51 +94,32 @@ class Decomposition(Fitted):
 
         OPLS keeps the predictive and a − 1 orthogonal ones, and predicts as PLS does with `a`.
         """
-        a = whole(a, "a", 0, self.n_components)
-        components, T = self._model.components, self._scores
-        if self.method == "opls":
-            components, T = _opls.to_pls(components, T)
-        components, T = components.first(a), None if T is None else T[:, :a]
-        if self.method == "opls":
-            components, T = _opls.from_pls(components, T)
-        if self._problem.y_gaps:
-            Y, weights = self._problem.Y, self._problem.row_weights
-            components = regress_on_own_rows(components, self.T[:, :a], Y, weights)
-        return Decomposition(replace(self._model, components=components), self._problem, T)
+        return Decomposition(self.fit.first(whole(a, "a", 0, self.n_components)))
 
     @cached_property
-    def _fitted_errors(self) -> Array:
-        """Fitted less measured responses in original units, of shape (n, m)."""
-        c = self._model.components
-        return self.T @ c.y_loadings - (self._problem.Y - c.y_mean)
+    def textbook(self) -> Textbook:
+        """The statistics of the training rows."""
+        return Textbook.of(self.fit)
 
     @cached_property
-    def _spe(self) -> Array:
-        T, spe = self._model._scorer.distances(self._problem.unchanged_X())
-        self.__dict__.setdefault("T", read_only(T if self._scores is None else self._scores))
-        return read_only(spe)
-
-    @cached_property
-    def _textbook(self) -> Textbook:
-        weights, model = self._problem.say, self._model
-        with np.errstate(all="ignore"):
-            mean, spread = moments(self._spe, weights)
-        errors, spent = self._fitted_errors, self.n_components + model.centered
-        dof = np.maximum(weights @ ~np.isnan(errors) - spent, 0)
-        residual_sd = ratio(safe_length(np.nan_to_num(errors.T) * np.sqrt(weights)), np.sqrt(dof))
-        return Textbook(residual_sd, float(dof.min(initial=model.n_rows)), mean, spread)
-
-    @cached_property
-    def _constants(self) -> Constants | None:
-        return find_constants(self._problem.X, self._problem.row_weights, self._model.components)
+    def constants(self) -> Constants | None:
+        """The columns that never varied."""
+        training = self.fit.training
+        return find_constants(training.X, training.row_weights, self.fit.components)
 
     @cached_property
     def model(self) -> Model:
-        """The `Model`: all that prediction needs, with textbook limits, and no training row."""
+        """The `Model`: all that prediction needs, with its limits, and no training row."""
+        if self.validated:
+            return self.validated
         try:
-            return replace(self._model, evidence=self._textbook, constants=self._constants)
+            return self.with_evidence(self.textbook)
         except ValueError:  # X has changed. The model still predicts, and `assess` says why not.
-            return self._model
+            return Model(self.predictor)
+
+    def with_evidence(self, evidence: OutOfFold | Textbook) -> Model:
+        """Return the model with limits that rest on this evidence."""
+        return Model(self.predictor, evidence, self.constants, self.fit.most_missing)
 
     @classmethod
     def from_factors(
@@ -150,8 +129,8 @@ class Decomposition(Fitted):
         W: TableLike,
         P: TableLike,
         T: TableLike,
-        Y: TableLike = None,
-        Q: TableLike = None,
+        Y: TableLike | None = None,
+        Q: TableLike | None = None,
         method: str = "pls",
     ) -> "Decomposition":
         """Wrap factors from elsewhere, unchecked, so that `plskit.properties` can judge them.
@@ -173,39 +152,15 @@ class Decomposition(Fitted):
         -------
         Decomposition
         """
-        method = choice(method, "method", ("pls", "pcr", "pca", "opls"))
-        problem = prepare(X, NO_RESPONSES if Y is None else Y, "pls", {"center": False})
-        (n, p), F = problem.shape, problem.Y
-        count = read(W, "W").values.shape[1]
-        for factor, name, labels in (
-            (W, "W", problem.X.columns),
-            (P, "P", problem.X.columns),
-            (T, "T", problem.X.rows),
-        ):
-            check_same_order(labels, read(factor, name).rows, name)
-        W, P, T = (_factor(*given, count) for given in [(W, "W", p), (P, "P", p), (T, "T", n)])
-        order = _opls.deflation_order(method, count)
-        with np.errstate(all="ignore"):
-            R, norms = rotations(W[order], P[order])[np.argsort(order)], safe_length(T)
-            Q = (
-                T / norms[:, None] @ F / norms[:, None]
-                if Q is None
-                else _factor(Q, "Q", F.shape[1], count)
-            )
-            X = problem.X.values
-            sizes = [safe_length(X.data if is_sparse(X) else X.ravel()), safe_length(F.ravel())]
-            shares = [
-                ratio(norms * safe_length(M), s) ** 2 for M, s in zip((P, Q), sizes, strict=True)
-            ]
-        m = F.shape[1]
-        scaling = np.zeros(p), np.ones(p), np.zeros(m), np.ones(m)
-        components = Components(*scaling, W, P, R, Q, norms, *shares)
-        return cls(Model(method, components, n, False, False, problem.layout), problem, T.T)
+        claimed = METHODS[choice(method, "method", list(METHODS))]
+        training, recipe = prepare(X, Y, PCA if Y is None else PLS, {"center": False})
+        components, scores = _components_of(training, claimed, W=W, P=P, T=T, Q=Q)
+        return cls(Fit(training, replace(recipe, method=claimed), components, scores.T, "given"))
 
     def to_dict(self) -> Columns:
         """Return the explained fractions per component, as columns for a dataframe."""
         columns: Columns = {"component": np.arange(1, self.n_components + 1)}
-        if self.method == "opls":
+        if self.predictor.method.splits_orthogonal:
             columns["part"] = [
                 "orthogonal" if a else "predictive" for a in range(self.n_components)
             ]
@@ -215,15 +170,68 @@ class Decomposition(Fitted):
         return columns
 
     def __str__(self) -> str:
-        model = replace(self._model, constants=self._constants)
-        return f"{model._heading('decomposition')}\n{render(self.to_dict())}"
+        model = Model(self.predictor, constants=self.constants)
+        return f"{model.heading('decomposition')}\n{render(self.to_dict())}"
 
 
-def _factor(M: TableLike, name: str, rows: int, count: int) -> Array:
-    values = dense(read(M, name).values)
-    if values.shape != (rows, count):
-        raise ValueError(
-            f"{name} has shape {values.shape}, but X, Y and W call for {(rows, count)}. "
-            "Pass one column per component."
+def decompose(
+    training: TrainingSet, recipe: Recipe, n_components: int, space: Space | None = None
+) -> Decomposition:
+    """Fit, and warn if the data hold fewer components than were asked for."""
+    asked = whole(n_components, "n_components", 0)
+    fitted = fit(training, recipe, asked, space)
+    if fitted.stalled:
+        warn_stalled(f"component {', '.join(str(a + 1) for a in fitted.stalled)}")
+    found = len(fitted.components.W)
+    if found < asked:
+        or_else = ", or no covariance with Y is left" if recipe.method.supervised else ""
+        warn(
+            f"Fitted {found} of the {asked} components asked for: the rank of X is "
+            f"reached{or_else}."
         )
-    return values.T.copy()
+    return Decomposition(fitted)
+
+
+def _components_of(
+    training: TrainingSet, method: Method, **given: TableLike | None
+) -> tuple[Components, Array]:
+    """Return the components that another library's W, P, T and Q amount to, and T as rows."""
+    X, F = training.X, training.Y
+    n, p = training.shape
+    m = F.shape[1]
+    count = read(given["W"], "W").values.shape[1]
+
+    def factor(name: str, length: int, labels: object = None) -> Array:
+        data = read(given[name], name)
+        if data.values.shape != (length, count):
+            raise ValueError(
+                f"{name} has shape {data.values.shape}, but X, Y and W call for "
+                f"{(length, count)}. Pass one column per component."
+            )
+        check_same_order(labels, data.rows, name)
+        return dense(data.values).T.copy()
+
+    W = factor("W", p, X.columns)
+    P = factor("P", p, X.columns)
+    T = factor("T", n, X.rows)
+    order = method.deflation_order(count)
+    with np.errstate(all="ignore"):
+        norms = safe_length(T)
+        Q = T / norms[:, None] @ F / norms[:, None] if given["Q"] is None else factor("Q", m)
+        x_norm = safe_length(X.values.data if is_sparse(X.values) else X.values.ravel())
+        components = Components(
+            n_rows=np.array(float(n)),
+            y_mean=np.zeros(m),
+            y_gain=np.ones(m),
+            Q=Q,
+            score_norms=norms,
+            x_mean=np.zeros(p),
+            x_gain=np.ones(p),
+            W=W,
+            P=P,
+            R=rotations(W[order], P[order])[np.argsort(order)],
+            explained=np.array(
+                [shares(norms, P, x_norm), shares(norms, Q, safe_length(F.ravel()))]
+            ),
+        )
+    return components, T

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plskit._core.components import Regression
+from plskit._engine.single import Fit
 from plskit._linalg.algebra import TINY, Array, Index, dot, ratio
 from plskit._linalg.matrix import spans
-from plskit._model.decomposition import Decomposition
 from plskit._model.evidence import quantile
 
 
@@ -39,25 +40,22 @@ class Geometry(NamedTuple):
         return cls(whiten, whiten @ means)
 
     @classmethod
-    def from_loadings(
-        cls, norms: Array, loadings: Array, y_mean: Array, total: Array
-    ) -> "Geometry":
+    def from_regression(cls, regression: Regression) -> "Geometry":
         """Build without the scores: they are orthogonal, and a class sums to tᵀy = q tᵀt."""
-        sums = with_first_class(loadings, 0) * norms[..., None]
-        counts = with_first_class(y_mean, 1) * total[..., None]
+        norms = regression.score_norms
+        sums = with_first_class(regression.y_loadings, 0) * norms[..., None]
+        counts = with_first_class(regression.y_mean, 1) * regression.n_rows[..., None]
         return cls.of(sums, counts, np.eye(norms.shape[-1]))
 
     @classmethod
-    def from_fit(cls, fitted: Decomposition, count: int) -> "Geometry":
-        """Build for one fit, padded to `count` components. Gaps make its scores oblique."""
-        c, problem = fitted._model.components, fitted._problem
-        pad = [(0, count - fitted.n_components)]
-        if not problem.x_gaps:
-            norms, loadings = np.pad(c.score_norms, pad), np.pad(c.y_loadings, [*pad, (0, 0)])
-            return cls.from_loadings(norms, loadings, c.y_mean, np.array(fitted._model.n_rows))
-        U = np.pad(fitted.T / c.score_norms, [(0, 0), *pad]).T
-        members = with_first_class(problem.Y, 1) * problem.row_weights[:, None]
-        return cls.of(U @ members, members.sum(axis=0), (U * problem.row_weights) @ U.T)
+    def from_fit(cls, fit: Fit) -> "Geometry":
+        """Build for one fit. Gaps make its scores oblique."""
+        training = fit.training
+        if not training.x_gaps:
+            return cls.from_regression(fit.components)
+        U = fit.components.whitened(fit.T).T
+        members = with_first_class(training.Y, 1) * training.row_weights[:, None]
+        return cls.of(U @ members, members.sum(axis=0), (U * training.row_weights) @ U.T)
 
     def separations(self) -> Array:
         """Return the squared spread (..., A) of the class means, with 1, 2, … components."""
@@ -78,35 +76,37 @@ class Discriminant:
     slopes: Array
     offsets: Array
     priors: Array
-    doubt: float
+    prior_share: float
 
     @classmethod
     def of(
-        cls, geometry: Geometry, norms: Array, priors: Array, trust: float, doubt: float
+        cls, geometry: Geometry, norms: Array, priors: Array, trust: float, prior_share: float
     ) -> "Discriminant":
         """Build the rule for scores with these norms, its log-likelihoods multiplied by `trust`."""
         whiten, centres = geometry
         slopes = ratio(whiten.T @ centres, norms[:, None])
         offsets = np.log(priors) - trust * dot(centres.T, centres.T) / 2
-        return cls(np.ascontiguousarray(trust * slopes), offsets, priors, doubt)
+        return cls(np.ascontiguousarray(trust * slopes), offsets, priors, prior_share)
 
     def probabilities(self, T: Array) -> Array:
         """Return the probabilities (n, K) for scores (n, A)."""
-        return mixed((T @ self.slopes + self.offsets).T, self.priors, self.doubt).T
+        return mixed((T @ self.slopes + self.offsets).T, self.priors, self.prior_share).T
 
 
-def mixed(logits: Array, priors: Array, doubt: float) -> Array:
-    """Return the softmax of logits (K, ...) with the share `doubt` left to the priors."""
+def mixed(logits: Array, priors: Array, prior_share: float) -> Array:
+    """Return the softmax of logits (K, ...) with a share left to the priors."""
     odds = np.exp(logits - logits.max(axis=0))
-    odds *= (1 - doubt) / odds.sum(axis=0)
-    odds += doubt * priors.reshape(-1, *[1] * (logits.ndim - 1))
+    odds *= (1 - prior_share) / odds.sum(axis=0)
+    odds += prior_share * priors.reshape(-1, *[1] * (logits.ndim - 1))
     return np.asarray(odds)
 
 
-def best_trust(scores: Array, codes: Index, weights: Array, priors: Array, doubt: float) -> float:
+def best_trust(
+    scores: Array, codes: Index, weights: Array, priors: Array, prior_share: float
+) -> float:
     """Return the multiplier, 0 to 1, of out-of-fold log-likelihoods (n, K) with the least log loss.
 
-    The doubt bounds what one wild row can cost, so that it cannot flatten all probabilities.
+    The priors' share bounds what one wild row can cost, so it cannot flatten all probabilities.
     """
     if len(codes) > 4000:
         some = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
@@ -118,6 +118,6 @@ def best_trust(scores: Array, codes: Index, weights: Array, priors: Array, doubt
     likelihoods = np.zeros(len(trusts))
     for rows in spans(len(codes), (1 << 18) // (len(trusts) * len(priors))):
         logits = scores[:, None, rows] * trusts[:, None] + np.log(priors)[:, None, None]
-        truth = mixed(logits, priors, doubt)[codes[rows], :, np.arange(logits.shape[2])]
+        truth = mixed(logits, priors, prior_share)[codes[rows], :, np.arange(logits.shape[2])]
         likelihoods += weights[rows] @ np.log(truth)
     return float(trusts[likelihoods.argmax()])

@@ -1,11 +1,12 @@
 """What a model knows of its own errors and distances, and the bounds that follow at any level."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from plskit._linalg.algebra import TINY, Array, ratio
+from plskit._engine.single import Fit
+from plskit._linalg.algebra import TINY, Array, ratio, safe_length
 from plskit.limits import spe_chi2, t2_f
 
 
@@ -45,6 +46,18 @@ class Textbook:
     dof: float
     spe_mean: float
     spe_spread: float
+    kind: ClassVar = "textbook"
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Textbook":
+        """Measure the training rows of a fit."""
+        say, errors = fit.training.say, fit.errors
+        with np.errstate(all="ignore"):
+            mean, spread = moments(fit.spe, say)
+        spent = len(fit.components.W) + fit.recipe.center
+        dof = np.maximum(say @ ~np.isnan(errors) - spent, 0)
+        residual_sd = ratio(safe_length(np.nan_to_num(errors.T) * np.sqrt(say)), np.sqrt(dof))
+        return cls(residual_sd, float(dof.min(initial=say.sum())), mean, spread)
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds under normal theory."""
@@ -64,56 +77,59 @@ class Textbook:
 class OutOfFold:
     """Held-out rows: |error| / √(1 + leverage) (k, m), T² and SPE (k,), and RMSECV (m,).
 
-    The rows of a group share one unit of `mass`, and `independent` counts the groups.
+    The rows of a group have `shares` that add up to 1, and `independent` counts the groups.
     """
 
     errors: Array
     t2: Array
     spe: Array
-    mass: Array
-    independent: float
+    shares: Array
+    independent: int
     rmse: Array
+    kind: ClassVar = "out-of-fold"
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds that `level` of new rows like these will meet."""
         count = self.independent
         basis = f"{len(self.t2):,} out-of-fold rows"
-        basis += f" in {count:,.0f} groups" if count < len(self.t2) else ""
-        mass = self.mass * (count / self.mass.sum())
+        if count < len(self.t2):
+            basis += f" in {count:,.0f} groups"
+        shares = self.shares * (count / self.shares.sum())
         # A response with gaps has fewer rows to show for itself.
-        counts = np.maximum(np.round(mass @ ~np.isnan(self.errors)), 1)
+        counts = np.maximum(np.round(shares @ ~np.isnan(self.errors)), 1)
         # A new row is one more among these, so its rank is uniform on count + 1 places.
-        share, needed = level * (count + 1) / count, np.ceil(level / (1 - level) - 1e-9)
+        share = level * (count + 1) / count
+        needed = np.ceil(level / (1 - level) - 1e-9)
         half_width = [
-            quantile(errors, mass, level * (k + 1) / k)
+            quantile(errors, shares, level * (k + 1) / k)
             if k >= needed
             else student(k - 1, level) * rmse
             for errors, k, rmse in zip(self.errors.T, counts, self.rmse, strict=True)
         ]
         if counts.min() < needed:
-            basis += "" if count < needed else f", but only {counts.min():.0f} with some response"
+            if count >= needed:
+                basis += f", but only {counts.min():.0f} with some response"
             basis += f", too few for level {level:g}, which needs {needed:.0f} independent ones"
-            basis += "; using the t form on RMSECV" + " and moment-matched limits" * int(
-                count < needed
-            )
+            basis += "; using the t form on RMSECV"
         if count < needed:
+            basis += " and moment-matched limits"
             t2, spe = (
-                max(chi2_limit(*moments(values, mass), np.sqrt(level)), values.max())
+                max(chi2_limit(*moments(values, shares), np.sqrt(level)), values.max())
                 for values in (self.t2, self.spe)
             )
             return Bounds(np.array(half_width), t2, spe, basis)
 
         # Stretch a box with the shape of the bulk until it holds the share of rows needed.
-        t2, spe = (quantile(v, mass, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
+        t2, spe = (quantile(v, shares, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
         with np.errstate(over="ignore"):
-            stretch = quantile(np.maximum(self.t2 / t2, self.spe / spe), mass, share)
+            stretch = quantile(np.maximum(self.t2 / t2, self.spe / spe), shares, share)
         return Bounds(np.array(half_width), stretch * t2, stretch * spe, basis)
 
 
-def quantile(values: Array, mass: Array, share: float) -> float:
-    """Return the smallest value that has `share` of the mass at or below it, NaN aside."""
+def quantile(values: Array, weights: Array, share: float) -> float:
+    """Return the smallest value that has `share` of the weight at or below it, NaN aside."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     if not len(order):
         return np.inf
-    below = np.cumsum(mass[order])
+    below = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(below, (min(share, 1) - 1e-12) * below[-1])]])

@@ -2,18 +2,16 @@
 
 from typing import NamedTuple, Unpack
 
-import numpy as np
-
-from plskit._core.settings import Method
-from plskit._core.sums import Shifted
+from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
-from plskit._data.options import Progress, Seed, check_result_size, whole
-from plskit._engine.training import FitOptions, Problem, prepare
-from plskit._linalg.algebra import Array
+from plskit._data.options import LabelsLike, Progress, Seed, whole
+from plskit._engine.engine import Engine
+from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.space import Space
+from plskit._engine.training import TrainingSet, prepare
 from plskit._validation.curve import CrossValidation
-from plskit._validation.engine import Engine
-from plskit._validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign
-from plskit._validation.held_out import Distances, Watcher, predict_held_out
+from plskit._validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign, with_groups
+from plskit._validation.held_out import Watcher, hold_out
 
 DEFAULT_COMPONENTS = 20
 
@@ -23,9 +21,10 @@ def cross_validate(
     Y: TableLike,
     max_components: int | None = None,
     *,
-    method: Method = "pls",
+    method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
-    groups: TableLike = None,
+    repeats: int = 1,
+    groups: LabelsLike | None = None,
     rng: Seed = 0,
     progress: Progress = None,
     **options: Unpack[FitOptions],
@@ -44,11 +43,13 @@ def cross_validate(
         for the higher counts, and the result's `notes` say so.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS counts its predictive component too.
-    folds : int, "loo", array of shape (n,), splitter, or (train, test) pairs, default 10
+    folds : int, "loo", array of shape (n,), splitter or list, default 10
         A count shuffles the rows, and the default shrinks to the number of rows or groups.
         Without `groups`, a count keeps rows with equal responses together, if X shows them
-        to be replicates. An array gives each row's fold.
-        The test sets of a splitter must cover each row once.
+        to be replicates. An array gives each row's fold. A list gives each fold's test rows, or
+        its (train, test) pair; one such pair, or one list of rows, is a single hold-out.
+    repeats : int, default 1
+        Deals a count of folds this many times, and pools all the predictions.
     groups : array of shape (n,), optional
         Rows of one group, such as the replicates of a sample, stay in one fold.
     rng : int, Generator or None, default 0
@@ -62,60 +63,49 @@ def cross_validate(
     -------
     CrossValidation
     """
-    problem = prepare(X, Y, method, options)
-    assigned = assign(problem, folds, groups, rng)
-    return validate(
-        problem, assigned, component_count(problem, assigned, max_components), progress
-    ).cv
+    training, recipe = prepare(X, Y, method_named(method), options)
+    training = with_groups(training, groups)
+    assigned = assign(training, folds, rng, repeats, group_labels=groups)
+    study = Study(training, recipe, assigned)
+    return study.validate(study.counts_to_try(max_components), progress).cv
 
 
-def most_components(problem: Problem, folds: Folds) -> int:
-    """Return the number of components that the smallest training set could hold."""
-    held = np.bincount(folds.labels, None if problem.weights is None else problem.weights > 0)
-    return max(0, min(problem.shape[1], int(held.sum() - held.max()) - problem.settings.center))
-
-
-def component_count(problem: Problem, folds: Folds, max_components: int | None) -> int:
-    """Check `max_components`, or choose its default."""
-    if max_components is None:
-        return min(DEFAULT_COMPONENTS, most_components(problem, folds))
-    return whole(max_components, "max_components", 0, max(1000, min(problem.shape)))
-
-
-class Run(NamedTuple):
-    """A validation, its held-out distances if asked for, and work that a final fit can reuse."""
+class Validation(NamedTuple):
+    """A curve, and the space that its folds shared, whose cross-product a final fit can reuse."""
 
     cv: CrossValidation
-    distances: Distances | None
-    known: tuple[Shifted, Array] | None
+    space: Space | None
 
 
-def validate(
-    problem: Problem,
-    folds: Folds,
-    count: int,
-    progress: Progress = None,
-    with_distances: bool = False,
-    watch: Watcher | None = None,
-) -> Run:
-    """Cross-validate a checked problem."""
-    engine = Engine(problem, count, folds, progress)
-    check_result_size(
-        problem.Y.size * (engine.count + 1),
-        f"The predictions of {problem.Y.shape[1]:,} responses for {len(problem.Y):,} rows",
-        "Lower max_components, validate fewer responses at a time, or use summarize.",
-    )
-    predictions, fitted, distances = predict_held_out(engine, folds, with_distances, watch)
-    layout, method = problem.layout, problem.settings.method
-    cv = CrossValidation(
-        method,
-        layout.y_names,
-        predictions,
-        problem.Y,
-        problem.row_weights,
-        layout.flat,
-        folds,
-        fitted,
-        count,
-    )
-    return Run(cv, distances, engine.known)
+class Study(NamedTuple):
+    """A recipe, and the training set and the folds on which to try it."""
+
+    training: TrainingSet
+    recipe: Recipe
+    folds: Folds
+
+    @property
+    def most_components(self) -> int:
+        """The number of components that the smallest fold's training rows could hold."""
+        rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
+        return max(0, min(self.training.shape[1], int(rows) - self.recipe.center))
+
+    def counts_to_try(self, max_components: int | None) -> int:
+        """Check `max_components`, or choose its default."""
+        if max_components is None:
+            return min(DEFAULT_COMPONENTS, self.most_components)
+        return whole(max_components, "max_components", 0, max(1000, min(self.training.shape)))
+
+    def validate(
+        self,
+        count: int,
+        progress: Progress = None,
+        with_distances: bool = False,
+        watch: Watcher | None = None,
+    ) -> Validation:
+        """Cross-validate up to `count` components."""
+        training, recipe, folds = self
+        engine = Engine(training, recipe, count, folds.splits)
+        records = hold_out(engine, folds.splits, progress, with_distances, watch)
+        cv = CrossValidation(recipe.method.name, count, training.layout, folds, records)
+        return Validation(cv, engine.workload.space if engine.workload else None)

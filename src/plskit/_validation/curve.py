@@ -1,5 +1,6 @@
 """The results of cross-validation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -9,11 +10,13 @@ import numpy as np
 from plskit._core.scaling import is_constant
 from plskit._data.frames import Names
 from plskit._data.options import check_result_size, choice
-from plskit._data.render import Columns, Printable, per_response, plural, render
+from plskit._data.render import Columns, Printable, per_response, render
+from plskit._engine.training import Layout
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._validation import selection
 from plskit._validation.folds import Folds
+from plskit._validation.held_out import Records, padded
 from plskit._validation.selection import RULES, Rule
 
 
@@ -43,90 +46,44 @@ class ValidationCurve(Printable):
     Attributes
     ----------
     method : str
-    y_names : tuple or None
+    max_components : int
+        The largest number of components validated, A.
     """
 
     method: str
-    y_names: Names | None
-    _predictions: Array  # (n, m, A + 1), without the counts that no fold could hold
-    _Y: Array
-    _weights: Array
-    _flat: bool
-    _folds: Folds
-    _fitted: Index  # the components that each fold holds
-    _asked: int
-    _rules: ClassVar[tuple[Rule, ...]] = ("minimum", "one_sigma")
+    max_components: int
+    layout: Layout
+    design: Folds
+    records: Records
+    rules: ClassVar[tuple[Rule, ...]] = ("minimum", "one_sigma")
 
-    @cached_property
-    def _spread(self) -> Array:
-        return deviations(self._Y, self._weights)
-
-    @cached_property
-    def _unit(self) -> Array:
-        return np.where(self._spread == 0, 1, self._spread)
-
-    def _relative_errors(self, rows: slice = slice(None)) -> Array:
-        """Return the errors (k, m, A + 1) over each response's spread, with 0 in the gaps."""
-        Y = self._Y[rows]
-        errors = self._predictions[rows] - Y[..., None]
-        errors *= (1 / self._unit).repeat(errors.shape[-1]).reshape(errors.shape[1:])
-        if (gaps := np.isnan(Y)).any():
-            errors[gaps] = 0
-        return errors
-
-    @cached_property
-    def _moments(self) -> Array:
-        """The means of the relative errors and of their squares, of shape (2, A + 1, m)."""
-        n, m, size = self._predictions.shape
-        sums = np.zeros((2, m * size))
-        for rows in spans(n, (1 << 16) // (m * size)):
-            errors = self._relative_errors(rows).reshape(-1, m * size)
-            sums[0] += self._weights[rows] @ errors
-            sums[1] += self._weights[rows] @ np.square(errors, out=errors)
-        return sums.reshape(2, m, size).mT / (self._weights @ ~np.isnan(self._Y) + TINY)
-
-    def _shaped(self, values: Array) -> Array:
-        values = self._padded(values)
-        return read_only(values[..., 0] if self._flat else values)
-
-    def _padded(self, by_count: Array) -> Array:
-        """Repeat the last entry for the counts that no fold could hold."""
-        if len(by_count) > self._asked:
-            return by_count
-        check_result_size(
-            by_count[0].size * (self._asked + 1), "The predictions", "Lower max_components."
-        )
-        return by_count[np.minimum(np.arange(self._asked + 1), len(by_count) - 1)]
-
-    def _predictions_with(self, count: int) -> Array:
-        return self._predictions[..., min(count, self._predictions.shape[2] - 1)]
+    @property
+    def y_names(self) -> Names | None:
+        """The labels of the responses, if Y had any."""
+        return self.layout.y_names
 
     @cached_property
     def rmse(self) -> Array:
-        """RMSECV, √(PRESS / n), of shape (A + 1, m), or (A + 1,) for a 1-D y."""
+        """RMSECV over all held-out predictions, of shape (A + 1, m), or (A + 1,) for a 1-D y."""
         return self._shaped(np.sqrt(self._moments[1]) * self._unit)
 
     @cached_property
     def q2(self) -> Array:
-        """Q², 1 − PRESS / TSS, shaped as `rmse`. It is NaN for a constant response."""
+        """Q², 1 − RMSECV² / the variance of all rows, shaped as `rmse`; NaN for a constant."""
         return self._shaped(np.where(self._spread == 0, np.nan, 1 - self._moments[1]))
 
     @property
-    def max_components(self) -> int:
-        """The largest number of components validated, A."""
-        return self._asked
-
-    @cached_property
-    def _loss(self) -> tuple[Array, Array | float]:
-        """The curve that the rules read, pooled over the responses, and its standard error."""
-        mean, square = self._moments * (self._spread > 0)
-        variance = np.maximum(square - mean**2, 0).sum(axis=1)
-        return np.sqrt(square.sum(axis=1)), np.sqrt(variance / (self._weights.sum() - 1))
-
-    def _row_losses(self) -> Array:
-        pieces = spans(len(self._Y), (1 << 16) // self._predictions[0].size)
-        losses = [np.square(self._relative_errors(rows)).sum(axis=1) for rows in pieces]
-        return np.asarray(np.concatenate(losses) * self._weights[:, None])
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the curve should know, if anything."""
+        fitted = self.records.fitted
+        short = np.count_nonzero(fitted < self.max_components)
+        if not short:
+            return ()
+        return (
+            f"{short:,} of {len(fitted):,} folds hold fewer than {self.max_components} "
+            f"components, the least {fitted.min()}: the rank of X is reached, or no "
+            "covariance is left. Their later counts are copies of their last model.",
+        )
 
     def select(self, rule: Rule = "one_sigma") -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.
@@ -138,14 +95,14 @@ class ValidationCurve(Printable):
             itself; or the smallest model that van der Voet's test at 1% cannot tell from the best.
             Several responses are pooled, each relative to its spread.
         """
-        rule, (loss, standard_error) = choice(rule, "rule", self._rules), self._loss
+        rule = choice(rule, "rule", self.rules)
+        loss, standard_error = self._loss
         if rule == "randomization":
-            return selection.randomization(loss, self._row_losses(), self._folds.units)
-        return (
-            selection.minimum(loss)
-            if rule == "minimum"
-            else selection.one_sigma(loss, standard_error)
-        )
+            units = self.design.units[self.design.splits.record_rows]
+            return selection.randomization(loss, self._record_losses(), units)
+        if rule == "minimum":
+            return selection.minimum(loss)
+        return selection.one_sigma(loss, standard_error)
 
     def to_dict(self) -> Columns:
         """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
@@ -155,50 +112,84 @@ class ValidationCurve(Printable):
             | per_response("Q²", self.q2, self.y_names)
         )
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader of the curve should know, if anything."""
-        short = np.count_nonzero(self._fitted < self.max_components)
-        if not short:
-            return ()
-        return (
-            f"{short:,} of {len(self._fitted):,} folds hold fewer than {self.max_components} "
-            f"components, the least {self._fitted.min()}: the rank of X is reached, or no "
-            "covariance is left. Their later counts are copies of their last model.",
-        )
-
-    def _describe(self) -> str:
-        folds = self._folds
-        text = plural(np.count_nonzero(np.bincount(folds.labels, self._weights)), "fold")
-        if folds.groups is not None:
-            text += f" that keep {plural(folds.groups.max() + 1, 'group')} together"
-        if folds.ties is not None:
-            tied = np.count_nonzero(np.bincount(folds.ties)[folds.ties] > 1)
-            text += f"; {tied:,} rows with equal responses were kept together as likely replicates"
-        return text
+    def describe_folds(self) -> str:
+        """Describe the folds in a few words."""
+        return self.design.describe(self.records.row_weights > 0)
 
     def __str__(self) -> str:
-        columns, choices = self.to_dict(), {rule: self.select(rule) for rule in self._rules}
+        columns = self.to_dict()
+        choices = {rule: self.select(rule) for rule in self.rules}
         columns["chosen by"] = [
             ", ".join(rule for rule, count in choices.items() if count == a)
             for a in columns["components"]
         ]
-        title = f"{self.method.upper()} cross-validation in {self._describe()}"
+        title = f"{self.method.upper()} cross-validation in {self.describe_folds()}"
         notes = [f"Note: {note}" for note in self.notes]
         return "\n".join([title, render(columns, most=201), *notes])
+
+    @cached_property
+    def _spread(self) -> Array:
+        return deviations(self.records.all_Y, self.records.row_weights)
+
+    @cached_property
+    def _unit(self) -> Array:
+        return np.where(self._spread == 0, 1, self._spread)
+
+    def _relative_errors(self) -> Iterator[tuple[slice, Array]]:
+        """Yield the errors (k, m, A + 1) over each response's spread, and 0 in any gap."""
+        predictions, Y = self.records.predictions, self.records.Y
+        per_unit = (1 / self._unit).repeat(predictions.shape[-1]).reshape(predictions.shape[1:])
+        for some in spans(len(Y), (1 << 16) // per_unit.size):
+            errors = predictions[some] - Y[some, :, None]
+            errors *= per_unit
+            if (absent := np.isnan(errors[..., 0])).any():
+                errors[absent] = 0
+            yield some, errors
+
+    @cached_property
+    def _moments(self) -> Array:
+        """The means of the relative errors and of their squares, of shape (2, A + 1, m)."""
+        _, m, size = self.records.predictions.shape
+        weights = self.records.weights
+        sums = np.zeros((2, m * size))
+        for some, errors in self._relative_errors():
+            errors = errors.reshape(-1, m * size)
+            sums[0] += weights[some] @ errors
+            sums[1] += weights[some] @ np.square(errors, out=errors)
+        totals = weights @ ~np.isnan(self.records.Y)
+        return sums.reshape(2, m, size).mT / np.where(totals > 0, totals, np.nan)
+
+    @cached_property
+    def _loss(self) -> tuple[Array, Array | float]:
+        """The curve that the rules read, pooled over the responses, and its standard error."""
+        mean, square = np.nan_to_num(self._moments) * (self._spread > 0)
+        variance = np.maximum(square - mean**2, 0).sum(axis=1)
+        dof = max(self.records.weights.sum() - 1, 1)
+        return np.sqrt(square.sum(axis=1)), np.sqrt(variance / dof)
+
+    def _record_losses(self) -> Array:
+        losses = [np.square(errors).sum(axis=1) for _, errors in self._relative_errors()]
+        return np.asarray(np.concatenate(losses) * self.records.weights[:, None])
+
+    def _shaped(self, by_count: Array) -> Array:
+        return read_only(self.layout.shaped(padded(by_count, self.max_components + 1, axis=0)))
 
 
 class CrossValidation(ValidationCurve):
     """What `cross_validate` returns: a `ValidationCurve` with each row's prediction and fold."""
 
-    _rules = RULES
+    rules = RULES
 
     @property
     def predictions(self) -> Array:
-        """The out-of-fold predictions, of shape (A + 1, n, m), or (A + 1, n) for a 1-D y."""
-        return self._shaped(self._predictions.transpose(2, 0, 1))
+        """Each row's first held-out prediction, or NaN, of shape (A + 1, n, m) or (A + 1, n)."""
+        Y = self.records.all_Y
+        size = Y.size * (self.max_components + 1)
+        check_result_size(size, "The predictions", "Lower max_components.")
+        return self._shaped(self.records.predictions[: len(Y)].transpose(2, 0, 1))
 
     @property
     def folds(self) -> Index:
-        """Each row's fold, from 0, of shape (n,)."""
-        return self._folds.labels.copy()
+        """The fold, from 0, that first holds out each row, or −1 if none does, of shape (n,)."""
+        splits = self.design.splits
+        return splits.record_folds[: splits.n].copy()

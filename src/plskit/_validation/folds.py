@@ -1,19 +1,30 @@
-"""Which rows each fold holds out."""
+"""From the user's `folds`, `groups` and `repeats` to splits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from plskit._data.options import Seed, choice, encode, generator, whole
-from plskit._engine.training import Problem
-from plskit._linalg.algebra import Array, Index, Mask, safe_length
-from plskit._linalg.matrix import dense
+from plskit._data.options import LabelsLike, Seed, choice, encode, generator, whole
+from plskit._data.render import plural
+from plskit._engine.splits import Splits
+from plskit._engine.training import TrainingSet
+from plskit._linalg.algebra import Index, Mask
+from plskit._validation.replicates import tied_replicates
 
-# A count, "loo", a label per row, a scikit-learn splitter, or (train, test) pairs.
-FoldsLike: TypeAlias = Any
+
+class Splitter(Protocol):
+    """One of scikit-learn's splitters, or anything like them."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]:
+        """Yield the training and the test rows of each fold."""
+
+
+FoldsLike: TypeAlias = (
+    int | Literal["loo"] | Splitter | LabelsLike | Iterable[ArrayLike | Sequence[ArrayLike]]
+)
 
 
 class _Default(int):
@@ -21,158 +32,121 @@ class _Default(int):
 
 
 DEFAULT_FOLDS = _Default(10)
-_REPLICATES = 5  # so few equal responses are replicates, not a class, however small the folds
+_MOST_REPEATS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Each row's fold, from 0; its group, if given; and its set of equal responses, if used.
+    """Splits, with each row's group if given, and its set of replicates if any were found.
 
-    `dealt` records that the folds were dealt out from a count.
+    `dealt` is the count from which the folds were dealt out, if they were.
     """
 
-    labels: Index
-    count: int
+    splits: Splits
     groups: Index | None = None
-    ties: Index | None = None
-    dealt: bool = False
-
-    def __len__(self) -> int:
-        return self.count
+    replicates: Index | None = None
+    dealt: int | None = None
 
     @property
     def units(self) -> Index:
         """Each row's independent unit: its group, its set of replicates, or itself."""
-        together = self.ties if self.groups is None else self.groups
-        return np.arange(len(self.labels)) if together is None else together
+        together = self.replicates if self.groups is None else self.groups
+        return np.arange(self.splits.n) if together is None else together
 
-    @cached_property
-    def sizes(self) -> Index:
-        """The number of rows in each fold."""
-        return np.bincount(self.labels, minlength=self.count)
+    @property
+    def repeats(self) -> int:
+        """How many times the folds were dealt."""
+        return max(len(self.splits.partitions), 1)
 
-    @cached_property
-    def _listing(self) -> tuple[Index, Index]:
-        small = self.labels.astype(np.min_scalar_type(self.count))  # sorts in linear time
-        return np.argsort(small, kind="stable"), np.cumsum(self.sizes) - self.sizes
-
-    def held(self, members: Index) -> tuple[Index, Mask]:
-        """Return the rows (B, h) of these folds, and which are real: the last row pads a fold."""
-        (order, starts), sizes = self._listing, self.sizes[members, None]
-        steps = np.arange(sizes.max())
-        return order[starts[members, None] + np.minimum(steps, sizes - 1)], steps < sizes
-
-    def runs(self, member: int, most: int) -> Iterator[slice | Index]:
-        """Yield one fold's rows in pieces, as slices where that spares a copy."""
-        order, starts = self._listing
-        rows = order[starts[member] : starts[member] + self.sizes[member]]
-        steps = np.diff(rows)
-        even = len(rows) > 1 and steps.min() == steps.max()
-        for part in np.array_split(rows, -(-len(rows) // most)):
-            yield slice(part[0], part[-1] + 1, steps[0]) if even else part
-
-    def multipliers(self, members: Index) -> Array:
-        """Return 1 for the training rows of these folds and 0 for the others, of shape (B, n)."""
-        return np.asarray(self.labels != members[:, None], dtype=np.float64)
+    def describe(self, used: Mask) -> str:
+        """Describe the folds, counting those that hold out any of the used rows."""
+        test = self.splits.test
+        count = np.count_nonzero(np.bincount(test.owners, used[test.rows]))
+        text = plural(count // self.repeats, "fold")
+        if self.groups is not None:
+            text += f" that keep {plural(self.groups.max() + 1, 'group')} together"
+        if self.repeats > 1:
+            text += f", dealt {self.repeats} times"
+        held = np.count_nonzero(self.splits.turns[used])
+        if held < used.sum():
+            text += f", holding out {held:,} of {used.sum():,} rows"
+        if self.replicates is not None:
+            tied = np.count_nonzero(np.bincount(self.replicates)[self.replicates] > 1)
+            text += f"; {tied:,} rows with equal responses were kept together as likely replicates"
+        return text
 
 
-def assign(
-    problem: Problem, folds: FoldsLike, groups: Any, rng: Seed, classes: Index | None = None
-) -> Folds:
-    """Turn the user's `folds` and `groups` into folds. With `classes`, a count is stratified."""
-    n, ties, count = len(problem.Y), None, 0
-    codes = read_groups(problem, groups)
-    if isinstance(folds, str):
-        choice(folds, "folds", ("loo",))
-        labels = np.arange(n) if codes is None else codes
-    elif hasattr(folds, "split"):
-        given = None if groups is None else np.asarray(groups)
-        labels = _from_pairs(folds.split(problem.X.values, problem.target, given), n)
-    elif isinstance(folds, Iterator) or _are_pairs(folds):
-        labels = _from_pairs(folds, n)
-    elif np.isscalar(folds) or folds is None:
-        count = whole(folds, "folds", 2)
-        if codes is None and classes is None:
-            ties = tied_replicates(problem, count, isinstance(folds, _Default))
-        units = codes if codes is not None else ties
-        available = n if units is None else int(units.max()) + 1
-        if count > available and not isinstance(folds, _Default):
-            kind = "rows" if units is None else "groups" if ties is None else "samples"
-            raise ValueError(
-                f'folds={count} is more than the {available} {kind}. Use fewer, or folds="loo".'
-            )
-        used = problem.row_weights > 0
-        labels = _deal(used, min(count, available), units, classes, generator(rng))
-    else:
-        labels = encode(folds, "folds", problem.X)[1]
-
-    result = Folds(labels, int(labels.max()) + 1, codes, ties, dealt=count > 0)
-    _check(result, problem)
-    return result
-
-
-def read_groups(problem: Problem, groups: Any) -> Index | None:
-    """Return each row's group, from 0."""
+def with_groups(training: TrainingSet, groups: LabelsLike | None) -> TrainingSet:
+    """Return the training set with each row's group, numbered from 0."""
     if groups is None:
-        return None
-    codes = encode(groups, "groups", problem.X)[1]
+        return training
+    codes = encode(groups, "groups", training.X)[1]
     if codes.max() == 0:
         raise ValueError(
             "groups puts every row in a single group, so none can be held out. "
             "Give the replicates of each sample a label of their own."
         )
-    return codes
+    return replace(training, groups=codes)
 
 
-def tied_replicates(problem: Problem, count: int, may_shrink: bool = True) -> Index | None:
-    """Return a code per row that joins replicates with equal responses, or None."""
-    Y = problem.Y
-    n, first = len(Y), np.sort(Y[:, 0])
-    if not np.any(first[1:] == first[:-1]):
-        return None
-    order = np.lexsort(Y.T) if Y.shape[1] > 1 else np.argsort(Y[:, 0])
-    starts = np.concatenate([[True], np.any(Y[order[1:]] != Y[order[:-1]], axis=1)])
-    if not _ties_are_alike(problem, order, starts[1:]):
-        return None
-    sets = np.cumsum(starts) - 1
-    sizes = np.bincount(sets)
-    # Replicates in a small data set fill over half a fold too, but unlike classes they are many.
-    many = len(sizes) >= (_REPLICATES if may_shrink else max(count, _REPLICATES))
-    starts |= (sizes > max(n / (2 * count), _REPLICATES if many else 0))[sets]
-    if starts.all():
-        return None
-    codes = np.empty(n, dtype=np.intp)
-    codes[order] = np.cumsum(starts) - 1
-    return codes
+def assign(
+    training: TrainingSet,
+    folds: Any,
+    rng: Seed,
+    repeats: int = 1,
+    classes: Index | None = None,
+    group_labels: LabelsLike | None = None,
+) -> Folds:
+    """Turn the user's `folds` into splits. With `classes`, a count is stratified.
+
+    A splitter gets the groups as the user gave them, in `group_labels`.
+    """
+    repeats = whole(repeats, "repeats", 1, _MOST_REPEATS)
+    is_count = folds is None or (np.isscalar(folds) and not isinstance(folds, str))
+    if is_count:
+        assigned = _dealt(training, folds, repeats, classes, generator(rng))
+    elif repeats > 1:
+        raise ValueError(
+            f"repeats={repeats} deals a count of folds again, but these folds are fixed. "
+            "Pass a count, such as folds=10, or a splitter that repeats by itself."
+        )
+    else:
+        assigned = Folds(_as_given(training, folds, group_labels), training.groups)
+    _check(assigned, training)
+    return assigned
 
 
-def _ties_are_alike(problem: Problem, order: Index, differs: Mask) -> bool:
-    """Tell whether neighbours in `order` are far more alike in X if their responses are equal."""
-
-    def typical_distance(places: Index) -> float:
-        places = np.random.default_rng(0).permutation(places)[:48]
-        first, second = (dense(problem.X.values[order[places + step]]) for step in (0, 1))
-        return float(np.median(safe_length(np.nan_to_num(first - second))))
-
-    if differs.all() or not differs.any():
-        return False
-    return (
-        typical_distance(np.flatnonzero(~differs)) < typical_distance(np.flatnonzero(differs)) / 2
-    )
+def _dealt(
+    training: TrainingSet, folds: int, repeats: int, classes: Index | None, rng: np.random.Generator
+) -> Folds:
+    count, may_shrink = whole(folds, "folds", 2), isinstance(folds, _Default)
+    groups, replicates = training.groups, None
+    if groups is None and classes is None:
+        replicates = tied_replicates(training, count, may_shrink)
+    units = replicates if groups is None else groups
+    available = len(training.Y) if units is None else int(units.max()) + 1
+    if count > available and not may_shrink:
+        kind = "rows" if units is None else "groups" if replicates is None else "samples"
+        raise ValueError(
+            f'folds={count} is more than the {available} {kind}. Use fewer, or folds="loo".'
+        )
+    count = min(count, available)
+    deals = [_deal(training.row_weights > 0, count, units, classes, rng) for _ in range(repeats)]
+    return Folds(Splits.of_labels(*deals), groups, replicates, dealt=count)
 
 
 def _deal(
     used: Mask, count: int, units: Index | None, classes: Index | None, rng: np.random.Generator
 ) -> Index:
     """Shuffle the units and deal them out in turn, by class and from the largest down."""
-    n, weighty = len(used), used if units is None else np.bincount(units, used) > 0
+    weighty = used if units is None else np.bincount(units, used) > 0
     order = rng.permutation(np.flatnonzero(weighty))
     if units is not None:
         order = order[np.argsort(-np.bincount(units)[order], kind="stable")]
     if classes is not None:
         strata = np.argsort(np.argsort(np.bincount(classes)))[classes]  # 0 is the rarest class
         if units is not None:
-            rarest = np.full(len(weighty), n)
+            rarest = np.full(len(weighty), len(used))
             np.minimum.at(rarest, units, strata)
             strata = rarest
         order = order[np.argsort(strata[order], kind="stable")]
@@ -182,41 +156,90 @@ def _deal(
     return labels if units is None else labels[units]
 
 
-def _are_pairs(folds: object) -> bool:
-    first = folds[0] if isinstance(folds, list | tuple) and folds else None
-    return isinstance(first, list | tuple) and len(first) == 2 and not np.isscalar(first[0])
+def _as_given(training: TrainingSet, folds: Any, group_labels: LabelsLike | None) -> Splits:
+    n = len(training.Y)
+    if isinstance(folds, str):
+        choice(folds, "folds", ("loo",))
+        return Splits.of_labels(np.arange(n) if training.groups is None else training.groups)
+    if hasattr(folds, "split"):
+        groups = None if group_labels is None else np.asarray(group_labels)
+        listed = folds.split(training.X.values, training.target, groups)
+    elif (listed := _as_listed(folds, n)) is None:
+        return Splits.of_labels(encode(folds, "folds", training.X)[1])
+    return Splits.of_folds(n, _read_folds(listed, n))
 
 
-def _from_pairs(pairs: Any, n: int) -> Index:
-    labels, everything = np.full(n, -1), np.arange(n)
-    remedy = "Use folds that hold out each row once and train on the rest, such as KFold."
-    for fold, pair in enumerate(pairs):
-        try:
-            train, test = (everything[np.asarray(part)] for part in pair)
-        except IndexError as error:
-            raise ValueError(f"Fold {fold} does not fit {n} rows: {error}. {remedy}") from error
-        if np.any(taken := labels[test] >= 0):
-            row = test[taken][0]
-            raise ValueError(f"Test sets {labels[row]} and {fold} overlap at row {row}. {remedy}")
-        labels[test] = fold
-        if np.any(np.bincount(np.concatenate([train, test]), minlength=n) != 1):
-            raise ValueError(f"Fold {fold} does not train on exactly the other rows. {remedy}")
-    if labels.min() < 0:
-        raise ValueError(f"Row {labels.argmin()} is in no test set. {remedy}")
-    return np.unique(labels, return_inverse=True)[1]
+def _as_listed(folds: Any, n: int) -> Iterable[Any] | None:
+    """Return a (train, test) pair or the test rows of each fold, or None for a label per row."""
+    if isinstance(folds, Iterator):
+        return folds
+    is_sequence = isinstance(folds, list | tuple | range | np.ndarray)
+    if not is_sequence or not len(folds):
+        return None
+    if not hasattr(folds[0], "__len__") or isinstance(folds[0], str | bytes):
+        rows = np.asarray(folds)
+        is_hold_out = rows.dtype.kind in "iu" and len(set(rows.tolist())) == len(rows) < n - 1
+        return [rows] if is_hold_out else None
+    if _is_pair(folds) and isinstance(folds, tuple):
+        return [folds] if not _is_pair(folds[0]) else folds
+    one_per_row = len(folds) == n and not _is_pair(folds[0])
+    if one_per_row and (isinstance(folds[0], tuple) or all(len(row) == 1 for row in folds)):
+        return None
+    return list(folds)
 
 
-def _check(folds: Folds, problem: Problem) -> None:
-    if np.count_nonzero(np.bincount(folds.labels, problem.weights)) < 2:
+def _is_pair(fold: Any) -> bool:
+    """Tell whether this holds two collections, and not two row numbers or texts."""
+    if not hasattr(fold, "__len__") or len(fold) != 2:
+        return False
+    return all(hasattr(part, "__len__") and not isinstance(part, str | bytes) for part in fold)
+
+
+def _read_folds(listed: Iterable[Any], n: int) -> Iterator[tuple[Index, Index]]:
+    """Yield how often each fold trains on every row, and its test rows."""
+    number = -1
+    for number, fold in enumerate(listed):
+        if _is_pair(fold):
+            train, test = (_read_rows(part, n, number) for part in fold)
+            counts = np.bincount(train, minlength=n)
+        else:
+            test = _read_rows(fold, n, number)
+            counts = np.ones(n, dtype=np.intp)
+            counts[test] = 0
+        if counts[test].any():
+            raise ValueError(
+                f"Fold {number} has row {test[counts[test] > 0][0]} in both its training and its "
+                "test rows, which would flatter the model. Take it out of one."
+            )
+        if not (len(test) and counts.any()):
+            part = "training" if len(test) else "test"
+            raise ValueError(f"Fold {number} has no {part} rows. Drop that fold.")
+        yield counts, test
+    if number < 0:
+        raise ValueError("folds yields no fold. An iterator is empty once used: pass a list.")
+
+
+def _read_rows(given: Any, n: int, number: int) -> Index:
+    rows = np.asarray(given)
+    try:
+        return np.ravel(np.arange(n)[rows if rows.size else rows.astype(np.intp)])
+    except IndexError as error:
+        raise ValueError(
+            f"Fold {number} does not fit {n} rows: {error}. Pass positions from 0, or masks."
+        ) from error
+
+
+def _check(folds: Folds, training: TrainingSet) -> None:
+    splits, used = folds.splits, training.row_weights > 0
+    if splits.training_sums(used).min() < 1:
         raise ValueError(
             "folds puts every row that has any weight in a single fold, which leaves nothing to "
             "train on. Use at least 2 folds."
         )
-    if folds.groups is not None:
-        home = np.empty(folds.groups.max() + 1, dtype=np.intp)
-        home[folds.groups] = folds.labels
-        if np.any(strays := home[folds.groups] != folds.labels):
-            raise ValueError(
-                f"folds parts {problem.X.row(int(strays.argmax()))} from the rest of its group. "
-                "Pass a count as folds, or folds that keep groups together, such as GroupKFold."
-            )
+    if not used[splits.test.rows].any():
+        raise ValueError("folds holds out no row that has any weight. Choose other test rows.")
+    if folds.groups is not None and (row := splits.parted(folds.groups)) is not None:
+        raise ValueError(
+            f"folds parts {training.X.row(row)} from the rest of its group. "
+            "Pass a count as folds, or folds that keep groups together, such as GroupKFold."
+        )

@@ -1,107 +1,135 @@
-"""Each row as seen by the model that did not train on it."""
+"""Each row as seen by the models that did not train on it."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from plskit._linalg.algebra import Array, Index, Mask
-from plskit._linalg.matrix import Raw, is_sparse, spans
-from plskit._validation.engine import Engine
-from plskit._validation.fits import Fits, Shared
-from plskit._validation.folds import Folds
+from plskit._data.options import Progress, check_result_size
+from plskit._engine.engine import Engine
+from plskit._engine.fits import Fits, HeldOut
+from plskit._engine.splits import RowLists, Splits
+from plskit._linalg.algebra import Array, Index
 
 _SAMPLE = 3000  # about this many rows are enough for limits
-_PIECE = 1 << 19  # entries of X scored at a time
 
-# Receives models, the numbers (..., h) of their held-out rows, and the scores (..., h, A).
-Watcher = Callable[[Fits, Index, Array], None]
+Watcher: TypeAlias = Callable[[Fits, HeldOut], None]
 
 
 class Distances(NamedTuple):
-    """T², SPE and leverage (k, A + 1) of the held-out `rows` (k,), after 0, 1, … components."""
+    """T², SPE and leverage (k, A + 1) of a sample of `records` (k,), for each count."""
 
-    rows: Index
+    records: Index
     t2: Array
     spe: Array
     leverage: Array
 
 
-def predict_held_out(
-    engine: Engine, folds: Folds, with_distances: bool, watch: Watcher | None
-) -> tuple[Array, Index, Distances | None]:
-    """Return the predictions (n, m, A + 1), each fold's components, and perhaps distances."""
-    (n, m), size = engine.problem.Y.shape, engine.count + 1
-    predictions, sampled = np.empty((n, m, size)), []
-    fitted = np.zeros(len(folds), dtype=np.intp)
-    wanted = _sample(engine.problem.row_weights)
-    for fits, index, rows in _pieces(engine, folds):
-        T = fits.scores(rows)
-        fitted[fits.members] = np.count_nonzero(fits.norms, axis=-1)
-        predictions[index] = fits.predictions(rows, T)
-        if watch is not None:
-            watch(fits, index, T)
-        if with_distances:
-            sampled.append(_distances(fits, index, rows, T, wanted, engine.problem.settings.center))
-    if not with_distances:
-        return predictions, fitted, None
-    index, *values = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
-    index, once = np.unique(index, return_index=True)  # padding repeats rows
-    index, once = index[wanted[index]], once[wanted[index]]
-    return predictions, fitted, Distances(index, *(M[once] for M in values))
+@dataclass(frozen=True, eq=False)
+class Records:
+    """One record for each turn of a held-out row. The first n are the rows' first turns.
+
+    `predictions` (k, m, A + 1) stops at the largest count that a fold could hold, and is NaN for a
+    row that is never held out. `fitted` has the components of each fold, and `routes` counts the
+    folds that each route fitted.
+    """
+
+    splits: Splits
+    all_Y: Array
+    row_weights: Array
+    predictions: Array
+    fitted: Index
+    routes: Counter[str]
+    distances: Distances | None
+
+    @cached_property
+    def Y(self) -> Array:
+        """The measured responses, of shape (k, m)."""
+        rows = self.splits.record_rows
+        return self.all_Y if len(rows) == len(self.all_Y) else self.all_Y[rows]
+
+    @cached_property
+    def weights(self) -> Array:
+        """The weights (k,), which add up to that of the rows held out: repeats add no evidence."""
+        splits = self.splits
+        if len(splits.partitions) == 1:
+            return self.row_weights
+        pooled = self.row_weights[splits.record_rows] * (splits.record_folds >= 0)
+        return np.asarray(pooled * (self.row_weights[splits.turns > 0].sum() / pooled.sum()))
+
+    def errors(self, count: int) -> Array:
+        """Return the predicted less the measured responses (k, m) with this many components."""
+        return at_count(self.predictions, count) - self.Y
 
 
-def _sample(weights: Array) -> Mask:
-    """Mark the rows from which limits come. Every k-th row would alias with periodic data."""
-    used = weights > 0
-    count = np.count_nonzero(used)
+def at_count(by_count: Array, count: int) -> Array:
+    """Return the entries for this count on the last axis, or for the last that is there."""
+    return by_count[..., min(count, by_count.shape[-1] - 1)]
+
+
+def padded(by_count: Array, size: int, axis: int = -1) -> Array:
+    """Repeat the last count up to this size: a fold out of components keeps its last model."""
+    if by_count.shape[axis] == size:
+        return by_count
+    return by_count.take(np.arange(size), axis=axis, mode="clip")
+
+
+def hold_out(
+    engine: Engine, splits: Splits, progress: Progress, with_distances: bool, watch: Watcher | None
+) -> Records:
+    """Fit every fold, and record what it makes of its test rows."""
+    training, size = engine.training, engine.count + 1
+    count, m = len(splits.record_rows), training.Y.shape[1]
+    check_result_size(
+        count * m * size,
+        f"The predictions of {m:,} responses for {count:,} held-out rows",
+        "Lower max_components, validate fewer responses at a time, or use summarize.",
+    )
+    predictions = np.empty((count, m, size))
+    if not splits.partitions:
+        predictions[splits.record_folds < 0] = np.nan
+    fitted = np.zeros(len(splits), dtype=np.intp)
+    sample = _sample(splits.test, training.row_weights) if with_distances else None
+    measured = []
+
+    for fits in engine.fits(progress):
+        with np.errstate(all="ignore"):
+            counts = np.count_nonzero(np.atleast_2d(fits.regression.score_norms), axis=-1)
+            fitted[fits.members[fits.accurate]] = counts[fits.accurate]
+            for held, values in fits.predicted(splits.test):
+                predictions[held.records] = padded(values, size)
+                if watch is not None:
+                    watch(fits, held)
+            for held, spe in fits.residuals(sample) if sample else ():
+                measured.append(_distances(held, spe, engine.recipe.center, size))
+
+    distances = _in_order(measured) if measured else None
+    return Records(
+        splits, training.Y, training.row_weights, predictions, fitted, engine.routes, distances
+    )
+
+
+def _sample(test: RowLists, weights: Array) -> RowLists:
+    """Choose the records from which limits come. Every k-th would alias with periodic data."""
+    chosen = weights[test.rows] > 0
+    count = np.count_nonzero(chosen)
     if count > 2 * _SAMPLE:
-        used[used] = np.random.default_rng(0).permutation(count) < _SAMPLE
-    return used
+        chosen[chosen] = np.random.default_rng(0).permutation(count) < _SAMPLE
+    return test.keeping(chosen)
 
 
-def _pieces(engine: Engine, folds: Folds) -> Iterator[tuple[Fits, Index, Raw]]:
-    """Yield models with their rows' numbers and values: small folds together, large in parts."""
-    everything, sparse = np.arange(len(folds.labels)), is_sparse(engine.problem.X.values)
-    per_row = engine.problem.Y.shape[1] * (engine.count + 1)
-    for fits in engine:
-        p = max(fits.R.shape[-1], per_row)
-        entries = int(folds.sizes[fits.members].max()) * p
-        most = max(32, _PIECE // (per_row if sparse else p))
-        if not isinstance(fits, Shared):
-            for run in folds.runs(fits.members[0], most):
-                yield fits[0], everything[run], fits[0].rows(run)
-        elif fits.held is None and (sparse or entries > _PIECE / 4):
-            for b, run, rows in fits.space.by_fold(folds, fits.members, most):
-                yield fits[b], everything[run], rows
-        else:
-            index = folds.held(fits.members)[0]
-            for part in spans(len(index), _PIECE // entries):
-                some = fits[part] if len(index) * entries > _PIECE else fits
-                rows = (
-                    some.rows(index[part]) if some.held is None else some.held[:, : index.shape[1]]
-                )
-                yield some, index[part], rows
+def _distances(held: HeldOut, spe: Array, centred: bool, size: int) -> Distances:
+    reach = np.zeros(spe.shape)
+    np.cumsum(held.regression.whitened(held.T) ** 2, axis=-1, out=reach[..., 1:])
+    n = held.regression.n_rows[..., None, None]
+    by_count = (n - 1) * reach, spe, centred / n + reach
+    return Distances(held.records.ravel(), *(padded(M, size).reshape(-1, size) for M in by_count))
 
 
-def _distances(
-    fits: Fits, index: Index, rows: Raw, T: Array, wanted: Mask, centred: bool
-) -> tuple[Index, Array, Array, Array]:
-    chosen = wanted[index]
-    if index.ndim == 1:
-        some = np.flatnonzero(chosen)
-        index, rows, T = index[some], rows[some], T[some]
-    elif not chosen.all():  # the chosen rows of each fold, padded to one length
-        folds = np.flatnonzero(chosen.any(axis=1))
-        places = np.argsort(~chosen[folds], axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
-        fits, some_rows = fits[folds], (folds[:, None], places)
-        index, rows, T = index[some_rows], rows[some_rows], T[some_rows]
-    if not index.size:
-        return index.ravel(), *[np.zeros((0, T.shape[-1] + 1))] * 3  # type: ignore[return-value]
-    reach = np.zeros((*index.shape, T.shape[-1] + 1))
-    np.cumsum(fits.whitened(T) ** 2, axis=-1, out=reach[..., 1:])
-    total = fits.total[..., None, None]
-    with np.errstate(over="ignore"):
-        parts = (total - 1) * reach, fits.spe(rows, T), centred / total + reach
-    t2, spe, leverage = (M.reshape(index.size, -1) for M in parts)
-    return index.ravel(), t2, spe, leverage
+def _in_order(parts: list[Distances]) -> Distances:
+    records, *by_count = map(np.concatenate, zip(*parts, strict=True))
+    records, once = np.unique(records, return_index=True)  # padding repeats some
+    return Distances(records, *(M[once] for M in by_count))

@@ -1,31 +1,40 @@
 """`jackknife` and `bootstrap`: how certain the coefficients are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Unpack
+from typing import ClassVar, TypeVar, Unpack
 
 import numpy as np
 
-from plskit._core.settings import Method
+from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.frames import Names
-from plskit._data.options import Progress, Seed, check_result_size, fraction, generator, whole
+from plskit._data.options import (
+    LabelsLike,
+    Progress,
+    Seed,
+    check_result_size,
+    fraction,
+    generator,
+    whole,
+)
 from plskit._data.render import Columns, Printable, per_response, plural, render, row_labels
-from plskit._engine.training import FitOptions, Problem, prepare
+from plskit._engine.draws import MOST_RESAMPLES, resamples
+from plskit._engine.engine import ACCURACY, Engine
+from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.splits import Members, Splits
+from plskit._engine.training import TrainingSet, prepare
 from plskit._linalg.algebra import Array, ratio, read_only, safe_length
 from plskit._linalg.matrix import spans
+from plskit._model.decomposition import decompose
 from plskit._model.evidence import student
-from plskit._model.fitting import fit_as_asked
-from plskit._validation.draws import MOST_RESAMPLES, resamples
-from plskit._validation.engine import ACCURACY, Engine, Members
 from plskit._validation.folds import (
     DEFAULT_FOLDS,
-    Folds,
     FoldsLike,
     assign,
-    read_groups,
-    tied_replicates,
+    with_groups,
 )
+from plskit._validation.replicates import tied_replicates
 from plskit.preprocess._chain import step_name
 
 
@@ -48,6 +57,7 @@ class Resampled(Printable):
     replicates: Array
     x_names: Names | None
     y_names: Names | None
+    accuracy: ClassVar[float] = ACCURACY
 
     @cached_property
     def _deviation(self) -> Array:
@@ -84,6 +94,9 @@ class Resampled(Printable):
 
 class Jackknife(Resampled):
     """What `jackknife` returns. It has `coef`, `replicates`, `x_names` and `y_names`."""
+
+    # The variance is of small differences between folds, which need more digits than a prediction.
+    accuracy = ACCURACY / 200
 
     @property
     def standard_error(self) -> Array:
@@ -125,14 +138,17 @@ class Bootstrap(Resampled):
         return lower, upper
 
 
+_Kind = TypeVar("_Kind", bound=Resampled)
+
+
 def jackknife(
     X: TableLike,
     Y: TableLike,
     n_components: int,
     *,
-    method: Method = "pls",
+    method: MethodName = "pls",
     folds: FoldsLike = "loo",
-    groups: TableLike = None,
+    groups: LabelsLike | None = None,
     rng: Seed = 0,
     progress: Progress = None,
     **options: Unpack[FitOptions],
@@ -151,19 +167,25 @@ def jackknife(
     -------
     Jackknife
     """
-    problem = prepare(X, Y, method, options)
-    return jackknife_of(problem, n_components, assign(problem, folds, groups, rng), progress)
+    training, recipe = prepare(X, Y, method_named(method), options)
+    training = with_groups(training, groups)
+    splits = assign(training, folds, rng, group_labels=groups).splits
+    if not splits.partitions:
+        raise ValueError(
+            "The jackknife needs folds that hold out each row once and train on the rest. "
+            'Pass a count, "loo", or a label per row.'
+        )
+    return jackknife_of(training, recipe, n_components, splits, progress)
 
 
 def jackknife_of(
-    problem: Problem, count: int, folds: Folds, progress: Progress = None
+    training: TrainingSet, recipe: Recipe, count: int, splits: Splits, progress: Progress = None
 ) -> Jackknife:
-    """Run the jackknife on a checked problem."""
-    # The variance is of small differences between folds, which need more digits than a prediction.
-    coef, replicates, *names = _replicate(problem, count, folds, progress, ACCURACY / 200)
+    """Run the jackknife on splits that are one partition."""
+    result = _replicate(Jackknife, training, recipe, count, splits, progress)
     # A fold of weight 0 leaves nothing out.
-    weighty = np.bincount(folds.labels, problem.weights) > 0
-    return Jackknife(coef, replicates if weighty.all() else replicates[weighty], *names)
+    weighty = np.bincount(splits.partitions[0], training.weights) > 0
+    return result if weighty.all() else replace(result, replicates=result.replicates[weighty])
 
 
 def bootstrap(
@@ -172,8 +194,8 @@ def bootstrap(
     n_components: int,
     *,
     n_resamples: int = 999,
-    method: Method = "pls",
-    groups: TableLike = None,
+    method: MethodName = "pls",
+    groups: LabelsLike | None = None,
     rng: Seed = 0,
     progress: Progress = None,
     **options: Unpack[FitOptions],
@@ -195,40 +217,42 @@ def bootstrap(
     -------
     Bootstrap
     """
-    problem, count = (
-        prepare(X, Y, method, options),
-        whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES),
-    )
-    units = (
-        tied_replicates(problem, DEFAULT_FOLDS) if groups is None else read_groups(problem, groups)
-    )
-    units = np.arange(len(problem.Y)) if units is None else units
-    draws = resamples(units, problem.row_weights, count, generator(rng))
-    return Bootstrap(*_replicate(problem, n_components, draws, progress, ACCURACY))
+    training, recipe = prepare(X, Y, method_named(method), options)
+    count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
+    training = with_groups(training, groups)
+    units = tied_replicates(training, DEFAULT_FOLDS) if groups is None else training.groups
+    units = np.arange(len(training.Y)) if units is None else units
+    draws = resamples(units, training.row_weights, count, generator(rng))
+    return _replicate(Bootstrap, training, recipe, n_components, draws, progress)
 
 
 def _replicate(
-    problem: Problem, count: int, members: Members, progress: Progress, accuracy: float
-) -> tuple[Array, Array, Names | None, Names | None]:
-    if foreign := [step for step in problem.pending.steps if not step.stable_columns]:
+    kind: type[_Kind],
+    training: TrainingSet,
+    recipe: Recipe,
+    count: int,
+    members: Members,
+    progress: Progress,
+) -> _Kind:
+    if unstable := [step for step in recipe.steps.steps if not step.stable_columns]:
         raise ValueError(
-            f"{step_name(foreign[0])} may give each resample other columns, so their "
+            f"{step_name(unstable[0])} may give each resample other columns, so their "
             "coefficients cannot be compared. Apply the step beforehand."
         )
     check_result_size(
-        len(members) * max(problem.shape[1], problem.layout.width) * problem.Y.shape[1],
+        len(members) * max(training.shape[1], training.layout.width) * training.Y.shape[1],
         f"The coefficients of {len(members):,} fits",
         "Use fewer resamples or folds, or fewer responses at a time.",
     )
-    fitted = fit_as_asked(problem, count)
-    model = fitted._model
-    coef = model._scorer.coef
-    replicates = np.empty((len(members), *coef.shape))
-    for fits in Engine(problem, fitted.n_components, members, progress, accuracy):
-        replicates[fits.members] = fits.coef()
-    coef, replicates, names = coef.T, replicates.mT, fitted.variable_names
-    if model.chain and model.chain.affine:
-        stacked = model.chain.pull_back(replicates.swapaxes(0, 1).reshape(len(coef), -1))
-        replicates = stacked.reshape(len(stacked), len(members), -1).swapaxes(0, 1)
-        coef, names = model.chain.pull_back(coef), fitted.x_names
-    return read_only(model._shaped(coef)), model._shaped(replicates), names, fitted.y_names
+    d = decompose(training, recipe, count)
+    layout, chain = d.predictor.layout, d.predictor.chain
+    coef, names = d.predictor.components.coef.T, layout.variable_names
+    replicates = np.empty((len(members), *coef.T.shape)).mT
+    for fits in Engine(training, recipe, d.n_components, members, kind.accuracy).fits(progress):
+        with np.errstate(all="ignore"):
+            replicates[fits.members[fits.accurate]] = fits.coef().mT[fits.accurate]
+    if chain and chain.affine:
+        side_by_side = chain.pull_back(replicates.swapaxes(0, 1).reshape(len(coef), -1))
+        replicates = side_by_side.reshape(layout.width, len(members), -1).swapaxes(0, 1)
+        coef, names = chain.pull_back(coef), layout.x_names
+    return kind(read_only(layout.shaped(coef)), layout.shaped(replicates), names, layout.y_names)

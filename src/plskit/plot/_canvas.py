@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from plskit._data.frames import Label, Names, listing
 from plskit._data.options import whole
 from plskit._data.render import titles
-from plskit._model.model import Fitted
+from plskit._model.predictor import WithFactors
 
 # Users' labels are text, never mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -62,10 +62,10 @@ def dots(count: int) -> dict[str, Any]:
     }
 
 
-def component_name(fitted: Fitted, method: str, number: int) -> str:
+def component_name(fitted: WithFactors, number: int) -> str:
     """Name a component, counting from 1, with its share of the variance of X."""
     name = f"component {number}"
-    if method == "opls":
+    if fitted.predictor.method.splits_orthogonal:
         name = "predictive" if number == 1 else f"orthogonal {number - 1}"
     return f"{name} ({fitted.x_explained[number - 1]:.1%} of X)"
 

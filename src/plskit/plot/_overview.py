@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from plskit._data.arrays import TableLike
 from plskit._data.frames import Label
-from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
 from plskit.plot._canvas import PLAIN
@@ -21,12 +21,12 @@ from plskit.plot._variables import coefficients, importance, loadings, s_plot
 
 
 def overview(
-    result: Trained,
-    X: TableLike = None,
-    Y: TableLike = None,
+    result: WithRows,
+    X: TableLike | None = None,
+    Y: TableLike | None = None,
     *,
     response: Label = 0,
-    wavelengths: TableLike = None,
+    wavelengths: TableLike | None = None,
     ax: Any = None,
 ) -> Figure:
     """Draw the essentials of a result in one figure, and return the figure.
@@ -60,7 +60,7 @@ def overview(
         figure, ax = plt.subplots(
             rows, columns, figsize=(4.2 * columns, 3.5 * rows), layout="constrained"
         )
-        figure.suptitle(d._model._heading("model").splitlines()[0], **PLAIN)
+        figure.suptitle(d.predictor.heading("model").splitlines()[0], **PLAIN)
     axes = np.ravel(ax)
     if len(axes) < len(panels):
         raise ValueError(

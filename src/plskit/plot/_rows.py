@@ -9,12 +9,13 @@ from matplotlib.patches import Ellipse
 
 from plskit._data.arrays import TableLike
 from plskit._data.frames import Label
-from plskit._data.options import encode
+from plskit._data.options import LabelsLike, encode
 from plskit._diagnostics.outliers import outliers
-from plskit._diagnostics.subject import Trained, decomposition_of
+from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
 from plskit._linalg.algebra import Array, ratio
+from plskit._validation.held_out import at_count
 from plskit.limits import t2_beta
 from plskit.plot._canvas import (
     ALERT,
@@ -32,10 +33,10 @@ from plskit.plot._canvas import (
 
 
 def scores(
-    result: Trained,
+    result: WithRows,
     components: Sequence[int] | None = None,
     *,
-    labels: TableLike = None,
+    labels: LabelsLike | None = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
@@ -51,22 +52,22 @@ def scores(
     ax : matplotlib Axes, optional
     """
     d = decomposition_of(result, "plot.scores")
-    numbers, n = chosen(components, d.n_components, 2), d._model.n_rows
+    numbers, n = chosen(components, d.n_components, 2), float(d.fit.components.n_rows)
     if len(numbers) > 2:
         raise ValueError(f"components={components!r} holds more than the two that fit on a plane.")
     classes, codes = np.array([None]), np.zeros(len(d.T), dtype=np.intp)
     if labels is not None:
-        classes, codes = encode(labels, "labels", d._problem.X)
+        classes, codes = encode(labels, "labels", d.fit.training.X)
     elif isinstance(result, Classifier):
-        classes, codes = result.classes, result.cv._codes
+        classes, codes = result.classes, result.cv.row_codes
     ax, columns = canvas(ax), np.array(numbers, dtype=np.intp) - 1
     if not numbers:
         return nothing(ax, "Scores")
 
-    radii = d._model.components.score_norms[columns] * np.sqrt(
+    radii = d.fit.components.score_norms[columns] * np.sqrt(
         t2_beta(n, len(numbers), level) / (n - 1)
     )
-    points, names = d.T[:, columns], [component_name(d, d.method, a) for a in numbers]
+    points, names = d.T[:, columns], [component_name(d, a) for a in numbers]
     limit = f"{100 * level:g}% T² limit"
     if len(numbers) == 1:
         points, names = np.column_stack([np.arange(len(points)), points]), ["row", *names]
@@ -82,8 +83,8 @@ def scores(
 
 def predicted(
     calibration: Calibration,
-    X: TableLike = None,
-    Y: TableLike = None,
+    X: TableLike | None = None,
+    Y: TableLike | None = None,
     *,
     response: Label = 0,
     level: float = 0.95,
@@ -106,12 +107,12 @@ def predicted(
             f"A {type(calibration).__name__} has no validated predictions of a quantity. Pass the "
             "result of calibrate; for a classifier, use plot.confusion."
         )
-    model, measured = calibration.model, calibration._problem.Y
+    model, measured = calibration.model, calibration.cv.records.Y
     j, name = pick_response(response, model.y_names, measured.shape[1])
-    reach, measured = model._bounds(level).half_width[j], measured[:, j]
-    tested = None if X is None and Y is None else calibration._test_set(X, Y)[0][:, j]
+    reach, measured = model.bounds(level).half_width[j], measured[:, j]
+    tested = None if X is None and Y is None else calibration.test_set(X, Y)[0][:, j]
     ax = canvas(ax)
-    held_out = calibration.cv._predictions_with(model.n_components)[:, j]
+    held_out = at_count(calibration.cv.records.predictions, model.n_components)[:, j]
     ax.scatter(measured, held_out, label="cross-validated", **dots(len(measured)))
     if tested is not None:
         new = calibration.assess(X, level)
@@ -135,7 +136,7 @@ def predicted(
 
 
 def influence(
-    result: Trained, X: TableLike = None, *, level: float = 0.95, ax: Axes | None = None
+    result: WithRows, X: TableLike | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Draw SPE against T², with their limits, and name the rows farthest outside.
 

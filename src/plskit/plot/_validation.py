@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from plskit._data.render import titles
-from plskit._jobs.calibration import Validated
 from plskit._jobs.classifier import Classifier
+from plskit._jobs.validated import Validated
 from plskit._validation.classes import ClassValidation
 from plskit._validation.curve import ValidationCurve
 from plskit.plot._canvas import GUIDE, PLAIN, canvas, entry, finish

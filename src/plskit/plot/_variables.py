@@ -11,10 +11,11 @@ from plskit._data.frames import Label, Names, numeric_axis
 from plskit._data.options import choice
 from plskit._data.render import row_labels
 from plskit._diagnostics.importance import covariation, selectivity_ratio, vip
-from plskit._diagnostics.subject import Trained, decomposition_of, model_of
-from plskit._jobs.calibration import Validated
+from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.model import Model
+from plskit._model.predictor import WithFactors
 from plskit._validation.resampling import Resampled
 from plskit.plot._canvas import (
     GUIDE,
@@ -30,10 +31,10 @@ from plskit.plot._canvas import (
 from plskit.preprocess import Columns
 
 
-def _kept(wavelengths: TableLike, model: Model, count: int) -> TableLike:
+def _kept(wavelengths: TableLike, model: WithFactors, count: int) -> TableLike:
     """Pass raw wavelengths through the model's choices of columns, if fewer than all are drawn."""
-    if wavelengths is not None and np.size(wavelengths) == model.layout.width != count:
-        for step in model.steps:
+    if wavelengths is not None and np.size(wavelengths) == model.predictor.layout.width != count:
+        for step in model.predictor.chain.steps:
             if isinstance(step, Columns):
                 wavelengths = step.transform(np.ravel(wavelengths))
     return wavelengths
@@ -87,26 +88,26 @@ class _Axis:
 
 def _factor(
     name: str,
-    result: Trained | Model,
+    result: WithRows | Model,
     components: int | Sequence[int] | None,
     wavelengths: TableLike,
     ax: Axes | None,
 ) -> Axes:
-    model = model_of(result, f"plot.{name}s")
+    model = factors_of(result, f"plot.{name}s")
     numbers, ax = chosen(components, model.n_components, 3), canvas(ax)
     if not numbers:
         return nothing(ax, f"{name.title()}s")
     M = model.P if name == "loading" else model.W
     axis = _Axis(ax, model.variable_names, len(M), _kept(wavelengths, model, len(M)))
-    axis.draw(M.T[np.array(numbers) - 1], [component_name(model, model.method, a) for a in numbers])
+    axis.draw(M.T[np.array(numbers) - 1], [component_name(model, a) for a in numbers])
     return finish(ax, f"{name.title()}s", axis.label, name)
 
 
 def loadings(
-    result: Trained | Model,
+    result: WithRows | Model,
     components: int | Sequence[int] | None = None,
     *,
-    wavelengths: TableLike = None,
+    wavelengths: TableLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the loadings P along the variables.
@@ -123,10 +124,10 @@ def loadings(
 
 
 def weights(
-    result: Trained | Model,
+    result: WithRows | Model,
     components: int | Sequence[int] | None = None,
     *,
-    wavelengths: TableLike = None,
+    wavelengths: TableLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the weights W along the variables. The arguments are those of `loadings`."""
@@ -134,11 +135,11 @@ def weights(
 
 
 def coefficients(
-    result: Trained | Model | Resampled,
+    result: WithRows | Model | Resampled,
     *,
     response: Label = 0,
     level: float = 0.95,
-    wavelengths: TableLike = None,
+    wavelengths: TableLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the coefficients, with their uncertainty where it can be had.
@@ -152,9 +153,9 @@ def coefficients(
     wavelengths : array of shape (p,), optional
     ax : matplotlib Axes, optional
     """
-    model = None if isinstance(result, Resampled) else model_of(result, "plot.coefficients")
+    model = None if isinstance(result, Resampled) else factors_of(result, "plot.coefficients")
     if isinstance(result, Validated) and all(
-        step.stable_columns for step in result.model.chain.steps
+        step.stable_columns for step in result.predictor.chain.steps
     ):
         result = result.jackknife()
     if isinstance(result, Resampled):
@@ -178,11 +179,11 @@ def coefficients(
 
 
 def importance(
-    result: Trained | Model,
+    result: WithRows | Model,
     kind: Literal["vip", "selectivity_ratio"] = "vip",
     *,
     response: Label | None = None,
-    wavelengths: TableLike = None,
+    wavelengths: TableLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the importance of each variable.
@@ -196,9 +197,9 @@ def importance(
     wavelengths : array of shape (p,), optional
     ax : matplotlib Axes, optional
     """
-    model = model_of(result, "plot.importance")
+    model = factors_of(result, "plot.importance")
     if choice(kind, "kind", ("vip", "selectivity_ratio")) == "vip":
-        values, label = vip(model, per_response=response is not None), "VIP"
+        values, label = vip(result, per_response=response is not None), "VIP"
     else:
         values, label = selectivity_ratio(decomposition_of(result, kind)), "selectivity ratio"
     if values.ndim == 2:
@@ -213,7 +214,7 @@ def importance(
     return finish(axis.ax, "Variable importance", axis.label, label)
 
 
-def s_plot(result: Trained, *, ax: Axes | None = None) -> Axes:
+def s_plot(result: WithRows, *, ax: Axes | None = None) -> Axes:
     """Draw each variable's correlation against its covariance with the first, predictive score.
 
     Variables in the two corners are both strong and reliable; the most extreme are named. With

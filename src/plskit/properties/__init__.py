@@ -7,7 +7,7 @@ order of deflation, where the predictive component comes last.
 
 import numpy as np
 
-from plskit._core.direct import ACCURACY
+from plskit._engine.single import ACCURACY
 from plskit._model.decomposition import Decomposition
 from plskit.properties._identities import IDENTITIES, Identity
 from plskit.properties._products import Products

@@ -4,10 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from plskit._core.centred import centred_rows
-from plskit._core.direct import ACCURACY
-from plskit._core.operators import Rows
-from plskit._core.opls import deflation_order
+from plskit._core.rows import Rows
+from plskit._engine.single import ACCURACY
 from plskit._linalg.algebra import EPS, LEAST, MOST, Array, length, ratio, safe_length
 from plskit._model.decomposition import Decomposition
 
@@ -20,12 +18,13 @@ class Products:
     """
 
     def __init__(self, d: Decomposition) -> None:
-        problem, c = d._problem, d._model.components
-        self.method, self.order = d.method, deflation_order(d.method, d.n_components)
-        self.x_gaps, self.y_gaps = problem.x_gaps, problem.y_gaps
-        self.has_y = problem.Y.shape[1] > 0
-        self._d, self._weights = d, problem.weights
-        self.root = np.sqrt(problem.row_weights)
+        training, c = d.fit.training, d.fit.components
+        self.method = d.method
+        self.order = d.predictor.method.deflation_order(d.n_components)
+        self.x_gaps, self.y_gaps = training.x_gaps, training.y_gaps
+        self.has_y = training.Y.shape[1] > 0
+        self._d, self._weights = d, training.weights
+        self.root = np.sqrt(training.row_weights)
         self.W, self.P, self.R = (M[self.order] for M in (c.W, c.P, c.R))
         F = np.nan_to_num(d.y_residual(0).T) * self.root
         y_norm = safe_length(F.ravel())
@@ -44,24 +43,25 @@ class Products:
 
     def _operator(self) -> tuple[Rows, Array]:
         """Return E₀ / ‖E₀‖ and ‖E₀‖, from the data and the model's centring and scaling."""
-        c, X = self._d._model.components, self._d._problem.unchanged_X().values
+        c, X = self._d.fit.components, self._d.fit.training.unchanged_X().values
         if self.x_gaps:
             X = np.where(np.isnan(X), c.x_mean, X)
         # A first guess at the size keeps the squares within range.
         size = c.score_norms.max(initial=0)
         guess = size if 0 < size < LEAST or MOST < size < np.inf else 1.0
-        rows, squares = centred_rows(X, c.x_mean, c.x_gain / guess, self._weights)
+        rows = Rows.centred(X, c.x_mean, c.x_gain / guess, self._weights)
+        squares = rows.column_squares()
         norm = np.sqrt(squares.sum())
         rows.gain = ratio(np.ones(len(squares)) if rows.gain is None else rows.gain, norm)
         return rows, norm * guess
 
     @cached_property
     def _forward(self) -> Array:
-        return self._rows.times(np.vstack([self.W, self.R]))
+        return self._rows.times(np.vstack([self.W, self.R])) * self.root
 
     @cached_property
     def _backward(self) -> Array:
-        return self._rows.combine(np.vstack([self.T, self.F]))
+        return self._rows.combine(np.vstack([self.T, self.F]) * self.root)
 
     @property
     def EW(self) -> Array:
@@ -85,7 +85,7 @@ class Products:
 
     def EtEW(self) -> Array:
         """Return E₀ᵀE₀wᵢ, of shape (A, p)."""
-        return self._rows.combine(self.EW)
+        return self._rows.combine(self.EW * self.root)
 
     @cached_property
     def TT(self) -> Array:
@@ -114,4 +114,5 @@ class Products:
         if not len(self.W) or len(self.W) < min(p, int(np.count_nonzero(self.root) - centred)):
             return 0.0
         E = self._rows.times(np.eye(p)).T if p <= n else self._rows.combine(np.eye(n))
+        E *= self.root[:, None]
         return float(np.linalg.norm(E - scores.T @ loadings))

@@ -1,6 +1,7 @@
 """scikit-learn's `PLSRegression`, with its conventions and plskit's core."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,10 +16,13 @@ from sklearn.base import (
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from plskit._core.method import PLS
 from plskit._data.arrays import TableLike
+from plskit._engine.single import fit
 from plskit._engine.training import prepare
 from plskit._linalg.algebra import EPS, Array, peak_sign, ratio
-from plskit._model.fitting import decompose
+from plskit._model.decomposition import Decomposition
+from plskit._model.model import Model
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 
 
@@ -88,17 +92,18 @@ class PLSRegression(
                 "Reduce `n_components`."
             )
         with finite_or_refused(X):
-            problem = prepare(data, y, "pls", {"scale": self.scale, "scale_y": self.scale})
-        d = decompose(problem, self.n_components)[0]
+            training, recipe = prepare(data, y, PLS, {"scale": self.scale, "scale_y": self.scale})
+        # The scores are taken at once, so X needs no check for changes.
+        d = Decomposition(fit(replace(training, fingerprint=None), recipe, self.n_components))
         if d.n_components < self.n_components:
             warnings.warn(f"y residual is constant at iteration {d.n_components}", stacklevel=2)
 
         # Takes plskit's components to scikit-learn's signs, with zeros for those not fitted.
         self._convert = peak_sign(d.W.T)[:, None] * np.eye(d.n_components, self.n_components)
-        self.model_, c = d._model, d._model.components
-        T = d._model._scorer.scores(problem.X) if d._scores is None else d._scores
+        self.model_ = Model(d.predictor)
+        c = d.predictor.components
         self.x_weights_, self.x_loadings_, self.x_rotations_, self.y_loadings_, self.x_scores_ = (
-            M @ self._convert for M in (d.W, d.P, d.R, d.Q, T)
+            M @ self._convert for M in (d.W, d.P, d.R, d.Q, d.T)
         )
         Q = self.y_weights_ = self.y_loadings_
         overlaps = Q.T @ Q
@@ -107,7 +112,7 @@ class PLSRegression(
         self.y_scores_ = ratio(U, overlaps.diagonal())
         # Through QᵀQ, as in scikit-learn: that drops a direction in which y holds only rounding.
         self.y_rotations_ = Q @ np.linalg.pinv(overlaps, len(overlaps) * EPS)
-        self.coef_, self.intercept_ = d._model._scorer.coef.copy(), c.y_mean.copy()
+        self.coef_, self.intercept_ = c.coef.copy(), c.y_mean.copy()
         self._x_mean, self._y_mean = c.x_mean, c.y_mean
         self._x_std, self._y_std = (1 / np.where(g == 0, 1, g) for g in (c.x_gain, c.y_gain))
         self._x_scores, self._y_scores = self.x_scores_, self.y_scores_
@@ -121,7 +126,7 @@ class PLSRegression(
             self.model_, X, self.coef_, self.intercept_ - self._y_mean, self._x_mean
         )
 
-    def transform(self, X: TableLike, y: TableLike = None, copy: bool = True) -> Any:
+    def transform(self, X: TableLike, y: TableLike | None = None, copy: bool = True) -> Any:
         """Return the scores (n, A) of X, or a pair with those of y if it is given."""
         X = new_rows(self, X)
         with finite_or_refused(X):
@@ -131,11 +136,11 @@ class PLSRegression(
         Y = check_array(y, input_name="y", ensure_2d=False)
         return T, (Y.reshape(len(Y), -1) - self._y_mean) / self._y_std @ self.y_rotations_
 
-    def fit_transform(self, X: TableLike, y: TableLike = None) -> Any:
+    def fit_transform(self, X: TableLike, y: TableLike | None = None) -> Any:
         """Fit, and return the scores of X and of y."""
         return self.fit(X, y).transform(X, y)
 
-    def inverse_transform(self, X: TableLike, y: TableLike = None) -> Any:
+    def inverse_transform(self, X: TableLike, y: TableLike | None = None) -> Any:
         """Return the rows (n, p) that scores X (n, A) stand for, or a pair if y's are given too."""
         check_is_fitted(self)
         rows = check_array(X, input_name="X") @ self.x_loadings_.T * self._x_std + self._x_mean

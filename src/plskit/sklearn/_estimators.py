@@ -1,5 +1,6 @@
 """Estimators that follow plskit's conventions."""
 
+from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -21,16 +22,17 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
+from plskit._core.method import MethodName
 from plskit._core.scaling import Scale
-from plskit._core.settings import Method
 from plskit._data.arrays import Data, TableLike
-from plskit._data.options import Seed
-from plskit._engine.training import FitOptions, prepare
+from plskit._data.options import LabelsLike, Seed
+from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.training import prepare
 from plskit._jobs.calibration import calibrate
 from plskit._jobs.classifier import classify
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
-from plskit._model.fitting import fit_as_asked
+from plskit._model.decomposition import decompose
 from plskit._model.model import Model
 from plskit._validation.folds import DEFAULT_FOLDS
 from plskit._validation.selection import Rule
@@ -70,7 +72,7 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _apply(self, X: TableLike, name: str) -> Any:
         X = new_rows(self, X)
-        with finite_or_refused(X, self.model_.skip):
+        with finite_or_refused(X, self.model_.predictor.scorer.skip):
             return getattr(self.model_, name)(X)
 
     def _keep(self, model: Model) -> Self:
@@ -117,15 +119,15 @@ class _Regressor(RegressorMixin, MultiOutputMixin, _Adapter):
         self.scale_y = scale_y
         self.missing = missing
 
-    def fit(self, X: TableLike, y: TableLike, sample_weight: TableLike = None) -> Self:
+    def fit(self, X: TableLike, y: TableLike, sample_weight: TableLike | None = None) -> Self:
         """Fit to X (n, p) and y (n, m) or (n,), with optional row weights (n,)."""
         data, (y, sample_weight) = self._checked(X, y, sample_weight=sample_weight)
         options = self._options(sample_weight) | FitOptions(
             center=self.center, scale_y=self.scale_y
         )
         with finite_or_refused(data.values, self.missing == "skip"):
-            problem = prepare(data, y, self._method, options)
-        return self._keep(fit_as_asked(problem, self.n_components)._model)
+            training, recipe = prepare(data, y, method_named(self._method), options)
+        return self._keep(Model(decompose(training, recipe, self.n_components).predictor))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -168,7 +170,7 @@ class _Validating(_Adapter):
         max_components: int | None = None,
         *,
         n_components: Rule | int = "one_sigma",
-        method: Method = "pls",
+        method: MethodName = "pls",
         cv: Any = None,
         scale: Scale = False,
         scale_y: Scale = False,
@@ -185,13 +187,19 @@ class _Validating(_Adapter):
         self.random_state = random_state
 
     def fit(
-        self, X: TableLike, y: TableLike, sample_weight: TableLike = None, groups: TableLike = None
+        self,
+        X: TableLike,
+        y: TableLike,
+        sample_weight: TableLike | None = None,
+        groups: LabelsLike | None = None,
     ) -> Self:
         """Validate, choose and fit, on X (n, p) and y, with optional weights and groups (n,)."""
         data, per_row = self._checked(X, y, sample_weight=sample_weight, groups=groups)
         y, sample_weight, groups = per_row
         classifier = is_classifier(self)
-        folds = DEFAULT_FOLDS if self.cv is None else check_cv(self.cv, y, classifier=classifier)
+        folds = DEFAULT_FOLDS if self.cv is None else self.cv
+        if isinstance(self.cv, Integral):
+            folds = check_cv(self.cv, y, classifier=classifier)
         with finite_or_refused(data.values, self.missing == "skip"):
             result = (classify if classifier else calibrate)(
                 data,
@@ -216,7 +224,7 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
     max_components, n_components, method, scale, scale_y, missing
         As for `plskit.calibrate`.
     cv : int, splitter or iterable of (train, test), optional
-        As in scikit-learn, so a count does not shuffle. The test sets must cover each row once.
+        As in scikit-learn, so a count does not shuffle.
         By default, plskit's 10 shuffled folds, which keep replicates together.
     random_state : int, default 0
         Seeds the default folds.

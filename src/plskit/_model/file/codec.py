@@ -1,12 +1,15 @@
 """A `Model` to and from the plain data of the current format."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.components import Components
+from plskit._core.method import METHODS
+from plskit._core.scorer import Scorer
 from plskit._data.frames import Names, as_names
 from plskit._data.options import choice
 from plskit._engine.training import Layout
@@ -16,56 +19,160 @@ from plskit._model.discriminant import Discriminant
 from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
+from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import Chain
 
-# The shape of every field: p columns, m responses, A components, k held-out rows, K classes.
-_SHAPES: dict[type, dict[str, str]] = {
-    Components: {"x_mean": "p", "x_gain": "p", "y_mean": "m", "y_gain": "m", "score_norms": "A"}
-    | {"x_explained": "A", "y_explained": "A", "W": "Ap", "P": "Ap", "R": "Ap", "Q": "Am"},
-    Textbook: {"residual_sd": "m", "dof": "", "spe_mean": "", "spe_spread": ""},
-    OutOfFold: {"independent": "", "rmse": "m", "t2": "k", "spe": "k", "mass": "k", "errors": "km"},
-    Discriminant: {"priors": "K", "doubt": "", "offsets": "K", "slopes": "AK"},
-}
-_EVIDENCE: dict[str, type] = {"textbook": Textbook, "out_of_fold": OutOfFold}
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
-
-def _numbers(part: object) -> dict[str, Any]:
-    return {name: listed(getattr(part, name)) for name in _SHAPES[type(part)]}
-
-
-def _built(kind: type, plain: dict[str, Any], shapes: Shapes) -> Any:
-    arrays = {name: shapes.array(plain, name, axes) for name, axes in _SHAPES[kind].items()}
-    return kind(**{name: array if array.ndim else float(array) for name, array in arrays.items()})
+# Axes are named p for columns, m for responses, A for components, k for held-out rows and K for
+# classes.
 
 
 def encode(model: Model) -> dict[str, Any]:
     """Return the model as lists, dictionaries, numbers and text."""
-    layout, evidence = model.layout, model.evidence
-    plain = {
+    predictor, layout = model.predictor, model.predictor.layout
+    return {
         "method": model.method,
         "n_rows": model.n_rows,
-        "centered": model.centered,
-        "skip_missing": model.skip,
+        "centered": predictor.centered,
+        "skip_missing": predictor.scorer.skip,
         "most_missing": model.most_missing,
-        "fills_gaps": model.fills_gaps,
+        "fills_gaps": predictor.scorer.fills_gaps,
         "width": layout.width,
         "flat": layout.flat,
         "x_names": _encode_labels(layout.x_names),
         "variable_names": _encode_labels(layout.variable_names),
         "y_names": _encode_labels(layout.y_names),
-        "steps": model.chain.states(),
-        "components": _numbers(model.components),
+        "steps": predictor.chain.states(),
+        "components": _encode_components(predictor.components),
         "constants": model.constants and _encode_constants(model.constants),
-        "limits": None,
-        "classifier": None,
+        "limits": model.evidence and _encode_evidence(model.evidence),
+        "classifier": _encode_classifier(model) if isinstance(model, ClassModel) else None,
     }
-    for kind, cls in _EVIDENCE.items():
-        if isinstance(evidence, cls):
-            plain["limits"] = {"kind": kind} | _numbers(evidence)
-    if isinstance(model, ClassModel):
-        plain["classifier"] = _encode_classes(model.classes) | _numbers(model.discriminant)
-    return plain
+
+
+def decode(plain: dict[str, Any]) -> Model:
+    """Undo `encode`, and make sure that the parts fit together."""
+    shapes = Shapes()
+    components = _decode_components(plain["components"], plain["n_rows"], shapes)
+    chain = Chain.restored(plain["steps"])
+    layout = Layout(
+        width=int(plain["width"]),
+        x_names=_decode_names(plain["x_names"], plain["width"]),
+        variable_names=_decode_names(plain["variable_names"], shapes.lengths["p"]),
+        y_names=_decode_names(plain["y_names"], shapes.lengths["m"]),
+        flat=bool(plain["flat"]),
+    )
+    if not chain and layout.width != shapes.lengths["p"]:
+        raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
+    predictor = Predictor(
+        method=METHODS[choice(plain["method"], "method", list(METHODS))],
+        scorer=Scorer(components, bool(plain["skip_missing"]), bool(plain["fills_gaps"])),
+        centered=bool(plain["centered"]),
+        layout=layout,
+        chain=chain,
+    )
+    model = Model(
+        predictor=predictor,
+        evidence=plain["limits"] and _decode_evidence(plain["limits"], shapes),
+        constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
+        most_missing=float(plain["most_missing"]),
+    )
+    return _decode_classifier(plain["classifier"], model, shapes) if plain["classifier"] else model
+
+
+def _encode_components(c: Components) -> dict[str, Any]:
+    return {
+        "x_mean": listed(c.x_mean),
+        "x_gain": listed(c.x_gain),
+        "y_mean": listed(c.y_mean),
+        "y_gain": listed(c.y_gain),
+        "score_norms": listed(c.score_norms),
+        "x_explained": listed(c.x_explained),
+        "y_explained": listed(c.y_explained),
+        "W": listed(c.W),
+        "P": listed(c.P),
+        "R": listed(c.R),
+        "Q": listed(c.Q),
+    }
+
+
+def _decode_components(plain: dict[str, Any], n_rows: float, shapes: Shapes) -> Components:
+    array = partial(shapes.array, plain)
+    return Components(
+        n_rows=np.array(float(n_rows)),
+        x_mean=array("x_mean", "p"),
+        x_gain=array("x_gain", "p"),
+        y_mean=array("y_mean", "m"),
+        y_gain=array("y_gain", "m"),
+        score_norms=array("score_norms", "A"),
+        explained=np.array([array("x_explained", "A"), array("y_explained", "A")]),
+        W=array("W", "Ap"),
+        P=array("P", "Ap"),
+        R=array("R", "Ap"),
+        Q=array("Q", "Am"),
+    )
+
+
+def _encode_evidence(evidence: OutOfFold | Textbook) -> dict[str, Any]:
+    if isinstance(evidence, Textbook):
+        return {
+            "kind": "textbook",
+            "residual_sd": listed(evidence.residual_sd),
+            "dof": listed(evidence.dof),
+            "spe_mean": listed(evidence.spe_mean),
+            "spe_spread": listed(evidence.spe_spread),
+        }
+    return {
+        "kind": "out_of_fold",
+        "independent": evidence.independent,
+        "rmse": listed(evidence.rmse),
+        "t2": listed(evidence.t2),
+        "spe": listed(evidence.spe),
+        "mass": listed(evidence.shares),
+        "errors": listed(evidence.errors),
+    }
+
+
+def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textbook:
+    array = partial(shapes.array, plain)
+    if choice(plain["kind"], "kind", ("textbook", "out_of_fold")) == "textbook":
+        return Textbook(
+            residual_sd=array("residual_sd", "m"),
+            dof=float(plain["dof"]),
+            spe_mean=float(plain["spe_mean"]),
+            spe_spread=float(plain["spe_spread"]),
+        )
+    return OutOfFold(
+        independent=int(plain["independent"]),
+        rmse=array("rmse", "m"),
+        t2=array("t2", "k"),
+        spe=array("spe", "k"),
+        shares=array("mass", "k"),
+        errors=array("errors", "km"),
+    )
+
+
+def _encode_classifier(model: ClassModel) -> dict[str, Any]:
+    rule = model.discriminant
+    return _encode_classes(model.classes) | {
+        "priors": listed(rule.priors),
+        "doubt": rule.prior_share,
+        "offsets": listed(rule.offsets),
+        "slopes": listed(rule.slopes),
+    }
+
+
+def _decode_classifier(plain: dict[str, Any], model: Model, shapes: Shapes) -> ClassModel:
+    classes = _decode_classes(plain)
+    shapes.lengths["K"] = len(classes)
+    rule = Discriminant(
+        priors=shapes.array(plain, "priors", "K"),
+        prior_share=float(plain["doubt"]),
+        offsets=shapes.array(plain, "offsets", "K"),
+        slopes=shapes.array(plain, "slopes", "AK"),
+    )
+    return ClassModel.of(model, classes, rule)
 
 
 def _encode_constants(constants: Constants) -> dict[str, Any]:
@@ -130,38 +237,3 @@ def _decode_classes(plain: dict[str, Any]) -> NDArray[Any]:
     if dtype.kind == "S":
         labels = [label.encode("latin-1") for label in labels]
     return np.array(labels, dtype=dtype)
-
-
-def decode(plain: dict[str, Any]) -> Model:
-    """Undo `encode`, and make sure that the parts fit together."""
-    shapes = Shapes()
-    components = _built(Components, plain["components"], shapes)
-    steps = Chain.restored(plain["steps"])
-    layout = Layout(
-        width=int(plain["width"]),
-        x_names=_decode_names(plain["x_names"], plain["width"]),
-        variable_names=_decode_names(plain["variable_names"], shapes.lengths["p"]),
-        y_names=_decode_names(plain["y_names"], shapes.lengths["m"]),
-        flat=bool(plain["flat"]),
-    )
-    if not steps and layout.width != shapes.lengths["p"]:
-        raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
-    limits = plain["limits"]
-    model = Model(
-        method=choice(plain["method"], "method", ("pls", "pcr", "pca", "opls")),
-        components=components,
-        n_rows=float(plain["n_rows"]),
-        centered=bool(plain["centered"]),
-        skip=bool(plain["skip_missing"]),
-        layout=layout,
-        chain=steps,
-        most_missing=float(plain["most_missing"]),
-        fills_gaps=bool(plain["fills_gaps"]),
-        constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
-        evidence=limits and _built(_EVIDENCE[limits["kind"]], limits, shapes),
-    )
-    if plain["classifier"] is None:
-        return model
-    classes = _decode_classes(plain["classifier"])
-    shapes.lengths["K"] = len(classes)
-    return ClassModel.of(model, classes, _built(Discriminant, plain["classifier"], shapes))

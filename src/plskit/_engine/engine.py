@@ -1,0 +1,140 @@
+"""Fit every fold or resample: together where a route can vouch for them, and else one by one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from plskit._core.method import PLS
+from plskit._core.power import MAX_ITERATIONS
+from plskit._data.arrays import Data, check_finite
+from plskit._data.options import Progress, warn, watched
+from plskit._engine.fits import PIECE, Fits, HeldOut
+from plskit._engine.recipe import Recipe
+from plskit._engine.route import Workload
+from plskit._engine.shortcuts import accurate_fits
+from plskit._engine.single import Fit, fit
+from plskit._engine.space import Space
+from plskit._engine.splits import Members, RowLists
+from plskit._engine.training import TrainingSet
+from plskit._linalg.algebra import Array, Index
+from plskit._linalg.matrix import is_sparse
+from plskit.preprocess._chain import Chain
+
+# Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
+ACCURACY = 2e-7
+
+
+class Engine:
+    """Fits up to `count` components to each member. `routes` counts how they were fitted."""
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        recipe: Recipe,
+        count: int,
+        members: Members,
+        accuracy: float = ACCURACY,
+    ) -> None:
+        n, p = training.shape
+        self.training = training
+        # OPLS predicts as PLS does, whose components are nested.
+        self.recipe = replace(recipe, method=PLS) if recipe.method.splits_orthogonal else recipe
+        self.count = min(count, n) if recipe.steps else min(count, n, p)
+        self.members = members
+        self.accuracy = accuracy
+        self.routes: Counter[str] = Counter()
+
+    @cached_property
+    def workload(self) -> Workload | None:
+        """What the members can share, or None if each needs a fit of its own."""
+        training, recipe = self.training, self.recipe
+        if recipe.classical or training.x_gaps or training.y_gaps or not self.count:
+            return None
+        X, row_gains = training.X.values, None
+        if recipe.steps:
+            factored = recipe.steps.factored(training.examples) if recipe.center else None
+            if factored is None:
+                return None
+            X, row_gains = factored.X.values, factored.row_gains
+        space = Space.of(training, X, recipe, copy=True, move=row_gains is None)
+        if space is None:
+            return None
+        count = min(self.count, X.shape[1])
+        return Workload(space, recipe, count, self.accuracy, self.members, row_gains)
+
+    def fits(self, progress: Progress = None) -> Iterator[Fits]:
+        """Yield batches, until each member has been accurate in one."""
+        waiting = np.ones(len(self.members), dtype=bool)
+        for route, fits in accurate_fits(self.workload, progress) if self.workload else ():
+            waiting[fits.members[fits.accurate]] = False
+            self.routes[route] += int(fits.accurate.sum())
+            yield fits
+        if waiting.any():
+            yield from self._refits(np.flatnonzero(waiting), progress)
+
+    def _refits(self, members: Index, progress: Progress) -> Iterator[Fits]:
+        stalls = 0
+        for member in watched(members[:, None], progress):
+            own_rows = self.training.resampled(self.members.multipliers(member)[0])
+            refit = fit(own_rows, replace(self.recipe, route=None), self.count)
+            stalls += bool(refit.stalled)
+            self.routes["refit"] += 1
+            yield Refit(member, refit, self.training)
+        if stalls:
+            warn_stalled(f"{stalls} of the {len(self.members)} folds or resamples")
+
+
+def warn_stalled(where: str) -> None:
+    """Warn that power iteration ran out of steps."""
+    warn(
+        f"The power iteration did not converge in {MAX_ITERATIONS:,} steps for {where}: two "
+        'directions are nearly tied. Use fewer components, or solver="auto" on complete data.'
+    )
+
+
+@dataclass(eq=False)
+class Refit(Fits):
+    """One member fitted from scratch to its own part of `source`, with its own learned steps."""
+
+    members: Index
+    fit: Fit
+    source: TrainingSet
+
+    def __post_init__(self) -> None:
+        self.regression = self.fit.components
+
+    def scored(self, lists: RowLists) -> Iterator[HeldOut]:
+        return (held for held, _ in self._with_rows(lists))
+
+    def predicted(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
+        fit = self.fit
+        for held, rows in self._with_rows(lists):
+            filled = fit.scorer.fills_gaps and fit.scorer.skip and check_finite(rows, True)
+            if (
+                filled or fit.training.y_gaps
+            ):  # then the smaller models are not parts of the largest
+                smaller = (fit.first(a).scorer for a in range(held.T.shape[1] + 1))
+                yield held, np.stack([scorer.predict(rows) for scorer in smaller], axis=-1)
+            else:
+                yield held, fit.components.predictions(held.T)
+
+    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
+        for held, rows in self._with_rows(lists):
+            yield held, self.fit.scorer.spe_by_count(rows, held.T)
+
+    def coef(self) -> Array:
+        return self.fit.components.coef[None]
+
+    def _with_rows(self, lists: RowLists) -> Iterator[tuple[HeldOut, Data]]:
+        (member,) = self.members
+        X, c = self.source.X, self.fit.components
+        learned = Chain(self.fit.training.steps.steps[len(self.source.steps.steps) :])
+        width = max(c.Q.size, 1 if is_sparse(X.values) else X.values.shape[1])
+        for entries, index in (
+            lists.pieces(member, max(32, PIECE // width)) if lists.sizes[member] else ()
+        ):
+            rows = learned.apply(X.take(index))
+            yield HeldOut(lists.tags[entries], self.fit.scorer.scores(rows), c), rows

@@ -1,0 +1,344 @@
+"""The routes that run NIPALS, or the SVD, on cross-products. Each must prove its accuracy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from plskit._core.components import Factors
+from plskit._core.cross_products import (
+    TRACE,
+    CrossProduct,
+    coefficient_condition,
+    has_covariance,
+    nipals_on_cross_products,
+    obliqueness,
+    squared_condition,
+)
+from plskit._core.rows import Rows
+from plskit._core.sums import Standard, Sums
+from plskit._core.svd import pcr_on_cross_products
+from plskit._engine.axes import principal_axes
+from plskit._engine.fits import ComponentFits, components_of
+from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
+from plskit._engine.splits import Splits
+from plskit._linalg.algebra import EPS, Array, Index, Mask, dot, matvec, vecmat
+from plskit._linalg.matrix import dense, product, row_squares
+
+
+class _Products(NamedTuple):
+    """A batch ready for the loop. `raw_squares` (..., p) or (..., 1) entered the products."""
+
+    multiply: CrossProduct
+    with_y: Array  # (..., m, p): the weighted YᵀZ, before centring and scaling
+    y_sums: Array
+    x: Standard
+    y: Standard
+    raw_squares: Array
+
+
+class ThroughRows(Route):
+    """Multiplies by the rows and back in one trip to memory, and never forms a cross-product."""
+
+    name = "one trip"
+    precision = Precision.LINEAR
+
+    def cost(self, size: Size) -> Cost | None:
+        if (
+            size.has_row_gains
+            or not (size.supervised or size.nonzeros)
+            or (size.single and not size.supervised)
+        ):
+            return None
+        return _cost_through_rows(size, size.p)
+
+    def attempt(self, work: Workload, batch: Index) -> Attempt:
+        space = work.space
+        weights = work.weights(batch)
+        w = space.row_weights if weights is None else weights
+        firsts = (
+            space.sums if work.members is None else space.Z.combine(w[:, None] * space.ones_and_y)
+        )
+        squares_of = space.Z.column_squares if work.needs_columns else space.Z.total_squares
+        x = work.x_standard(Sums(w.sum(axis=-1), firsts[..., 0, :], squares_of(weights)))
+        # The scores must be those of the mean as it will be stored, after rounding.
+        rows = Rows(space.Z, weights, x.mean + space.origin - space.origin, x.gain)
+        scores = []
+
+        def multiply(r: Array) -> Array:
+            t, back = rows.there_and_back(r)
+            if work.members is None:
+                scores.append(t)
+            return back
+
+        y = work.y_standard_under(weights)
+        products = _Products(multiply, firsts[..., 1:, :], w @ space.Y, x, y, x.raw_squares)
+        fits, accurate = _solve(work, batch, products, Precision.LINEAR)
+        return Attempt(replace(fits, T=np.array(scores)) if scores else fits, accurate)
+
+
+class Summed(Route):
+    """Forms one cross-product per block of rows, and adds those that each fold trains on."""
+
+    name = "summed"
+    precision = Precision.SQUARED
+
+    def cost(self, size: Size) -> Cost | None:
+        p, k = size.p, size.members
+        if not size.rounds or size.has_row_gains:
+            return None
+        if 24 * k / size.rounds * p * p > max(BUDGET, 4 * size.entries):
+            return None
+        setup = size.rounds * (_cross_product_time(size) + 0.7 * size.entries)
+        setup += k * (6e4 + p * p * (4 + 0.05 * k / size.rounds + 20 * bool(size.nonzeros)))
+        cost = _loop_cost(size, p)
+        return cost._replace(setup=setup, own=cost.own + 0.3 * p * p)
+
+    def batches(self, work: Workload, members: Index, most: int) -> list[Index]:
+        return [members for members, _, _ in work.splits.rounds]
+
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
+        for members, blocks, multipliers in work.splits.rounds:
+            # Adding the other blocks cancels nothing, as subtracting one from the total would.
+            G, firsts, of_y = (
+                np.tensordot(multipliers, by_block, 1) for by_block in work.space.block_sums(blocks)
+            )
+            total, y_sums, y_squares = of_y[:, 0, 0], of_y[:, 0, 1:], of_y[:, 1, 1:]
+            x = work.x_standard(Sums(total, firsts[:, 0], np.linalg.diagonal(G)))
+            y = work.y_standard(Sums(total, y_sums, y_squares))
+            multiply = _centred(partial(matvec, G), x)
+            products = _Products(multiply, firsts[:, 1:], y_sums, x, y, x.raw_squares)
+            yield Attempt(*_solve(work, members, products, Precision.SQUARED))
+
+
+class Downdated(Route):
+    """Forms one cross-product, and takes each fold's own rows out of every product with it.
+
+    Engstrøm and Jensen (2025) subtract them from a copy for each fold. A single fit has none.
+    """
+
+    name = "downdated"
+    precision = Precision.SQUARED
+
+    def cost(self, size: Size) -> Cost | None:
+        if size.has_row_gains or 8 * size.p**2 > max(BUDGET, size.entries):
+            return None
+        if size.nonzeros or not (size.omitted or size.single):
+            return None
+        if size.single and size.p > size.n and not size.has_cross_product:
+            return None
+        return _downdating_cost(size, size.p)._replace(
+            setup=_cross_product_time(size), shared=size.p**2
+        )
+
+    def attempt(self, work: Workload, batch: Index) -> Attempt:
+        space = work.space
+        G = space.cross_product
+        diagonal = G if G.ndim == 1 else G.diagonal()
+
+        def times_G(r: Array) -> Array:
+            return r * G if G.ndim == 1 else product(r, G)
+
+        w, Y = space.row_weights, space.Y
+        if work.members is None:
+            x = work.x_standard(Sums(w.sum(), space.sums[0], diagonal))
+            y = work.y_standard_under(None)
+            products = _Products(_centred(times_G, x), space.sums[1:], w @ Y, x, y, x.raw_squares)
+            return Attempt(*_solve(work, batch, products, Precision.SQUARED))
+
+        omitted = work.splits.omitted
+        entries, real = omitted.padded(batch)
+        rows = omitted.rows[entries]
+        lost = w[rows] * omitted.tags[entries] * real
+        H, Y_out = space.turned(dense(space.Z.take(rows))), Y[rows]
+        total = space.total - lost.sum(axis=1)
+        if work.needs_columns:
+            all_squares, squares_out = diagonal, vecmat(lost, H * H)
+        else:
+            all_squares, squares_out = (
+                diagonal.sum(keepdims=True),
+                dot(lost, row_squares(H))[:, None],
+            )
+        x = work.x_standard(
+            Sums(total, space.sums[0] - vecmat(lost, H), all_squares - squares_out, all_squares)
+        )
+        all_y_sums, all_y_squares = space.y_sums
+        y_sums = all_y_sums - vecmat(lost, Y_out)
+        y = work.y_standard(
+            Sums(total, y_sums, all_y_squares - vecmat(lost, Y_out**2), all_y_squares)
+        )
+        products = _Products(
+            multiply=_centred(times_G, x, H, lost),
+            with_y=space.sums[1:] - (Y_out.mT * lost[:, None]) @ H,
+            y_sums=y_sums,
+            x=x,
+            y=y,
+            raw_squares=diagonal if x.gain is None else diagonal * x.gain**2,
+        )
+        fits, accurate = _solve(work, batch, products, Precision.SQUARED)
+        return Attempt(replace(fits, gathered=(omitted, H)), accurate)
+
+
+class OnAxes(Route):
+    """Turns the rows to their principal axes, and then runs another route.
+
+    Folds are downdated there, at no product with a matrix. Resamples of a wide X go through its
+    rows, which now have n columns.
+    """
+
+    def __init__(self, name: str, sharp: bool) -> None:
+        self.name = name
+        self.precision = Precision.LINEAR if sharp else Precision.SQUARED
+        self._sharp = sharp
+
+    def cost(self, size: Size) -> Cost | None:
+        n, p = size.n, size.p
+        short, long = min(n, p), max(n, p)
+        if size.single or size.scaled or size.nonzeros or size.has_row_gains:
+            return None
+        if size.has_dwarfing_column or 32 * short * (long if self._sharp else short) > BUDGET:
+            return None
+        if self._sharp and not size.supervised:  # the SVD on cross-products would square it again
+            return None
+        if self._sharp:
+            setup = short**2 * (0.1 * long + 0.25 * short + 250) + 20 * n * p
+        else:
+            setup = short**2 * (0.019 * long + 0.1 * short + 70) + 1.2 * n * p
+        if not size.omitted:
+            return _cost_through_rows(size, n)._replace(setup=setup) if n < p else None
+        turning = 0.04 * size.members * size.omitted * p * p * (n >= p)
+        shared = n * n * (n < p and size.weighted)
+        return _downdating_cost(size, short)._replace(setup=setup + turning, shared=shared)
+
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
+        work = replace(work, space=principal_axes(work.space, self._sharp))
+        route = Downdated() if isinstance(work.members, Splits) else ThroughRows()
+        yield from route.attempts(work, batches)
+
+
+def _loop_cost(size: Size, p: int) -> Cost:
+    """Return the cost of the loop alone, on vectors of length p."""
+    m, A = size.m, size.components
+    if size.supervised:
+        own = (
+            500
+            + p * (5 + 3 * m + 0.25 * A * m + 0.25 * A * (m > 1))
+            + 1500 * (m > 1)
+            + 10 * min(m, p) ** 2
+        )
+        return Cost(0, 0, own, (4 * A + 8 * m + 6) * p + 3 * A * m + 3 * min(m, p) ** 2)
+    return Cost(0, 0, 3000 + p * (10 + 0.5 * size.steps), (2 * size.steps + 4 * m) * p + 3 * A * m)
+
+
+def _cost_through_rows(size: Size, p: int) -> Cost:
+    entries = size.nonzeros or size.n * p
+    cost = _loop_cost(size, p)
+    # The way back finds its block in cache.
+    trips = 1.5 if size.single and entries > 1.5e6 and p < 20_000 else 2
+    room = cost.room + (size.m + 4) * size.n
+    return Cost(0.6 * entries * size.scaled, trips * entries, cost.own + 4 * size.n, room)
+
+
+def _downdating_cost(size: Size, p: int) -> Cost:
+    cost = _loop_cost(size, p)
+    own = cost.own + size.omitted * p * (0.4 if size.n * p < 3e6 else 0.8)
+    return Cost(0, 0, own, cost.room + 3 * size.omitted * (p + size.m))
+
+
+def _cross_product_time(size: Size) -> float:
+    if size.has_cross_product and size.single:
+        return 0.0
+    if size.nonzeros:
+        return 12 * size.nonzeros**2 / size.n
+    return 0.017 * size.n * size.p * (size.p + 60)
+
+
+def _centred(
+    times_G: CrossProduct, x: Standard, omitted: Array | None = None, lost: Array | None = None
+) -> CrossProduct:
+    """Return the product with E₀ᵀE₀, given that with ZᵀZ and any rows (B, h, p) to take out."""
+    # Centring takes out one more row: the mean, with the total weight.
+    rows, weights = x.mean[..., None, :], x.total[..., None]
+    if omitted is not None and lost is not None:
+        rows = np.concatenate([omitted, rows], axis=-2)
+        weights = np.concatenate([lost, weights], axis=-1)
+
+    def multiply(r: Array) -> Array:
+        r = r if x.gain is None else r * x.gain
+        back = times_G(r)
+        back -= vecmat(matvec(rows, r) * weights, rows)
+        return back if x.gain is None else np.multiply(back, x.gain, out=back)
+
+    return multiply
+
+
+def _solve(
+    work: Workload, batch: Index, products: _Products, precision: Precision
+) -> tuple[ComponentFits, Mask]:
+    """Run the loop, and tell which members are accurate."""
+    multiply, with_y, y_sums, x, y, raw_squares = products
+    S = x.scaled(with_y - y_sums[..., None] * x.mean[..., None, :])
+    if y.gain is not None:
+        S *= y.gain[..., None]
+
+    if work.recipe.method.supervised:
+        factors = nipals_on_cross_products(multiply, S, work.count)
+        factors = factors.only(has_covariance(factors, _no_covariance(work, products)))
+        error = _pls_error(work, factors, products, precision)
+    else:
+        squares = np.broadcast_to(raw_squares.sum(axis=-1), x.total.shape)
+        factors, error = pcr_on_cross_products(multiply, S, squares, work.count)
+
+    error = (
+        error * np.sqrt(y.loss) + work.space.error(factors, x, y) + _input_error(work, factors, x)
+    )
+    if work.members is None and not factors.norms.all():
+        error += _hidden_direction(work, products) if precision is Precision.SQUARED else np.inf
+    fits = ComponentFits(batch, components_of(factors, x, y, work.space), work.space)
+    return fits, work.passes(error + EPS * raw_squares.sum(axis=-1) / x.spread, x, y)
+
+
+def _pls_error(
+    work: Workload, factors: Factors, products: _Products, precision: Precision
+) -> Array:
+    squares, measured = products.raw_squares, np.zeros(())
+    if work.space.is_graded:
+        measured = obliqueness(factors, every_score=work.members is None)
+    else:
+        squares = squares.sum(axis=-1, keepdims=True)
+    if precision is Precision.SQUARED:
+        return EPS * squared_condition(factors, squares) + measured
+    # The trace still counts as squared, which matters where the error is about `accuracy`.
+    condition = squared_condition(factors, squares, TRACE * work.accuracy / EPS)
+    return EPS * np.sqrt(condition) * coefficient_condition(factors, products.y.spread) + measured
+
+
+def _no_covariance(work: Workload, products: _Products) -> Array:
+    """Return the squared covariance at which each member stops."""
+    squares = products.raw_squares
+    smallest = squares.min(axis=-1, initial=np.inf, where=squares > 0)
+    # Going on in the rounding changes no prediction, so folds need not prove that they may stop.
+    share = EPS**2 if work.members is None else EPS**3
+    return np.asarray(share * smallest * products.y.spread)
+
+
+def _hidden_direction(work: Workload, products: _Products) -> float:
+    """Return infinity if a direction is so weak that its covariance could pass for rounding."""
+    scatter = products.multiply(np.eye(work.space.Z.shape[1]))
+    least = EPS * products.raw_squares.sum() / work.accuracy
+    unused = 0 if products.x.gain is None else np.diag(2 * least * (products.x.gain == 0))
+    return 0.0 if np.linalg.eigvalsh(scatter + unused)[0] > least else np.inf
+
+
+def _input_error(work: Workload, factors: Factors, x: Standard) -> Array | float:
+    """Return the squared share that the rounding of a large offset has in the weakest score."""
+    offset = work.space.offset
+    if not offset.any():
+        return 0.0
+    largest = np.max(offset if x.gain is None else offset * x.gain, axis=-1)
+    squares = EPS**2 * x.total * largest**2
+    if work.space.has_dwarfing_column:
+        return squared_condition(factors, EPS**2 * x.total[..., None] * offset**2)
+    return squared_condition(factors, squares[..., None])

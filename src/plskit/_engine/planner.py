@@ -1,0 +1,67 @@
+"""The one place that decides which route a fit takes."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from plskit._engine.on_cross_products import Downdated, OnAxes, Summed, ThroughRows
+from plskit._engine.on_rows import Exact, OnCondensedRows, OnKernel, OnRows
+from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
+
+ROUTES = {
+    route.name: route
+    for route in (
+        OnKernel(),
+        Summed(),
+        Downdated(),
+        OnAxes("axes", sharp=False),
+        OnRows(),
+        ThroughRows(),
+        OnAxes("sharp axes", sharp=True),
+        Exact(),
+        OnCondensedRows(),
+    )
+}
+
+_CACHE = 12 << 20  # bytes; a batch whose histories fit here runs fastest
+_STEP = 5e4  # nanoseconds of calls into NumPy, in each step of a batch
+# Real spectra often defeat a route that squares the condition number, and then its time is lost.
+_RISK = 1.15
+
+
+class Plan(NamedTuple):
+    """A route with its time, and its members per batch."""
+
+    time: float
+    route: Route
+    batch: int
+
+
+@lru_cache(maxsize=256)
+def cheapest(size: Size, least: Precision = Precision.SQUARED) -> Plan | None:
+    """Return the fastest plan within the budget whose route has at least this precision."""
+    plans = [plan(route, size) for route in ROUTES.values() if route.precision >= least]
+    return min(filter(None, plans), key=lambda found: found.time, default=None)
+
+
+def plan(route: Route, size: Size) -> Plan | None:
+    """Return what this route would take, or None if it cannot do the job within the budget."""
+    cost = route.cost(size)
+    if cost is None:
+        return None
+    room = int(8 * cost.room)
+    if room > BUDGET and not (size.single or route.precision is Precision.EXACT):
+        return None
+    # Products with a shared matrix want a wide batch, and the histories a narrow one.
+    wanted = max(_CACHE // room, 128 if cost.shared > 1e5 else 8)
+    batch = max(1, min(size.members, wanted, BUDGET // room, cost.most or size.members))
+    batches = size.members / batch
+    step = batches * (_STEP + _product_time(cost, size, batch)) + size.members * cost.own
+    time = cost.setup + (size.steps + 1) * step
+    return Plan(time * _RISK if route.precision is Precision.SQUARED else time, route, batch)
+
+
+def _product_time(cost: Cost, size: Size, batch: int) -> float:
+    if size.nonzeros:
+        return cost.shared * (0.8 + 0.7 * batch)
+    read = 0.11 if cost.shared < 4e6 else 0.33
+    return cost.shared * min(batch * read, read + 0.05 + 0.038 * batch)

@@ -1,0 +1,65 @@
+"""The options that shape a fit."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from plskit._core.method import METHODS, Method
+from plskit._core.scaling import Scale
+from plskit._data.arrays import TableLike
+from plskit._data.options import choice
+from plskit.preprocess._chain import NO_STEPS, Chain, StepsLike
+
+_SCALES: tuple[Scale, ...] = (False, True, "pareto")
+
+
+class FitOptions(TypedDict, total=False):
+    """The options of `pls`, which every function that fits accepts."""
+
+    center: bool
+    scale: Scale
+    scale_y: Scale
+    weights: TableLike | None
+    missing: Literal["raise", "skip"]
+    solver: Literal["auto", "power"]
+    preprocess: StepsLike
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit: the steps that are still to be applied, the method, and its options.
+
+    `classical` asks for power iteration, and `skip` allows gaps. `route` names the route to try
+    first, which only tests and benchmarks do.
+    """
+
+    method: Method
+    center: bool = True
+    scale: Scale = False
+    scale_y: Scale = False
+    classical: bool = False
+    skip: bool = False
+    steps: Chain = NO_STEPS
+    route: str | None = None
+
+    @classmethod
+    def of(cls, method: Method, options: FitOptions) -> "Recipe":
+        """Check the user's options."""
+        if unknown := options.keys() - FitOptions.__optional_keys__:
+            raise TypeError(
+                f"There is no option {min(unknown)!r}. The fit options are "
+                f"{', '.join(sorted(FitOptions.__optional_keys__))}."
+            )
+        return cls(
+            method=method,
+            center=choice(options.get("center", True), "center", (True, False)),
+            scale=choice(options.get("scale", False), "scale", _SCALES),
+            scale_y=choice(options.get("scale_y", False), "scale_y", _SCALES),
+            classical=choice(options.get("solver", "auto"), "solver", ("auto", "power")) == "power",
+            skip=choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip",
+            steps=Chain.of(options.get("preprocess")),
+        )
+
+
+def method_named(name: object) -> Method:
+    """Return the method that the user's `method=` names."""
+    return METHODS[choice(name, "method", ("pls", "pcr", "opls"))]

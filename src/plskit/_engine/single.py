@@ -1,0 +1,233 @@
+"""One fit to all the rows of a training set."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from plskit._core import opls
+from plskit._core.components import Components, shares
+from plskit._core.gaps import regress_on_own_rows
+from plskit._core.power import power_nipals
+from plskit._core.projection import Request, fit_on_rows
+from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
+from plskit._core.rows import Rows
+from plskit._core.scaling import Scaling, learn, learn_responses, safe_unit
+from plskit._core.scorer import Scorer
+from plskit._data.arrays import gap_shares
+from plskit._engine.recipe import Recipe
+from plskit._engine.route import Workload
+from plskit._engine.shortcuts import accurate_fits
+from plskit._engine.space import Space
+from plskit._engine.training import TrainingSet, check_suits
+from plskit._linalg.algebra import Array, Mask, read_only
+from plskit._linalg.matrix import Raw, is_mapped
+from plskit.preprocess._chain import NO_STEPS
+
+# Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
+ACCURACY = 2e-9
+_CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Components with the training set that they came from, after all its steps.
+
+    `scores` (n, A) are there if they came free. `stalled` lists the components on which power
+    iteration did not settle, and `route` names the route that ran.
+    """
+
+    training: TrainingSet
+    recipe: Recipe
+    components: Components
+    scores: Array | None = None
+    route: str = "centred"
+    stalled: tuple[int, ...] = ()
+
+    @cached_property
+    def most_missing(self) -> float:
+        """The largest share of gaps in a training row."""
+        if not self.training.x_gaps:
+            return 0.0
+        return float(gap_shares(self.training.X, True)[self.training.row_weights > 0].max())
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """What applies the components to rows."""
+        skip = self.recipe.skip and not self.recipe.method.splits_orthogonal
+        return Scorer(self.components, skip, fills_gaps=not self.most_missing)
+
+    @cached_property
+    def T(self) -> Array:
+        """The scores, of shape (n, A)."""
+        if self.scores is not None:
+            return read_only(self.scores)
+        return read_only(self.scorer.scores(self.training.unchanged_X()))
+
+    @cached_property
+    def spe(self) -> Array:
+        """The squared X residual of each row, of shape (n,)."""
+        T, spe = self.scorer.distances(self.training.unchanged_X())
+        if self.scores is None:
+            vars(self).setdefault("T", read_only(T))
+        return read_only(spe)
+
+    @cached_property
+    def errors(self) -> Array:
+        """Fitted less measured responses in original units, of shape (n, m)."""
+        c = self.components
+        return self.T @ c.y_loadings - (self.training.Y - c.y_mean)
+
+    def first(self, count: int) -> "Fit":
+        """Return the fit with the first `count` components."""
+        nested = self._turned(*opls.to_pls(self.components)) if self._is_split else self
+        scores = None if nested.scores is None else nested.scores[:, :count]
+        return replace(nested, components=nested.components.first(count), scores=scores).arranged()
+
+    def arranged(self) -> "Fit":
+        """Turn nested components into those that the method and the gaps in Y call for."""
+        if self._is_split:
+            return self._turned(*opls.from_pls(self.components))
+        if self.training.y_gaps:
+            Y, weights = self.training.Y, self.training.row_weights
+            return replace(
+                self, components=regress_on_own_rows(self.components, self.T, Y, weights)
+            )
+        return self
+
+    @property
+    def _is_split(self) -> bool:
+        return self.recipe.method.splits_orthogonal
+
+    def _turned(self, components: Components, turn: Array) -> "Fit":
+        scores = None if self.scores is None else self.scores @ turn
+        return replace(self, components=components, scores=scores)
+
+
+def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None = None) -> Fit:
+    """Fit up to `count` components. `space` may bring a cross-product from a validation."""
+    if recipe.steps:
+        training = training.after(recipe.steps, recipe.skip)
+        recipe, space = replace(recipe, steps=NO_STEPS), None
+        check_suits(training, recipe)
+    X, weights = training.X.values, training.weights
+    if not (X.dtype == np.float64 or is_mapped(X)) and X.size <= _CONVERT:
+        X = X.astype(np.float64)
+    used = X.shape[0] if weights is None else int(np.count_nonzero(weights))
+    count = min(count, X.shape[1], used - recipe.center)
+    classical = recipe.classical or training.x_gaps or training.y_gaps
+
+    with np.errstate(all="ignore"):
+        found = None if classical or not count else _by_shortcut(training, X, recipe, count, space)
+        found = found or _centred_first(training, X, recipe, count, classical)
+    if classical and weights is not None and not weights.all():
+        assert found.scores is not None
+        unused = np.flatnonzero(weights == 0)
+        found.scores[unused] = found.scorer.scores(training.X.take(unused))
+    return found.arranged()
+
+
+def _by_shortcut(
+    training: TrainingSet, X: Raw, recipe: Recipe, count: int, space: Space | None
+) -> Fit | None:
+    if not (space and space.has_cross_product):
+        space = Space.of(training, X, recipe, copy=False)
+    if space is None:
+        return None
+    for route, fits in accurate_fits(Workload(space, recipe, count, ACCURACY)):
+        c, T = fits.alone()
+        gain, constant = c.x_gain, c.x_gain == 0
+        if not recipe.scale and space.varies is not None and space.noisy is not None:
+            # A column that is exactly constant keeps its gain, so that a change shows in SPE.
+            gain = np.where(space.noisy, 0.0, 1.0)
+        c = replace(c, x_mean=c.x_mean + space.origin, x_gain=gain)
+        return Fit(training, recipe, *_tidied(c, T, recipe, constant), route)
+    return None
+
+
+def _centred_first(
+    training: TrainingSet, X: Raw, recipe: Recipe, count: int, classical: bool
+) -> Fit:
+    """Fit on rows that are centred and scaled entry by entry, which is right at any magnitude."""
+    Y, weights = training.Y_to_fit, training.weights
+    x_gaps, y_gaps = (np.isnan(X), np.isnan(Y)) if classical else (None, None)
+    x = learn(X, weights, recipe.center, recipe.scale, x_gaps, training.offset)
+    y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
+    x_unit, y_unit = safe_unit(x.norm), safe_unit(y.norm)
+    gain = x.gain * x_unit
+    total = training.row_weights.sum()
+    offset = (np.abs(x.mean) + training.offset) * gain
+    rounding = Rounding.of((x.column_norms * x_unit) ** 2, total, offset)
+    F = (Y - y.mean) * (y.gain * y_unit)
+
+    if classical:
+        E = np.subtract(X, x.mean, order="C")
+        E *= gain
+        supervised = recipe.method.supervised
+        factors, T, explained, stalled = power_nipals(
+            E, F, training.row_weights, rounding, count, supervised
+        )
+    else:
+        rows = Rows.centred(X, x.mean, gain, weights)
+        request = Request(np.ascontiguousarray(F.T), recipe.method, count, center=False)
+        projection = fit_on_rows(rows, rounding, request, cleanings=2)
+        factors, T, stalled = projection.factors(rows), projection.T, ()
+        explained = np.array(
+            [
+                shares(factors.norms, factors.P, x.norm * x_unit),
+                shares(factors.norms, factors.Q, y.norm * y_unit),
+            ]
+        )
+    _refuse_overwhelming(training, x, min(count, int(np.count_nonzero(factors.norms)) + 1))
+    components = Components(
+        n_rows=total,
+        y_mean=y.mean,
+        y_gain=y.gain,
+        Q=factors.Q * (x_unit / y_unit),
+        score_norms=factors.norms / x_unit,
+        x_mean=x.mean,
+        x_gain=x.gain,
+        W=factors.W,
+        P=factors.P,
+        R=factors.R,
+        explained=explained,
+    )
+    route = "power" if classical else "centred"
+    return Fit(
+        training,
+        recipe,
+        *_tidied(components, T / x_unit, recipe, x.column_norms == 0),
+        route,
+        stalled,
+    )
+
+
+def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> None:
+    """Refuse columns that hide the others, if the fit has got past them."""
+    columns = np.flatnonzero(dwarfing(x.column_norms, OVERWHELMING))
+    if 0 < len(columns) < reached:
+        raise ValueError(
+            f"X has over {OVERWHELMING:.0e} times the spread in {training.X.column(columns[0])} as "
+            "in most others, so its rounding alone would hide them. Drop it, give it a larger unit "
+            "(for a time, days), or pass scale=True."
+        )
+
+
+def _tidied(
+    c: Components, T: Array | None, recipe: Recipe, constant: Mask
+) -> tuple[Components, Array | None]:
+    """Drop empty components, fix signs and clear constant columns, in place. Return T as (n, A)."""
+    count = int(np.count_nonzero(c.score_norms))
+    if count < len(c.score_norms):
+        c = c.first(count)
+    T = None if T is None else T[:count]
+    signs = recipe.method.signs(c.W, c.Q)[:, None]
+    if np.count_nonzero(signs < 0):
+        # In PCR, W, P and R are one array.
+        distinct = [c.W] if np.may_share_memory(c.W, c.P) else [c.W, c.P, c.R]
+        for M in [*distinct, c.Q] if T is None else [*distinct, c.Q, T]:
+            M *= signs
+    if constant.any():
+        for M in c.W, c.P, c.R:
+            M[:, constant] = 0
+    return c, None if T is None else T.T

@@ -1,0 +1,213 @@
+"""Which rows each fold trains on, and which it predicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plskit._linalg.algebra import Array, Index, Mask
+from plskit._linalg.matrix import spans
+
+
+class Members(Protocol):
+    """Folds or resamples: each multiplies the row weights in its own way."""
+
+    def __len__(self) -> int: ...
+
+    def multipliers(self, members: Index) -> Array:
+        """Return the multipliers (B, n) of these members."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowLists:
+    """A list of rows for each member, laid end to end. Each entry has a number, its `tag`."""
+
+    rows: Index
+    sizes: Index
+    tags: NDArray[Any]
+
+    @classmethod
+    def by_label(cls, labels: Index) -> "RowLists":
+        """List the rows that have each label, tagged with their own numbers."""
+        sizes = np.bincount(labels)
+        small = labels.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
+        rows = np.argsort(small, kind="stable")
+        return cls(rows, sizes, rows)
+
+    @cached_property
+    def starts(self) -> Index:
+        """Where each member's entries begin."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def owners(self) -> Index:
+        """The member that each entry belongs to."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def entries(self, member: int) -> slice:
+        """Return the entries of one member."""
+        return slice(self.starts[member], self.starts[member] + self.sizes[member])
+
+    def padded(self, members: Index) -> tuple[Index, Mask]:
+        """Return the members' entries (B, h), and which are real: a list's last entry pads it."""
+        sizes = self.sizes[members, None]
+        steps = np.arange(sizes.max())
+        return self.starts[members, None] + np.minimum(steps, sizes - 1), steps < sizes
+
+    def pieces(self, member: int, most: int) -> Iterator[tuple[slice, slice | Index]]:
+        """Yield one member's entries and rows in pieces, as slices where that spares a copy."""
+        start, rows = self.starts[member], self.rows[self.entries(member)]
+        steps = np.diff(rows)
+        evenly_spaced = len(rows) > 1 and 0 < steps.min() == steps.max()
+        for part in spans(len(rows), most):
+            some = rows[part]
+            selection = slice(some[0], some[-1] + 1, steps[0]) if evenly_spaced else some
+            yield slice(start + part.start, start + part.stop), selection
+
+    def keeping(self, kept: Mask) -> "RowLists":
+        """Return the lists with the marked entries alone."""
+        if kept.all():
+            return self
+        sizes = np.bincount(self.owners[kept], minlength=len(self.sizes))
+        return RowLists(self.rows[kept], sizes, self.tags[kept])
+
+
+class Round(NamedTuple):
+    """Some folds, and k blocks of rows that each of them trains on wholly or not at all."""
+
+    members: Index
+    blocks: RowLists
+    multipliers: Array  # (B, k); for k-fold validation, 1 − I
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Folds over n rows. Each predicts its `test` rows, and trains on all but its `omitted` ones.
+
+    A test entry's tag is its record: the row's own number in its first turn, and one past n in a
+    later turn. An omitted entry's tag is the share of its weight that the row loses, which is
+    negative for a row that is repeated. `partitions` holds each row's fold, once per repeat, if the
+    folds were made so.
+    """
+
+    n: int
+    test: RowLists
+    omitted: RowLists
+    partitions: tuple[Index, ...] = ()
+
+    @classmethod
+    def of_labels(cls, *partitions: Index) -> "Splits":
+        """Build from each row's fold, numbered from 0 without a break, in one or more repeats."""
+        n = len(partitions[0])
+        lists = [RowLists.by_label(labels) for labels in partitions]
+        rows = np.concatenate([one.rows for one in lists])
+        sizes = np.concatenate([one.sizes for one in lists])
+        records = np.concatenate([one.rows + n * turn for turn, one in enumerate(lists)])
+        omitted = RowLists(rows, sizes, np.ones(len(rows)))
+        return cls(n, RowLists(rows, sizes, records), omitted, partitions)
+
+    @classmethod
+    def of_folds(cls, n: int, folds: Iterable[tuple[Index, Index]]) -> "Splits":
+        """Build from each fold's count of every row in training (n,), and its test rows."""
+        tests, omissions, shares = [], [], []
+        for counts, test in folds:
+            tests.append(np.sort(test))
+            omissions.append(np.flatnonzero(counts != 1))
+            shares.append(1.0 - counts[omissions[-1]])
+        rows, sizes = _joined(tests)
+        omitted = RowLists(*_joined(omissions), np.concatenate(shares))
+        each_once = len(rows) == n and np.all(np.bincount(rows, minlength=n) == 1)
+        if (
+            each_once
+            and np.array_equal(omitted.sizes, sizes)
+            and np.array_equal(omitted.rows, rows)
+        ):
+            labels = np.empty(n, dtype=np.intp)
+            labels[rows] = omitted.owners
+            return cls.of_labels(labels)
+
+        later = np.ones(len(rows), dtype=bool)
+        later[np.unique(rows, return_index=True)[1]] = False
+        records = np.where(later, n - 1 + np.cumsum(later), rows)
+        return cls(n, RowLists(rows, sizes, records), omitted)
+
+    def __len__(self) -> int:
+        return len(self.test.sizes)
+
+    @cached_property
+    def record_rows(self) -> Index:
+        """The row of each record. A row that is never held out has an empty one."""
+        rows = np.arange(max(self.n, self.test.tags.max() + 1))
+        if len(rows) > self.n:
+            rows[self.test.tags] = self.test.rows
+        return rows
+
+    @cached_property
+    def record_folds(self) -> Index:
+        """The fold of each record, and −1 for an empty one."""
+        folds = np.full(len(self.record_rows), -1)
+        folds[self.test.tags] = self.test.owners
+        return folds
+
+    @cached_property
+    def turns(self) -> Index:
+        """How often each row is held out."""
+        return np.bincount(self.test.rows, minlength=self.n)
+
+    def multipliers(self, members: Index, among: Index | None = None) -> Array:
+        """Return how often these folds train on each row (B, n), or on each of some sorted rows."""
+        entries, _ = self.omitted.padded(members)
+        rows = self.omitted.rows[entries]
+        multipliers = np.ones((len(members), self.n if among is None else len(among)))
+        places = rows if among is None else np.searchsorted(among, rows)
+        multipliers[np.arange(len(members))[:, None], places] = 1 - self.omitted.tags[entries]
+        return multipliers
+
+    def training_sums(self, values: NDArray[Any]) -> Array:
+        """Return the sum of values (n,) over each fold's training rows."""
+        lost = values[self.omitted.rows] * self.omitted.tags
+        return np.asarray(values.sum() - np.add.reduceat(lost, self.omitted.starts))
+
+    def parted(self, units: Index) -> int | None:
+        """Return a row that some fold holds out while it trains on others of its unit, if any."""
+        count = units.max() + 1
+        absent = self.omitted.keeping(self.omitted.tags == 1)
+        keys, sizes = np.unique(absent.owners * count + units[absent.rows], return_counts=True)
+        held = units[self.test.rows]
+        absent_too = sizes[np.searchsorted(keys, self.test.owners * count + held)]
+        strays = self.test.rows[absent_too < np.bincount(units)[held]]
+        return int(strays.min()) if len(strays) else None
+
+    @cached_property
+    def rounds(self) -> list[Round]:
+        """The folds in groups that need few blocks, so that they can share sums over these."""
+        if len(self.partitions) == 1:
+            return [Round(np.arange(len(self)), self.test, 1 - np.eye(len(self)))]
+        rounds, first = [], 0
+        labels = np.zeros(self.n, dtype=np.intp)
+        for member in range(len(self)):
+            finer = self._refined(labels, member)
+            if member > first and finer.max() > 2 * (member - first) + 4:
+                rounds.append(self._round(np.arange(first, member), labels))
+                first, finer = member, self._refined(0 * labels, member)
+            labels = finer
+        return [*rounds, self._round(np.arange(first, len(self)), labels)]
+
+    def _refined(self, labels: Index, member: int) -> Index:
+        """Part the blocks wherever this fold treats their rows differently."""
+        counts = self.multipliers(np.array([member]))[0].astype(np.intp)
+        codes = labels * (counts.max() + 1) + counts
+        return np.asarray(np.cumsum(np.bincount(codes) > 0)[codes] - 1)
+
+    def _round(self, members: Index, labels: Index) -> Round:
+        blocks = RowLists.by_label(labels)
+        firsts = blocks.rows[blocks.starts]
+        multipliers = [self.multipliers(member)[0, firsts] for member in members[:, None]]
+        return Round(members, blocks, np.array(multipliers))
+
+
+def _joined(lists: Sequence[Index]) -> tuple[Index, Index]:
+    return np.concatenate(lists), np.array([len(rows) for rows in lists])

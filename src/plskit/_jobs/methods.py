@@ -1,0 +1,126 @@
+"""The fitting functions: `pls`, `pcr`, `pca` and `opls`."""
+
+from typing import Literal, Unpack
+
+from plskit._core.method import OPLS, PCA, PCR, PLS
+from plskit._core.scaling import Scale
+from plskit._data.arrays import TableLike
+from plskit._data.options import whole
+from plskit._engine.recipe import FitOptions
+from plskit._engine.training import prepare
+from plskit._model.decomposition import Decomposition, decompose
+from plskit.preprocess._chain import StepsLike
+
+
+def pls(
+    X: TableLike,
+    Y: TableLike,
+    n_components: int,
+    *,
+    center: bool = True,
+    scale: Scale = False,
+    scale_y: Scale = False,
+    weights: TableLike | None = None,
+    missing: Literal["raise", "skip"] = "raise",
+    solver: Literal["auto", "power"] = "auto",
+    preprocess: StepsLike = (),
+) -> Decomposition:
+    """Fit partial least squares regression by NIPALS, for one response or several.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    Y : array or dataframe of shape (n, m) or (n,)
+    n_components : int
+        The fit stops sooner, with a warning, at the rank of X or when no covariance is left.
+    center : bool, default True
+        Subtract the column means of X and Y.
+    scale, scale_y : {False, True, "pareto"}, default False
+        Divide the columns of X, or of Y, by their standard deviations or by the roots of these.
+    weights : array of shape (n,), optional
+        Whole numbers count the rows. Other weights are rescaled to sum to the number of
+        positive ones.
+    missing : {"raise", "skip"}, default "raise"
+        With "skip", each regression runs over the entries present.
+    solver : {"auto", "power"}, default "auto"
+        "power" is the classical iteration with explicit deflation.
+    preprocess : sequence of steps, optional
+        See `plskit.preprocess`. The result applies them to new rows.
+
+    Returns
+    -------
+    Decomposition
+    """
+    options = FitOptions(
+        center=center,
+        scale=scale,
+        scale_y=scale_y,
+        weights=weights,
+        missing=missing,
+        solver=solver,
+        preprocess=preprocess,
+    )
+    return decompose(*prepare(X, Y, PLS, options), n_components)
+
+
+def pcr(
+    X: TableLike, Y: TableLike, n_components: int, **options: Unpack[FitOptions]
+) -> Decomposition:
+    """Fit principal component regression, by a singular value decomposition at full precision.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    Y : array or dataframe of shape (n, m) or (n,)
+    n_components : int
+        The fit stops sooner, with a warning, at the rank of X.
+    **options
+        As for `pls`.
+
+    Returns
+    -------
+    Decomposition
+    """
+    return decompose(*prepare(X, Y, PCR, options), n_components)
+
+
+def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decomposition:
+    """Fit principal component analysis: `pcr` with no responses.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    n_components : int
+    **options
+        As for `pls`, without `scale_y`.
+
+    Returns
+    -------
+    Decomposition
+    """
+    if options.get("scale_y"):
+        raise ValueError("pca has no responses for scale_y to scale. Leave it out, or use pcr.")
+    return decompose(*prepare(X, None, PCA, options), n_components)
+
+
+def opls(
+    X: TableLike, y: TableLike, n_orthogonal: int, **options: Unpack[FitOptions]
+) -> Decomposition:
+    """Fit orthogonal PLS: one predictive component, and others that are unrelated to y.
+
+    It predicts exactly as `pls` does with 1 + `n_orthogonal` components.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    y : array of shape (n,) or (n, 1)
+    n_orthogonal : int
+    **options
+        As for `pls`. Gaps must be filled, for example by an imputer among the steps.
+
+    Returns
+    -------
+    Decomposition
+        The predictive component comes first.
+    """
+    return decompose(*prepare(X, y, OPLS, options), whole(n_orthogonal, "n_orthogonal", 0) + 1)

@@ -1,0 +1,31 @@
+"""Asking for a route by its name."""
+
+from dataclasses import replace
+
+from plskit._engine.recipe import method_named
+from plskit._engine.training import prepare
+from plskit._validation.cross_validation import Study
+from plskit._validation.folds import assign
+
+ROUTES = [
+    "kernel",
+    "summed",
+    "downdated",
+    "axes",
+    "rows",
+    "one trip",
+    "sharp axes",
+    "exact",
+    "condensed",
+]
+UNSCALED = {"kernel", "axes", "sharp axes"}  # these cannot scale each fold in its own way
+
+
+def study(route, X, Y, folds, method="pls", **options):
+    """Return the checked data, with this route as the first to try."""
+    training, recipe = prepare(X, Y, method_named(method), options)
+    return Study(training, replace(recipe, route=route), assign(training, folds, rng=0))
+
+
+def validate(route, X, Y, count, folds, **options):
+    return study(route, X, Y, folds, **options).validate(count).cv
