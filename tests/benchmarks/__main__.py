@@ -7,11 +7,12 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).parents[1])
 
 if __name__ == "__main__":
-    from benchmarks import against_peers, features, floors
+    from benchmarks import against_peers, features, floors, real_spectra
 
     BENCHMARKS = {
         name: getattr(module, name)
         for module, names in [
+            (real_spectra, "real_fit real_cv real_loo real_msc"),
             (against_peers, "fit pcr predict cv orders shapes calibrate pcr_cv resampling"),
             (features, "adapters steps gaps classes scattered stream long_stream workers"),
             (floors, "calls interfaces"),

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from plskit._core.components import Factors
-from plskit._core.nipals import leading_direction
+from plskit._core.nipals import by_component, leading_direction
 from plskit._core.rounding import up_to_first_failure
 from plskit._linalg.algebra import (
     EPS,
@@ -21,6 +21,7 @@ from plskit._linalg.algebra import (
     dot,
     length,
     matvec,
+    products_for,
     project_off,
     ratio,
     unit,
@@ -37,7 +38,8 @@ TRACE = 1e3 * EPS
 def nipals_on_cross_products(multiply: CrossProduct, S: Array, count: int) -> Factors:
     """Fit `count` components, given S = F₀ᵀE₀ (..., m, p). Those past the rank are rounding."""
     *batch, m, p = S.shape
-    W, P, R = np.empty((3, *batch, count, p))
+    dot, matvec, vecmat = products_for(batch)
+    W, P, R = (by_component(batch, count, p) for _ in range(3))
     Q = np.empty((*batch, count, m))
     squares = np.empty((*batch, count))
 

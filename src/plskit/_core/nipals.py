@@ -14,30 +14,32 @@ Vectors are rows, and leading axes are members of a batch: folds or resamples, e
 weights. A row of weight 0 shapes nothing, and gets its scores as a new row would.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from plskit._core.rows import Kernel, Rows
-from plskit._linalg.algebra import TINY, Array, dot, project_off, unit
+from plskit._linalg.algebra import TINY, Array, below_diagonal, products_for, project_off, unit
 
-# Takes the weighted F (..., m, n) and the component's number to E₀w (..., 1, n).
+# Takes the weighted F (..., m, n) and the component's number to E₀w (..., n).
 ScoreMaker: TypeAlias = Callable[[Array, int], Array]
 
-_NO_LENGTH = TINY**0.5  # dividing by it keeps 0 at 0, and any entry finite
+_NO_SQUARES = TINY**0.9  # added to tᵀt, it keeps a score of zeros from giving NaN
 
 
 class Scores(NamedTuple):
-    """Scores T (..., 1 + A, n) of unit length, their products Q (..., 1 + A, m) with F₀, and ‖t‖.
+    """The scores T (..., 1 + A, n) with each tᵀt, and their products Fᵀt (..., 1 + A, m).
 
-    Score 0 is the constant, by which each member centres itself, or else zero. `F` (..., m, n) is
-    the residual after the last component, times the weights.
+    Score 0 is the constant, by which each member centres itself, or else zero. `regressors` holds
+    each t / tᵀt times the row weights, so that its product with a column is that column's loading.
+    `F` (..., m, n) is the last residual, times the row weights.
     """
 
     T: Array
-    Q: Array
-    norms: Array
+    squares: Array
+    regressors: Array
+    Ft: Array
     F: Array
 
 
@@ -48,61 +50,71 @@ def nipals(
 
     Components past the rank are made of rounding. They do not disturb the earlier ones.
     """
-    weights = None if weights is None else weights[..., None, :]
-    F = F if weights is None else F * weights
+    F = F if weights is None else F * weights[..., None, :]
     *batch, m, n = F.shape
-    T = np.empty((*batch, 1 + count, n))
-    weighted_T = T if weights is None else np.empty(T.shape)
-    Q = np.empty((*batch, 1 + count, m))
-    norms = np.empty((*batch, 1 + count))
+    dot, matvec, vecmat = products_for(batch)
+    T = by_component(batch, 1 + count, n)
+    regressors = by_component(batch, 1 + count, n)
+    squares = np.empty((*batch, 1 + count))
+    Ft = np.empty((*batch, 1 + count, m))
 
-    t = np.full((*batch, 1, n), float(center))
+    t = np.full((*batch, n), float(center))
     for a in range(1 + count):
+        earlier, onto_earlier = T[..., :a, :], regressors[..., :a, :]
         if a:
             t = make_score(F, a - 1)
-            earlier, weighted_earlier = T[..., :a, :], weighted_T[..., :a, :]
-            t = project_off(t, earlier, weighted_earlier)
-            t = project_off(t, earlier, weighted_earlier)
-        norm = np.sqrt(dot(t, t if weights is None else t * weights), out=norms[..., a : a + 1])
-        t = np.divide(t, (norm + _NO_LENGTH)[..., None], out=T[..., a : a + 1, :])
-        if weights is not None:
-            np.multiply(t, weights, out=weighted_T[..., a : a + 1, :])
+            t -= vecmat(matvec(onto_earlier, t), earlier)
+            t -= vecmat(matvec(onto_earlier, t), earlier)
+        T[..., a, :] = t
+        weighted = t if weights is None else t * weights
+        tt = squares[..., a] = dot(t, weighted)
+        onto_t = np.multiply(
+            weighted, (1 / (tt + _NO_SQUARES))[..., None], out=regressors[..., a, :]
+        )
 
-        # Deflating by all the scores again, not just by t, is what keeps PLS2 accurate.
-        along = F @ T[..., : a + 1, :].mT
-        F = F - (along @ weighted_T[..., : a + 1, :] if a else along * weighted_T[..., :1, :])
-        Q[..., a, :] = along[..., a]
-    return Scores(T, Q, norms, F)
+        along = Ft[..., a, :] = matvec(F, t)
+        F = F - along[..., None] * onto_t[..., None, :]
+        if m > 1:  # the rounding of a response that is fitted well would mislead the others
+            F -= (F @ earlier.mT) @ onto_earlier
+    return Scores(T, squares, regressors, Ft, F)
+
+
+def by_component(batch: Sequence[int], count: int, length: int) -> Array:
+    """Return an empty array (..., count, length) in which each component is contiguous."""
+    return np.empty((count, *batch, length)).swapaxes(0, -2)
 
 
 class FromRows:
     """Makes t = E₀w by two products with the rows, and keeps the weights W (..., A, p).
 
-    FᵀE₀ is orthogonal to the earlier weights but for its rounding, which each of the `cleanings`
-    takes out further. Predictions need none, unless some column dwarfs the others.
+    FᵀE₀ is orthogonal to the earlier weights but for its rounding. To `clean` it of that is needed
+    only near the rank, or where a column dwarfs the others. Otherwise w keeps its own length too.
     """
 
-    def __init__(self, rows: Rows, shape: tuple[int, ...], cleanings: int) -> None:
-        self.W = np.empty((*shape, rows.Z.shape[1]))
+    def __init__(self, rows: Rows, batch: Sequence[int], count: int, clean: bool) -> None:
+        self.W = by_component(batch, count, rows.Z.shape[1])
         self._rows = rows
-        self._cleanings = cleanings
+        self._clean = clean
 
     def __call__(self, F: Array, a: int) -> Array:
         S = self._rows.combine(F)
-        for _ in range(self._cleanings if a else 0):
-            S = project_off(S, self.W[..., :a, :])
-        w = unit(leading_direction(S), out=self.W[..., a : a + 1, :])
-        return self._rows.times(w)
+        if self._clean:
+            earlier = self.W[..., :a, :]
+            w = unit(leading_direction(project_off(project_off(S, earlier), earlier)))
+        else:
+            w = leading_direction(S)
+        self.W[..., a : a + 1, :] = w
+        return self._rows.times(w)[..., 0, :]
 
 
 class FromKernel:
     """Makes t = E₀E₀ᵀu by one product with the kernel (Rännar, Lindgren, Geladi and Wold 1994).
 
-    It keeps each u in `duals` (..., A, n). The weight is E₀ᵀu, which is not of unit length.
+    It keeps each u in `duals` (..., A, n). The weight is E₀ᵀu.
     """
 
-    def __init__(self, kernel: Kernel, shape: tuple[int, ...]) -> None:
-        self.duals = np.empty((*shape, len(kernel.K)))
+    def __init__(self, kernel: Kernel, batch: Sequence[int], count: int) -> None:
+        self.duals = by_component(batch, count, len(kernel.K))
         self._kernel = kernel
 
     def __call__(self, F: Array, a: int) -> Array:
@@ -111,7 +123,7 @@ class FromKernel:
             mix = _leading_eigenvector(KF @ F.mT)
             F, KF = mix @ F, mix @ KF
         self.duals[..., a : a + 1, :] = F
-        return KF
+        return KF[..., 0, :]
 
 
 def leading_direction(S: Array) -> Array:
@@ -132,6 +144,6 @@ def _leading_eigenvector(M: Array) -> Array:
 
 def rotations(W: Array, P: Array) -> Array:
     """Return the rows R that give the scores of successive deflation in one product, T = E₀Rᵀ."""
-    identity = np.eye(W.shape[-2])
-    overlaps = np.where(np.tri(len(identity), dtype=bool), identity, P @ W.mT)
+    count = W.shape[-2]
+    overlaps = (P @ W.mT) * below_diagonal(count).T + np.eye(count)
     return np.asarray(np.linalg.inv(overlaps).mT @ W)

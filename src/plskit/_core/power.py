@@ -13,7 +13,7 @@ import numpy as np
 
 from plskit._core.components import Factors
 from plskit._core.nipals import rotations
-from plskit._core.rounding import Rounding
+from plskit._core.rounding import Advance, Rounding
 from plskit._linalg.algebra import EPS, TINY, Array, dot, length, ratio, unit
 from plskit._linalg.matrix import added, spans
 
@@ -97,13 +97,13 @@ def power_nipals(
             w = unit(w - (W[:a] @ w) @ W[:a])
             t = E.regress_rows(w)
 
-        norm = np.sqrt([weights @ (t * t)])
+        tt = np.array([weights @ (t * t)])
         if supervised:
-            covariances = (weights * t) @ F.values
-            gain = dot(covariances, covariances) / (norm**2 + TINY)
-            real = rounding.is_real(w[None], norm, gain, np.array([y_left]), left[0][1], n)
+            Ft = (weights * t) @ F.values
+            advance = Advance(tt, dot(Ft, Ft / (tt + TINY)), y_left, left[0][1], n)
+            real = rounding.is_real(w[None], np.ones(1), advance)
         else:
-            real = norm > rounding.of_scores(w[None])
+            real = tt > rounding.of_scores(w[None])
         if not real[0]:
             break
         if not converged:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._linalg.algebra import EPS, Array, Mask
+from plskit._linalg.algebra import EPS, TINY, Array, Mask
 
 # A column this many times as large as most would hide them from a test on all of X together.
 _DWARFING = 1e4
@@ -20,11 +20,25 @@ _EXACT_FIT = 4 * EPS
 
 def dwarfing(norms: Array, factor: float = _DWARFING) -> Mask:
     """Mark the columns, such as a timestamp, that are `factor` times as large as most."""
+    if 2 * np.count_nonzero(norms * factor < norms.max()) < len(norms):  # the usual case
+        return np.zeros(len(norms), dtype=bool)
     varying = norms[norms > 0]
-    if not len(varying):
-        return norms > 0
     middle = (len(varying) - 1) // 2
     return np.asarray(norms > factor * np.partition(varying, middle)[middle])
+
+
+class Advance(NamedTuple):
+    """How PLS got on with n rows, by component (..., A).
+
+    `squares` is tᵀt. `gains` is the sum of squares of F that a component explained, and `left`
+    what it had to explain, out of the `whole`.
+    """
+
+    squares: Array
+    gains: Array
+    left: Array
+    whole: Array
+    n: int
 
 
 class Rounding(NamedTuple):
@@ -40,47 +54,48 @@ class Rounding(NamedTuple):
 
     @classmethod
     def of(cls, raw_squares: Array, total: Array, offset: Array) -> "Rounding":
-        """Build from the squares by column (..., p) or summed (..., 1), and the total weight.
+        """Build from the squares (..., p) of the columns, and the total weight.
 
         The input lay `offset` (..., p) from zero, and was rounded there: a column that equals
         another plus 10,000 adds no rank.
         """
         p = offset.shape[-1]
-        squares = ordinary = raw_squares.sum(axis=-1)
-        in_product = np.sqrt(squares)[..., None]
-        if raw_squares.shape[-1] > 1:
-            # A dwarfing column blurs a score only as far as the score draws on it.
-            large = dwarfing(np.sqrt(raw_squares.reshape(-1, p).max(axis=0)))
-            ordinary = raw_squares @ ~large
-            in_product = np.sqrt(ordinary)[..., None] + np.sqrt(raw_squares * large)
-        in_input = np.sqrt(total)[..., None] * offset
-        return cls(EPS * (_MARGIN * p**0.5 * in_product + in_input), squares, ordinary)
+        # A dwarfing column blurs a score only as far as the score draws on it.
+        large = dwarfing(np.sqrt(raw_squares.reshape(-1, p).max(axis=0)))
+        ordinary = raw_squares @ ~large
+        in_product = np.sqrt(ordinary)[..., None] + np.sqrt(raw_squares * large)
+        resolution = EPS * (_MARGIN * p**0.5 * in_product + np.sqrt(total)[..., None] * offset)
+        return cls(resolution, raw_squares.sum(axis=-1), ordinary)
+
+    @classmethod
+    def at_most(cls, squares: Array, total: Array, offset: Array) -> "Rounding":
+        """Build a bound that treats all columns alike, from the sum (...,) of their squares."""
+        in_product = _MARGIN * offset.shape[-1] ** 0.5 * np.sqrt(squares)
+        resolution = EPS * (in_product + np.sqrt(total) * offset.max(axis=-1))
+        return cls(resolution[..., None], squares, squares)
 
     @property
     def floor(self) -> Array:
         """The singular value below which none need be found."""
-        return _MARGIN * EPS * np.sqrt(self.ordinary)
+        return np.asarray(_MARGIN * EPS * np.sqrt(self.ordinary))
 
-    def of_scores(self, W: Array) -> Array:
-        """Return the length (..., A) of the rounding in the scores of the weights W (..., A, p)."""
-        squares: Array = np.einsum("...ap,...ap,...p->...a", W, W, self.resolution**2)
-        return np.sqrt(squares)
+    def of_scores(self, W: Array, weight_squares: Array | float = 1.0) -> Array:
+        """Return the squared rounding (..., A) in the scores of the weights W (..., A, p)."""
+        if self.resolution.shape[-1] == 1:
+            return self.resolution**2 * weight_squares
+        return np.asarray(np.einsum("...ap,...ap,...p->...a", W, W, self.resolution**2))
 
-    def is_real(
-        self, W: Array, norms: Array, gains: Array, left: Array, whole: Array, n: int
-    ) -> Mask:
-        """Tell which PLS components (..., A) hold more than rounding.
-
-        `gains` is the sum of squares of F that each explains, and `left` what it had to explain,
-        out of the `whole`.
-        """
-        blur = self.of_scores(W)
-        covariance = gains * norms**2
-        has_covariance = covariance > (4 * EPS) ** 2 * self.ordinary[..., None] * left
-        has_responses = left > _EXACT_FIT**2 * whole
+    def is_real(self, W: Array, weight_squares: Array, advance: Advance) -> Mask:
+        """Tell which PLS components (..., A) hold more than rounding."""
+        squares, gains, left, whole, n = advance
+        blur = self.of_scores(W, weight_squares) / (squares + TINY)
+        share = gains / (left + TINY)
+        least_share = (
+            (4 * EPS) ** 2 * self.ordinary[..., None] * (weight_squares / (squares + TINY))
+        )
         # A suspect score, whose covariance its rounding explains, would fit the noise in the input.
-        is_trace = (norms < _SUSPECT * blur) & (covariance < left / n * blur**2)
-        return (norms > blur) & has_covariance & has_responses & ~is_trace
+        is_trace = (blur > _SUSPECT**-2) & (share < blur / n)
+        return (blur < 1) & (share > least_share) & (left > _EXACT_FIT**2 * whole) & ~is_trace
 
 
 def up_to_first_failure(passed: Mask) -> Mask:

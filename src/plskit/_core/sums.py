@@ -53,22 +53,28 @@ def standard(
     mean = values / total[..., None]
     shift = values * mean if squares.shape[-1] > 1 else dot(values, mean)[..., None]
     centred = np.maximum(squares - shift, EPS * raw_squares) if center or scale else squares
-    gain = None if varies is None else np.broadcast_to(varies, mean.shape)
+    left = centred if center else squares
     losses = raw_squares / (centred + TINY)
+    gain = None if varies is None else np.broadcast_to(varies, mean.shape)
     if scale:
         norms = np.sqrt(centred)
-        varying = ~is_constant(norms, total[..., None], np.abs(mean) + offset)
-        gain = gain_for(norms * varying, total[..., None], scale) * (1.0 if gain is None else gain)
-    left = centred if center else squares
+        norms *= ~is_constant(norms, total[..., None], np.abs(mean) + offset)
+        gain = gain_for(norms if varies is None else norms * varies, total[..., None], scale)
     if gain is not None:
         left = left * gain**2
         raw_squares = raw_squares * gain**2
-        losses = losses if varies is None else losses * varies
-    loss = losses.max(axis=-1, initial=1)
-    return Standard(total, mean if center else 0 * mean, gain, left.sum(axis=-1), raw_squares, loss)
+    if varies is not None:
+        losses *= varies
+    return Standard(
+        total=total,
+        mean=mean if center else np.zeros(mean.shape),
+        gain=gain,
+        spread=np.add.reduce(left, axis=-1),
+        raw_squares=raw_squares,
+        loss=np.maximum.reduce(losses, axis=-1, initial=1),
+    )
 
 
-def in_range(raw_squares: Array) -> Mask:
-    """Tell for each member whether its products can neither overflow nor vanish."""
-    size = raw_squares.sum(axis=-1)
-    return np.asarray(((size > LEAST**2) | (size == 0)) & (size < MOST**2))
+def in_range(squares: Array) -> Mask:
+    """Tell from each member's sum of squares whether its products neither overflow nor vanish."""
+    return np.asarray(((squares > LEAST**2) | (squares == 0)) & (squares < MOST**2))

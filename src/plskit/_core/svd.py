@@ -69,12 +69,12 @@ def regress_on_scores(raw: Array, F: Array, weights: Array | None, center: bool)
     triangle = np.zeros((*batch, 1 + count, 1 + count))
     triangle[..., first:, first:] = np.linalg.qr(weighted[..., first:, :].mT, mode="r")
     diagonal = np.linalg.diagonal(triangle)
-    norms = np.abs(diagonal)
-    triangle *= np.copysign(1.0, diagonal)[..., None]
-    triangle += np.eye(1 + count) * (norms == 0)[..., None]
-    T = np.linalg.inv(triangle).mT @ T
-    F = F if weights is None else F * weights[..., None, :]
-    return Scores(T, T @ F.mT, norms, F[..., :0])
+    # With ones on its diagonal, the triangle takes the orthogonal scores to the raw ones.
+    overlaps = np.triu(ratio(triangle, diagonal[..., None]), 1) + np.eye(1 + count)
+    T = np.linalg.inv(overlaps).mT @ T
+    weighted = T if weights is None else T * weights[..., None, :]
+    regressors = ratio(weighted, diagonal[..., None] ** 2)
+    return Scores(T, diagonal**2, regressors, weighted @ F.mT, F[..., :0])
 
 
 def pcr_on_cross_products(

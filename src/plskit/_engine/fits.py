@@ -1,6 +1,6 @@
 """The models of a batch of members, and what they make of held-out rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -178,11 +178,8 @@ class _ScoredFits(Fits):
             yield self._held_out(places, lists, entries)
 
     def _held_out(self, places: slice | Index, lists: RowLists, entries: Index) -> HeldOut:
-        regression = self.regression[places]
-        unit_scores = self._at(self.projection.scores.T, places, lists.rows[entries])[..., 1:]
-        return HeldOut(
-            lists.tags[entries], unit_scores * regression.score_norms[:, None], regression
-        )
+        T = self._at(self.projection.T, places, lists.rows[entries])
+        return HeldOut(lists.tags[entries], T, self.regression[places])
 
     def _at(self, M: Array, places: slice | Index, rows: Index) -> Array:
         """Return the entries (B, h, k) of M (members, k, n) for each member's own rows (B, h)."""
@@ -191,15 +188,15 @@ class _ScoredFits(Fits):
 
 @dataclass(eq=False)
 class RowFits(_ScoredFits):
-    """Members fitted on the rows."""
+    """Members fitted on the rows. `x` gives the means of X, which predictions do not need."""
 
-    x: Standard
+    x: Callable[[], Standard]
 
     @cached_property
     def with_components(self) -> ComponentFits:
         """The same members, at the cost of one more product with the rows."""
         factors = self.projection.factors(self.rows)
-        components = components_of(factors, self.x, self.y, self.space)
+        components = components_of(factors, self.x(), self.y, self.space)
         fits = ComponentFits(self.members, components, self.space, self.rows.row_gains)
         fits.accurate = self.accurate
         return fits
@@ -223,11 +220,10 @@ class KernelFits(_ScoredFits):
     kernel: Kernel
 
     def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        # With scores of unit length, the constant among them, the loadings are E₀ᵀt.
-        T = self.projection.scores.T
-        weighted = self.rows.weighted(T)
-        along = self.kernel.times(weighted)
-        overlaps = along @ weighted.mT
+        # The constant is a score like the others, and its loading is the mean.
+        T, regressors = self.projection.scores.T, self.projection.scores.regressors
+        along = self.kernel.times(regressors)
+        overlaps = along @ regressors.mT
         squares = np.broadcast_to(self.kernel.diagonal(), T[:, 0].shape)[:, None]
         for places, entries in self._side_by_side(lists, 1):
             t, x_along, x_squares = (
@@ -241,7 +237,5 @@ class KernelFits(_ScoredFits):
     def coef(self) -> Array:
         duals = self.projection.weights
         if self.projection.supervised:
-            duals = rotations(
-                duals, self.kernel.times(self.rows.weighted(self.projection.regressors))
-            )
+            duals = rotations(duals, self.kernel.times(self.projection.scores.regressors[:, 1:]))
         return self.rows.combine(self.regression.y_loadings.mT @ duals)

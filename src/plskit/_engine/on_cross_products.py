@@ -297,7 +297,8 @@ def _solve(
     if work.members is None and not factors.norms.all():
         error += _hidden_direction(work, products) if precision is Precision.SQUARED else np.inf
     fits = ComponentFits(batch, components_of(factors, x, y, work.space), work.space)
-    return fits, work.passes(error + EPS * raw_squares.sum(axis=-1) / x.spread, x, y)
+    squares = raw_squares.sum(axis=-1)
+    return fits, work.passes(error + EPS * squares / x.spread, squares, y, x)
 
 
 def _pls_error(

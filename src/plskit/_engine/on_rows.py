@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from plskit._core.sums import Standard, Sums, in_range
 from plskit._engine.fits import KernelFits, RowFits
 from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
 from plskit._engine.space import Space
-from plskit._linalg.algebra import EPS, Array, Index
+from plskit._linalg.algebra import EPS, Array, Index, Mask, dot
 from plskit._linalg.condense import Condensed
 from plskit._linalg.matrix import Matrix, dense
 
@@ -28,15 +29,36 @@ class OnRows(Route):
     precision = Precision.LINEAR
 
     def cost(self, size: Size) -> Cost | None:
-        return None if size.has_dwarfing_column else _cost_on_rows(size, size.n, int(size.single))
+        return None if size.has_dwarfing_column else _cost_on_rows(size, size.n, clean=False)
 
     def attempt(self, work: Workload, batch: Index) -> Attempt:
+        space = work.space
         weights = work.weights(batch)
-        fits, rounding = _fit(work, batch, weights, work.needs_columns, int(work.members is None))
-        weakest = fits.projection.norms.min(axis=-1)
-        in_products = EPS * np.sqrt(rounding.squares) / weakest
-        in_input = rounding.resolution.max(axis=-1) / weakest
-        return Attempt(fits, work.passes(in_products + in_input**2, fits.x, fits.y))
+        row_gains = work.gains_of_rows(weights)
+        y = work.y_standard_under(weights)
+        x = cache(partial(_x_standard, work, weights, row_gains, work.needs_columns))
+        # NIPALS centres by its constant score, so it needs the means of X only in order to scale.
+        mean = None if work.recipe.method.supervised else x().mean
+        gain = x().gain if work.needs_columns else None
+        if mean is None and gain is None:
+            squares = space.Z.total_squares(_with_gains(weights, row_gains))
+        else:
+            squares = x().raw_squares
+        offset = space.offset if gain is None else space.offset * gain
+        rounding = Rounding.at_most(squares.sum(axis=-1), y.total, offset)
+
+        rows = Rows(space.Z, weights, mean, gain, row_gains)
+        projection = fit_on_rows(rows, rounding, _request(work, y), clean=False)
+        weakest = projection.weakest
+        error = (
+            EPS * np.sqrt(rounding.squares / weakest) + rounding.resolution[..., 0] ** 2 / weakest
+        )
+        if work.members is None and projection.supervised:
+            error += projection.make_weights_orthonormal()
+        fits = RowFits(batch, projection, rows, y, space, x)
+        return Attempt(
+            fits, work.passes(error, rounding.squares, y, x() if work.recipe.scale else None)
+        )
 
 
 class Exact(Route):
@@ -46,10 +68,10 @@ class Exact(Route):
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
-        return None if size.single else _cost_on_rows(size, size.n, cleanings=2)
+        return None if size.single else _cost_on_rows(size, size.n, clean=True)
 
     def attempt(self, work: Workload, batch: Index) -> Attempt:
-        return _exactly(work, batch, work.weights(batch))
+        return Attempt(*_exactly(work, batch, work.weights(batch)))
 
 
 class OnCondensedRows(Route):
@@ -68,7 +90,7 @@ class OnCondensedRows(Route):
         kept = max(2 * p + 64, size.omitted)
         batches = size.members * size.omitted / kept
         merges = 0.4 * p * p * (2 * size.n + 8 * p * batches) + 5e5 * batches
-        cost = _cost_on_rows(size, p + size.m + kept, cleanings=2)
+        cost = _cost_on_rows(size, p + size.m + kept, clean=True)
         return cost._replace(setup=merges, most=kept // size.omitted)
 
     def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
@@ -87,7 +109,6 @@ class OnCondensedRows(Route):
                 ]
             )
             fits, accurate = _exactly(replace(work, space=small), batch, weights)
-            assert isinstance(fits, RowFits)
             yield Attempt(replace(fits.with_components, space=space), accurate)
 
 
@@ -104,7 +125,7 @@ class OnKernel(Route):
         if size.supervised if size.single else size.scaled:
             return None
         setup = 0.019 * n * (n + 60) * p + 3 * n * p * size.scaled
-        cost = _cost_on_rows(size._replace(p=0), n, cleanings=0)
+        cost = _cost_on_rows(size._replace(p=0), n, clean=False)
         return cost._replace(setup=setup, shared=n * n * size.m**size.supervised)
 
     def attempt(self, work: Workload, batch: Index) -> Attempt:
@@ -114,15 +135,13 @@ class OnKernel(Route):
         if work.members is None:
             return self._alone(work, batch, y)
         assert weights is not None
-        gains = work.row_gains and work.row_gains(weights)
-        kernel = Kernel(space.kernel, gains)
+        row_gains = work.gains_of_rows(weights)
+        kernel = Kernel(space.kernel, row_gains)
         projection, error = fit_on_kernel(kernel, weights, _request(work, y))
-        in_input = EPS**2 * y.total * space.offset.max() ** 2 / projection.spreads.min(axis=-1)
-        fits = KernelFits(
-            batch, projection, Rows(space.varying, weights, row_gains=gains), y, space, kernel
-        )
-        accurate = error + in_input + EPS * y.loss <= work.accuracy
-        return Attempt(fits, accurate & in_range(weights * kernel.diagonal()))
+        error += (EPS * space.offset.max()) ** 2 * y.total / projection.weakest
+        rows = Rows(space.varying, weights, row_gains=row_gains)
+        fits = KernelFits(batch, projection, rows, y, space, kernel)
+        return Attempt(fits, work.passes(error, dot(weights, kernel.diagonal()), y))
 
     def _alone(self, work: Workload, batch: Index, y: Standard) -> Attempt:
         """Fit once. With one member, the kernel may be that of its scaled columns."""
@@ -131,18 +150,19 @@ class OnKernel(Route):
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
         projection, error = fit_on_kernel(kernel, space.row_weights, _request(work, y))
         offset = space.offset if x.gain is None else space.offset * x.gain
-        in_input = EPS**2 * y.total * offset.max() ** 2 / projection.spreads.min(axis=-1)
-        fits = RowFits(batch, projection, Rows(space.Z, space.weights, gain=x.gain), y, space, x)
-        return Attempt(fits, work.passes(error + in_input, x, y))
+        error += (EPS * offset.max()) ** 2 * y.total / projection.weakest
+        rows = Rows(space.Z, space.weights, gain=x.gain)
+        fits = RowFits(batch, projection, rows, y, space, lambda: x)
+        return Attempt(fits, work.passes(error, x.raw_squares.sum(), y, x))
 
 
-def _cost_on_rows(size: Size, n: int, cleanings: int) -> Cost:
+def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
     """Return the cost of the loop on n rows."""
     p, m, A = size.p, size.m, size.components
     entries = size.nonzeros or n * p
     setup = 0.6 * entries * size.scaled + 0.04 * entries * A * size.single
     if size.supervised:
-        own = 600 + n * (4 + 2 * m + (0.5 + 0.25 * m) * A) + p * (2 + m + 0.25 * A * cleanings)
+        own = 600 + n * (4 + 2 * m + (0.5 + 0.25 * m) * A) + p * (2 + m + 0.5 * A * clean)
         room = (2 * A + 7 * m + 4) * n + (4 * A + 3 * m) * p + 3 * min(m, p) ** 2
         return Cost(setup, (1 + m) * entries, own, room)
     order = min(n, p) or n
@@ -156,10 +176,15 @@ def _x_standard(
     Z = work.space.Z
     w = work.space.row_weights if weights is None else weights
     squares_of = Z.column_squares if by_column else Z.total_squares
-    if row_gains is None:
-        return work.x_standard(Sums(w.sum(axis=-1), Z.combine(w), squares_of(weights)))
-    gained = w * row_gains
-    return work.x_standard(Sums(w.sum(axis=-1), Z.combine(gained), squares_of(gained * row_gains)))
+    gained = w if row_gains is None else w * row_gains
+    return work.x_standard(
+        Sums(w.sum(axis=-1), Z.combine(gained), squares_of(_with_gains(weights, row_gains)))
+    )
+
+
+def _with_gains(weights: Array | None, row_gains: Array | None) -> Array | None:
+    """Return the weights for the squares of rows that have these gains."""
+    return weights if weights is None or row_gains is None else weights * row_gains**2
 
 
 def _request(work: Workload, y: Standard) -> Request:
@@ -169,30 +194,22 @@ def _request(work: Workload, y: Standard) -> Request:
     return Request(F, work.recipe.method, work.count, work.recipe.center)
 
 
-def _fit(
-    work: Workload, batch: Index, weights: Array | None, by_column: bool, cleanings: int
-) -> tuple[RowFits, Rounding]:
-    space = work.space
-    row_gains = None if work.row_gains is None or weights is None else work.row_gains(weights)
-    x = _x_standard(work, weights, row_gains, by_column)
+def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFits, Mask]:
+    space, recipe = work.space, work.recipe
+    row_gains = work.gains_of_rows(weights)
+    x = _x_standard(work, weights, row_gains, by_column=True)
     y = work.y_standard_under(weights)
     offset = space.offset if x.gain is None else space.offset * x.gain
     rounding = Rounding.of(x.raw_squares, x.total, offset)
-    # NIPALS centres by its constant score.
-    mean = None if work.recipe.method.supervised else x.mean
-    rows = Rows(space.Z, weights, mean, x.gain, row_gains)
-    projection = fit_on_rows(rows, rounding, _request(work, y), cleanings)
-    return RowFits(batch, projection, rows, y, space, x), rounding
+    rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)
+    projection = fit_on_rows(rows, rounding, _request(work, y), clean=True)
 
-
-def _exactly(work: Workload, batch: Index, weights: Array | None) -> Attempt:
-    fits, rounding = _fit(work, batch, weights, by_column=True, cleanings=2)
-    x, y = fits.x, fits.y
-    loss = np.maximum(x.loss, y.loss) if work.recipe.scale else y.loss
+    loss = np.maximum(x.loss, y.loss) if recipe.scale else y.loss
     centred_well = (rounding.squares <= _MOST_LOSS * x.spread) & (loss <= _MOST_LOSS)
     # Only a refit can refuse an overwhelming column by its name.
     overwhelmed = rounding.squares > rounding.ordinary * OVERWHELMING**2 / x.mean.shape[-1] / 4
-    return Attempt(fits, centred_well & ~overwhelmed & in_range(x.raw_squares))
+    accurate = centred_well & ~overwhelmed & in_range(rounding.squares)
+    return RowFits(batch, projection, rows, y, space, lambda: x), accurate
 
 
 def _table(space: Space, rows: Index) -> Array:

@@ -94,6 +94,10 @@ class Workload:
         multipliers = self.members.multipliers(batch)
         return multipliers if self.space.weights is None else multipliers * self.space.weights
 
+    def gains_of_rows(self, weights: Array | None) -> Array | None:
+        """Return the factors (B, n) that a learning step gives the rows under these weights."""
+        return None if self.row_gains is None or weights is None else self.row_gains(weights)
+
     def x_standard(self, sums: Sums) -> Standard:
         """Return the centring and scaling of X."""
         recipe, space = self.recipe, self.space
@@ -116,10 +120,10 @@ class Workload:
         space = self.space
         return bool(self.recipe.scale) or space.varies is not None or space.has_dwarfing_column
 
-    def passes(self, error: Array, x: Standard, y: Standard) -> Mask:
-        """Tell which members are accurate, given the error of the loop. NaN fails."""
-        loss = np.maximum(x.loss, y.loss) if self.recipe.scale else y.loss
-        return (error + EPS * loss <= self.accuracy) & in_range(x.raw_squares)
+    def passes(self, error: Array, squares: Array, y: Standard, x: Standard | None = None) -> Mask:
+        """Tell which members are accurate, given their error and the squares of X. NaN fails."""
+        loss = np.maximum(x.loss, y.loss) if x and self.recipe.scale else y.loss
+        return (error + EPS * loss <= self.accuracy) & in_range(squares)
 
 
 class Attempt(NamedTuple):

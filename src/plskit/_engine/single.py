@@ -21,7 +21,7 @@ from plskit._engine.shortcuts import accurate_fits
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, check_suits
 from plskit._linalg.algebra import Array, Mask, read_only
-from plskit._linalg.matrix import Raw, is_mapped
+from plskit._linalg.matrix import Raw, dense, is_mapped
 from plskit.preprocess._chain import NO_STEPS
 
 # Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
@@ -150,6 +150,7 @@ def _centred_first(
 ) -> Fit:
     """Fit on rows that are centred and scaled entry by entry, which is right at any magnitude."""
     Y, weights = training.Y_to_fit, training.weights
+    X = dense(X) if classical else X
     x_gaps, y_gaps = (np.isnan(X), np.isnan(Y)) if classical else (None, None)
     x = learn(X, weights, recipe.center, recipe.scale, x_gaps, training.offset)
     y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
@@ -170,7 +171,7 @@ def _centred_first(
     else:
         rows = Rows.centred(X, x.mean, gain, weights)
         request = Request(np.ascontiguousarray(F.T), recipe.method, count, center=False)
-        projection = fit_on_rows(rows, rounding, request, cleanings=2)
+        projection = fit_on_rows(rows, rounding, request, clean=True)
         factors, T, stalled = projection.factors(rows), projection.T, ()
         explained = np.array(
             [

@@ -63,7 +63,7 @@ class Space:
         if recipe.center and move:
             suspects = (spread <= CONSTANT_SPREAD * size) & (size > 0)
             far = size > FAR * (spread if recipe.scale else (dot(spread, spread) / p) ** 0.5)
-            if suspects.any():
+            if np.count_nonzero(suspects):
                 departure = _largest_departure(X, weights, middle, suspects)
                 constant = departure <= CONSTANT_SPREAD * size
                 varies = np.where(constant, 0.0, 1.0) if constant.any() else None
@@ -71,9 +71,9 @@ class Space:
                 far = (far | suspects) & (is_sparse(X) | ~constant)
             if is_sparse(X):
                 origin = middle * far
-            elif (copy and n * p <= SMALL) or far.any():
+            elif (copy and n * p <= SMALL) or np.count_nonzero(far):
                 origin = middle
-        Z = Matrix(X, origin if origin.any() else None)
+        Z = Matrix(X, origin if np.count_nonzero(origin) else None)
         return cls(
             Z=Z.loaded() if n * p <= SMALL else Z,
             Y=responses[0],
@@ -83,7 +83,7 @@ class Space:
             offset=np.abs(origin) + training.offset,
             varies=varies,
             noisy=noisy,
-            has_dwarfing_column=not recipe.scale and bool(dwarfing(spread).any()),
+            has_dwarfing_column=not recipe.scale and bool(np.count_nonzero(dwarfing(spread))),
         )
 
     @cached_property
@@ -191,17 +191,21 @@ def _extremes_and_median(sample: Array) -> tuple[Array, Array, Array]:
 
 def _in_range(sizes: Array, each: bool) -> bool:
     """Tell whether the largest size, or each, can be squared twice."""
-    largest = sizes.max(initial=0)
-    smallest = sizes.min(initial=1, where=sizes > 0) if each else largest or 1
+    largest = float(np.maximum.reduce(sizes, initial=0))
+    smallest = sizes.min(initial=1, where=sizes > 0) if each and len(sizes) > 1 else largest or 1
     return bool(smallest > LEAST and largest < MOST)
 
 
 def _near_zero(Y: Array, rows: Index, center: bool) -> tuple[Array, Array] | None:
     """Return the responses about an origin, with those that are constant as zeros."""
-    origin = np.sort(Y[rows], axis=0)[_SAMPLE // 2] * center
+    sample = Y.take(rows, axis=0)
+    sample.sort(axis=0)
+    origin = sample[_SAMPLE // 2] if center else np.zeros(Y.shape[1])
     moved = np.subtract(Y.T, origin[:, None], order="C")
-    sizes = np.abs(moved).max(axis=1)
-    moved[sizes <= CONSTANT_SPREAD * np.abs(origin)] = 0
+    sizes = np.maximum.reduce(np.abs(moved), axis=1)
+    constant = sizes <= CONSTANT_SPREAD * np.abs(origin)
+    if np.count_nonzero(constant):
+        moved[constant] = 0
     return (moved.T, origin) if _in_range(sizes, each=True) else None
 
 

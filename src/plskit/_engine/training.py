@@ -151,9 +151,12 @@ class TrainingSet:
 
 
 def prepare(
-    X: TableLike, Y: TableLike | None, method: Method, options: FitOptions
+    X: TableLike, Y: TableLike | None, method: Method, options: FitOptions, kept: bool = True
 ) -> tuple[TrainingSet, Recipe]:
-    """Check the data and the options, and apply the steps that treat each row alone."""
+    """Check the data and the options, and apply the steps that treat each row alone.
+
+    X is guarded against later changes only if it will be `kept` beyond the call.
+    """
     recipe = Recipe.of(method, options)
     raw = read(X, "X")
     n, p = raw.values.shape
@@ -165,7 +168,7 @@ def prepare(
         row_wise, learning = recipe.steps.split_at_learning()
         fitted, data = row_wise.fit(Examples(raw, None, weights))
         recipe = replace(recipe, steps=learning)
-    data, fingerprint = (data, None) if fitted else _guarded(data)
+    data, fingerprint = _guarded(data) if kept and not fitted else (data, None)
     training = TrainingSet(
         X=data,
         Y=responses.values,
@@ -251,11 +254,12 @@ def _guarded(X: Data) -> tuple[Data, Array | None]:
 
 
 def _has_gaps(X: Data, skip: bool) -> bool:
-    """Check the entries. Their sum of squares is the quickest sign that all are finite."""
+    """Check the entries. In a large X, their sum of squares shows soonest that all is well."""
     matrix = Matrix(X.values)
-    with np.errstate(all="ignore"):
-        if matrix.direct and np.isfinite(matrix.total_squares(None)[0]):
-            return False
+    if matrix.direct and X.values.size > SMALL:
+        with np.errstate(all="ignore"):
+            if np.isfinite(matrix.total_squares(None)[0]):
+                return False
     return check_finite(X, skip)
 
 

@@ -1,6 +1,7 @@
 """Vector algebra on the last axis. Any leading axes are a batch of independent problems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -17,8 +18,9 @@ TINY = float(np.finfo(np.float64).tiny)
 LEAST = 1e-40
 MOST = 1e40
 
-dot: Callable[[Array, Array], Array] = np.vecdot
-matvec: Callable[[Array, Array], Array] = np.matvec
+Product: TypeAlias = Callable[[Array, Array], Array]
+dot: Product = np.vecdot
+matvec: Product = np.matvec
 
 
 def vecmat(c: Array, M: Array) -> Array:
@@ -26,6 +28,11 @@ def vecmat(c: Array, M: Array) -> Array:
     # NumPy's own loop is slow for a single row, which it does not hand to BLAS.
     combined: Array = c * M[..., 0, :] if M.shape[-2] == 1 else np.vecmat(c, M)
     return combined
+
+
+def products_for(batch: Sequence[int]) -> tuple[Product, Product, Product]:
+    """Return `dot`, `matvec` and `vecmat`. Without batch axes, one quicker call is all three."""
+    return (dot, matvec, vecmat) if batch else (np.ndarray.dot,) * 3
 
 
 def length(v: Array) -> Array:
@@ -51,14 +58,17 @@ def unit(v: Array, out: Array | None = None) -> Array:
     return np.multiply(v, (1 / (np.sqrt(dot(v, v)) + TINY))[..., None], out=out)
 
 
-def project_off(V: Array, basis: Array, weighted: Array | None = None) -> Array:
-    """Return the rows of V less their parts along the orthonormal rows of `basis`.
-
-    If inner products have weights, `weighted` is the basis times these.
-    """
-    overlaps = V @ (basis if weighted is None else weighted).mT
+def project_off(V: Array, basis: Array) -> Array:
+    """Return the rows of V less their parts along the orthonormal rows of `basis`."""
+    overlaps = V @ basis.mT
     along = overlaps * basis if basis.shape[-2] == 1 else overlaps @ basis
     return np.subtract(V, along, out=along)
+
+
+@lru_cache(maxsize=32)
+def below_diagonal(order: int) -> Array:
+    """Return a square matrix of ones below the diagonal, and zeros elsewhere."""
+    return read_only(np.tri(order, k=-1))
 
 
 def ratio(top: Array, bottom: Array | float) -> Array:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from math import prod
 from typing import Any, TypeAlias
 
@@ -46,6 +47,7 @@ def added(parts: Iterator[Array]) -> Array:
     total = next(parts)
     for part in parts:
         total += part
+        del part  # before the next one is made
     return total
 
 
@@ -163,11 +165,19 @@ class Matrix:
 
     def total_squares(self, weights: Array | None) -> Array:
         """Return the sum of all squares under row weights (..., n), of shape (..., 1)."""
-        if weights is None and self.direct and (self.sparse or self.X.flags.forc):
+        # BLAS would share a small matrix between threads, which would fight over its cache lines.
+        worth_threads = self.sparse or (self.X.size > SMALL and self.X.flags.forc)
+        if weights is None and self.direct and worth_threads:
             flat = self.X.data if self.sparse else self.X.ravel("K")
             return np.array([flat @ flat])
-        by_row = np.concatenate([row_squares(block) for _, block in self.blocks()])
+        by_row = self._row_squares
         return np.asarray(by_row.sum() if weights is None else weights @ by_row)[..., None]
+
+    @cached_property
+    def _row_squares(self) -> Array:
+        if self.direct:
+            return row_squares(self.X)
+        return np.concatenate([row_squares(block) for _, block in self.blocks()])
 
     def cross_product(self, weights: Array | None) -> Array:
         """Return the weighted inner products of the columns, of shape (p, p)."""

@@ -63,7 +63,7 @@ def cross_validate(
     -------
     CrossValidation
     """
-    training, recipe = prepare(X, Y, method_named(method), options)
+    training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
     assigned = assign(training, folds, rng, repeats, group_labels=groups)
     study = Study(training, recipe, assigned)

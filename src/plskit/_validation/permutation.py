@@ -94,7 +94,7 @@ def permutation_test(
     -------
     PermutationTest
     """
-    training, recipe = prepare(X, Y, method_named(method), options)
+    training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training, random = with_groups(training, groups), generator(rng)
     study = Study(training, recipe, assign(training, folds, random, group_labels=groups))
     count = study.counts_to_try(whole(n_components, "n_components", 0))

@@ -167,7 +167,7 @@ def jackknife(
     -------
     Jackknife
     """
-    training, recipe = prepare(X, Y, method_named(method), options)
+    training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
     splits = assign(training, folds, rng, group_labels=groups).splits
     if not splits.partitions:
@@ -217,7 +217,7 @@ def bootstrap(
     -------
     Bootstrap
     """
-    training, recipe = prepare(X, Y, method_named(method), options)
+    training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
     training = with_groups(training, groups)
     units = tied_replicates(training, DEFAULT_FOLDS) if groups is None else training.groups

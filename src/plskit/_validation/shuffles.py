@@ -98,8 +98,10 @@ def _diagonalised(
         U, sigma, V = np.linalg.svd(E * root, full_matrices=False)
     else:  # LAPACK is faster on the tall form
         V, sigma, U = (M.T for M in np.linalg.svd((E * root).T, full_matrices=False))
-    rounding = Rounding.of(np.ones(1), w.sum(), (np.abs(x.mean) + offset) * gain)
-    rank = int(np.count_nonzero(sigma > rounding.of_scores(V)))
+    rounding = Rounding.of(
+        ratio(x.column_norms, x.norm) ** 2, w.sum(), (np.abs(x.mean) + offset) * gain
+    )
+    rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
     kept = slice(rank if recipe.method.supervised else min(rank, count))
     return U[:, kept] * root, sigma[kept], E[test] @ V[kept].T
 

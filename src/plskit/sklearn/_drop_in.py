@@ -1,7 +1,6 @@
 """scikit-learn's `PLSRegression`, with its conventions and plskit's core."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -92,9 +91,10 @@ class PLSRegression(
                 "Reduce `n_components`."
             )
         with finite_or_refused(X):
-            training, recipe = prepare(data, y, PLS, {"scale": self.scale, "scale_y": self.scale})
-        # The scores are taken at once, so X needs no check for changes.
-        d = Decomposition(fit(replace(training, fingerprint=None), recipe, self.n_components))
+            training, recipe = prepare(
+                data, y, PLS, {"scale": self.scale, "scale_y": self.scale}, kept=False
+            )
+        d = Decomposition(fit(training, recipe, self.n_components))
         if d.n_components < self.n_components:
             warnings.warn(f"y residual is constant at iteration {d.n_components}", stacklevel=2)
 

@@ -126,7 +126,7 @@ class _Regressor(RegressorMixin, MultiOutputMixin, _Adapter):
             center=self.center, scale_y=self.scale_y
         )
         with finite_or_refused(data.values, self.missing == "skip"):
-            training, recipe = prepare(data, y, method_named(self._method), options)
+            training, recipe = prepare(data, y, method_named(self._method), options, kept=False)
         return self._keep(Model(decompose(training, recipe, self.n_components).predictor))
 
     def __sklearn_tags__(self) -> Any:
