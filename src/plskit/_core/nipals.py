@@ -20,7 +20,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plskit._core.rows import Kernel, Rows
-from plskit._linalg.algebra import TINY, Array, below_diagonal, products_for, project_off, unit
+from plskit._linalg.algebra import (
+    TINY,
+    Array,
+    below_diagonal,
+    inner_products,
+    products_for,
+    project_off,
+    unit,
+)
 
 # Takes the weighted F (..., m, n) and the component's number to E₀w (..., n).
 ScoreMaker: TypeAlias = Callable[[Array, int], Array]
@@ -133,7 +141,7 @@ def leading_direction(S: Array) -> Array:
         return S
     # An eigenproblem on the small side does not stall when two singular values are close.
     if m <= p:
-        return _leading_eigenvector(S @ S.mT) @ S
+        return _leading_eigenvector(inner_products(S)) @ S
     return unit(_leading_eigenvector(S.mT @ S) @ S.mT) @ S
 
 

@@ -19,10 +19,14 @@ from plskit._linalg.algebra import (
     Mask,
     below_diagonal,
     dot,
+    length,
     ratio,
     sum_squares,
     unit,
 )
+from plskit._linalg.matrix import spans
+
+_COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
 
 
 class Request(NamedTuple):
@@ -39,7 +43,8 @@ class Projection:
     """A fit as the scores of all rows. The other factors cost a product, and wait until asked for.
 
     `weights` holds W (..., A, p) or, if `dual`, the coefficients (..., A, n) of W on the rows. Each
-    w has the squared length `weight_squares` (..., A), which predictions do not depend on.
+    w has the squared length `weight_squares` (..., A), which predictions do not depend on. If w
+    is simply Eᵀf, `least_share` is the smallest share of its f that any component explained.
     """
 
     scores: Scores
@@ -47,6 +52,7 @@ class Projection:
     weight_squares: Array
     supervised: bool
     dual: bool = False
+    least_share: float = 0.0
 
     @property
     def T(self) -> Array:
@@ -78,29 +84,39 @@ class Projection:
         scores = Scores(T, np.where(kept, squares, 0), regressors, Ft, F)
         return replace(self, scores=scores, weights=np.where(real[..., None], self.weights, 0))
 
-    def factors(self, rows: Rows) -> Factors:
-        """Return all the factors."""
+    def factors(self, rows: Rows, slack: float = 1.0) -> Factors:
+        """Return all the factors. The loadings may have `slack` times the rounding of a product."""
         W = rows.combine(self.weights) if self.dual else self.weights
         if not self.supervised:
             return Factors(W, W, W, self.Q, self.norms)
-        P = rows.combine(self.scores.regressors[..., 1:, :])
+        if self.least_share * slack**2 > 1:
+            P = self._loadings_from_weights(rows)
+        else:
+            P = rows.combine(self.scores.regressors[..., 1:, :])
         return Factors(W, P, rotations(W, P), self.Q, self.norms)
 
-    def make_weights_orthonormal(self) -> float:
-        """Rescale a single fit in place, before its factors are read. Return the error left."""
-        lengths = np.sqrt(self.weight_squares)[:, None]
+    def _loadings_from_weights(self, rows: Rows) -> Array:
+        """Spare a product: with w = Eᵀf, deflating f takes (fᵀt) p off w, and leaves the next w."""
         W = self.weights
-        W /= lengths
-        # Taking earlier weights out of a weight leaves its score as it is.
-        overlaps = W.dot(W.T) * below_diagonal(len(W))
-        W -= overlaps.dot(W)
-        T, squares, regressors, Ft, _ = self.scores
-        T[1:] /= lengths
-        squares[1:] /= self.weight_squares
-        regressors[1:] *= lengths
-        Ft[1:] /= lengths
-        self.weight_squares = np.ones(len(W))
-        return float(np.vdot(overlaps, overlaps))
+        P = np.concatenate([W[..., 1:, :], rows.combine(self.scores.F)], axis=-2)
+        np.subtract(W, P, out=P)
+        P /= self.scores.Ft[..., 1:, :]
+        return P
+
+
+def normalise(factors: Factors, T: Array) -> float:
+    """Give a single PLS fit orthonormal weights, in place. Return the error that is left."""
+    W, P, R, Q, norms = factors
+    lengths = length(W)[:, None]
+    for shrinking in W, R, T, norms[:, None]:
+        shrinking /= lengths
+    P *= lengths
+    Q *= lengths
+    # Taking earlier weights out of a weight leaves its score as it is.
+    overlaps = W.dot(W.T) * below_diagonal(len(W))
+    for columns in spans(W.shape[1], _COLUMNS):
+        W[:, columns] -= overlaps.dot(W[:, columns])
+    return float(np.vdot(overlaps, overlaps))
 
 
 def fit_on_rows(rows: Rows, rounding: Rounding, request: Request, clean: bool) -> Projection:
@@ -116,9 +132,14 @@ def fit_on_rows(rows: Rows, rounding: Rounding, request: Request, clean: bool) -
     scores = nipals(make_score, F, rows.weights, count, center)
     W = make_score.W
     weight_squares = dot(W, W)
-    progress = _progress(scores, rows.weights)
-    real = rounding.is_real(W, weight_squares, progress)
-    return Projection(scores, W, weight_squares, True).only(up_to_first_failure(real))
+    advance = _advance(scores, rows.weights)
+    real = rounding.is_real(W, weight_squares, advance)
+    projection = Projection(scores, W, weight_squares, supervised=True)
+    if not real.all():
+        return projection.only(up_to_first_failure(real))
+    if F.shape[-2] == 1 and not clean:
+        projection.least_share = float((advance.gains / advance.left).min())
+    return projection
 
 
 def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Projection, Array]:
@@ -132,7 +153,7 @@ def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Pro
 
     make_score = FromKernel(kernel, raw_squares.shape, count)
     scores = nipals(make_score, F, weights, count, center)
-    squares, gains, left, whole, n = _progress(scores, weights)
+    squares, gains, left, whole, n = _advance(scores, weights)
     # The rounding of K, times f, is spread over all n directions of t. Where t is off by a share,
     # predictions are off by that share of its own part, and by the covariance that it picks up.
     off = EPS * raw_squares[..., None] * np.sqrt(left / (n * squares))
@@ -143,7 +164,7 @@ def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Pro
     return projection, errors.max(axis=-1)
 
 
-def _progress(scores: Scores, weights: Array | None) -> Advance:
+def _advance(scores: Scores, weights: Array | None) -> Advance:
     F, Ft, squares = scores.F, scores.Ft[..., 1:, :], scores.squares[..., 1:]
     residual = F if weights is None else F / np.sqrt(weights + TINY)[..., None, :]
     gains = dot(Ft, Ft / (squares[..., None] + TINY))

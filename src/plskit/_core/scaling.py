@@ -11,6 +11,9 @@ Scale: TypeAlias = bool | Literal["pareto"]
 
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0
+# Where the squares of the mean are within this factor of those about it, centring after a
+# product is as good as centring before it.
+NEAR = 16.0
 # A column whose spread is under this share of its size holds rounding alone, and is constant. A
 # total of a thousand terms errs by about 3 eps, and 15 printed digits by up to 22 eps.
 CONSTANT_SPREAD = 32 * EPS

@@ -10,7 +10,7 @@ from plskit._core.rounding import Rounding
 from plskit._core.rows import Rows
 from plskit._linalg.algebra import EPS, TINY, Array, length, project_off, ratio, unit
 
-_DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
+DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
 # After a drop by this factor, the rounding of the larger directions costs five digits.
 _CLIFF = 1e-5
 
@@ -93,7 +93,7 @@ def leading_eigenpairs(
 
     `squares` (...,) is the sum of squares of the numbers that entered it.
     """
-    if not squares.shape and order <= max(_DENSE, 4 * count):
+    if not squares.shape and order <= max(DENSE, 4 * count):
         values, vectors = np.linalg.eigh(multiply(np.eye(order)))
         values = values[::-1]
         V = np.ascontiguousarray(vectors.T[::-1][:count])

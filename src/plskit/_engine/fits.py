@@ -191,12 +191,17 @@ class RowFits(_ScoredFits):
     """Members fitted on the rows. `x` gives the means of X, which predictions do not need."""
 
     x: Callable[[], Standard]
+    slack: float = 1.0
+
+    @cached_property
+    def factors(self) -> Factors:
+        """All the factors, which may cost one more product with the rows."""
+        return self.projection.factors(self.rows, self.slack)
 
     @cached_property
     def with_components(self) -> ComponentFits:
-        """The same members, at the cost of one more product with the rows."""
-        factors = self.projection.factors(self.rows)
-        components = components_of(factors, self.x(), self.y, self.space)
+        """The same members, with all their factors."""
+        components = components_of(self.factors, self.x(), self.y, self.space)
         fits = ComponentFits(self.members, components, self.space, self.rows.row_gains)
         fits.accurate = self.accurate
         return fits

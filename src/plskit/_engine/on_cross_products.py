@@ -204,6 +204,7 @@ class OnAxes(Route):
             return None
         if self._sharp:
             setup = short**2 * (0.1 * long + 0.25 * short + 250) + 20 * n * p
+            setup += 4 * size.members * size.components * short  # each column's own rounding
         else:
             setup = short**2 * (0.019 * long + 0.1 * short + 70) + 1.2 * n * p
         if not size.omitted:
@@ -228,23 +229,30 @@ def _loop_cost(size: Size, p: int) -> Cost:
             + 1500 * (m > 1)
             + 10 * min(m, p) ** 2
         )
-        return Cost(0, 0, own, (4 * A + 8 * m + 6) * p + 3 * A * m + 3 * min(m, p) ** 2)
-    return Cost(0, 0, 3000 + p * (10 + 0.5 * size.steps), (2 * size.steps + 4 * m) * p + 3 * A * m)
+        room = (4 * A + 8 * m + 6) * p + 3 * A * m + 3 * min(m, p) ** 2
+    else:
+        own = 3000 + p * (10 + 0.5 * size.steps)
+        room = (2 * size.steps + 4 * m) * p + 3 * A * m
+    return Cost(setup=0, shared=0, own=own, room=room, calls=5e4)
 
 
 def _cost_through_rows(size: Size, p: int) -> Cost:
     entries = size.nonzeros or size.n * p
     cost = _loop_cost(size, p)
     # The way back finds its block in cache.
-    trips = 1.5 if size.single and entries > 1.5e6 and p < 20_000 else 2
-    room = cost.room + (size.m + 4) * size.n
-    return Cost(0.6 * entries * size.scaled, trips * entries, cost.own + 4 * size.n, room)
+    trips = 1.4 if size.single and entries > 8e5 else 2
+    return cost._replace(
+        setup=(0.6 * size.scaled + 0.8 * (not size.single)) * entries,
+        shared=(trips + size.converted) * entries,
+        own=cost.own + 4 * size.n,
+        room=cost.room + (size.m + 4) * size.n,
+    )
 
 
 def _downdating_cost(size: Size, p: int) -> Cost:
     cost = _loop_cost(size, p)
     own = cost.own + size.omitted * p * (0.4 if size.n * p < 3e6 else 0.8)
-    return Cost(0, 0, own, cost.room + 3 * size.omitted * (p + size.m))
+    return cost._replace(own=own, room=cost.room + 3 * size.omitted * (p + size.m))
 
 
 def _cross_product_time(size: Size) -> float:

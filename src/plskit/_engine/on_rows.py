@@ -6,10 +6,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from plskit._core.projection import Request, fit_on_kernel, fit_on_rows
+from plskit._core.projection import Request, fit_on_kernel, fit_on_rows, normalise
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
+from plskit._core.scaling import NEAR
 from plskit._core.sums import Standard, Sums, in_range
+from plskit._core.svd import DENSE
 from plskit._engine.fits import KernelFits, RowFits
 from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
 from plskit._engine.space import Space
@@ -20,6 +22,7 @@ from plskit._linalg.matrix import Matrix, dense
 # Centring after the product may cost this factor in the squares, which is under three digits,
 # before a refit that centres first would be clearly better.
 _MOST_LOSS = 1e5
+_MOST_SLACK = 100.0  # loadings may lose two digits to a shortcut, if there are digits to spare
 
 
 class OnRows(Route):
@@ -50,15 +53,16 @@ class OnRows(Route):
         rows = Rows(space.Z, weights, mean, gain, row_gains)
         projection = fit_on_rows(rows, rounding, _request(work, y), clean=False)
         weakest = projection.weakest
-        error = (
-            EPS * np.sqrt(rounding.squares / weakest) + rounding.resolution[..., 0] ** 2 / weakest
-        )
+        error = EPS * np.sqrt(rounding.squares / weakest)
+        error += rounding.resolution[..., 0] ** 2 / weakest
+        slack = min(_MOST_SLACK, 0.1 * work.accuracy / float(error.max()))
+        fits = RowFits(batch, projection, rows, y, space, x, slack)
         if work.members is None and projection.supervised:
-            error += projection.make_weights_orthonormal()
-        fits = RowFits(batch, projection, rows, y, space, x)
-        return Attempt(
-            fits, work.passes(error, rounding.squares, y, x() if work.recipe.scale else None)
-        )
+            error += normalise(fits.factors, projection.T)
+        elif work.members is None and weakest > 0 and rounding.squares <= NEAR * x().spread:
+            error = np.zeros(())  # any other route would run the same SVD on the same numbers
+        scaling = x() if work.recipe.scale else None
+        return Attempt(fits, work.passes(error, rounding.squares, y, scaling))
 
 
 class Exact(Route):
@@ -124,9 +128,12 @@ class OnKernel(Route):
             return None
         if size.supervised if size.single else size.scaled:
             return None
-        setup = 0.019 * n * (n + 60) * p + 3 * n * p * size.scaled
+        setup = 0.019 * n * (n + 60) * p + 2 * n * p * size.scaled
         cost = _cost_on_rows(size._replace(p=0), n, clean=False)
-        return cost._replace(setup=setup, shared=n * n * size.m**size.supervised)
+        if size.single and n <= DENSE:
+            return Cost(setup + 150 * n * n, shared=0, own=0, room=cost.room, calls=0)
+        shared = n * n * size.m**size.supervised
+        return cost._replace(setup=setup, shared=shared, calls=0.85 * cost.calls)
 
     def attempt(self, work: Workload, batch: Index) -> Attempt:
         space = work.space
@@ -160,14 +167,18 @@ def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
     """Return the cost of the loop on n rows."""
     p, m, A = size.p, size.m, size.components
     entries = size.nonzeros or n * p
-    setup = 0.6 * entries * size.scaled + 0.04 * entries * A * size.single
+    setup = 0.6 * entries * size.scaled + 0.06 * (entries * (m > 1) + 8 * p * A) * A * size.single
     if size.supervised:
-        own = 600 + n * (4 + 2 * m + (0.5 + 0.25 * m) * A) + p * (2 + m + 0.5 * A * clean)
+        own = 600 + n * (2 + 2 * m + 0.5 * m * A) + p * (1 + m + 0.5 * A * clean)
         room = (2 * A + 7 * m + 4) * n + (4 * A + 3 * m) * p + 3 * min(m, p) ** 2
-        return Cost(setup, (1 + m) * entries, own, room)
+        return Cost(
+            setup, (1 + m + 2 * size.converted) * entries, own, room, calls=3.5e4 + 4e4 * (m > 1)
+        )
     order = min(n, p) or n
     own = 3000 + 4 * (n + p) + 0.5 * size.steps * order
-    return Cost(setup, 2 * entries, own, size.steps * 2 * order + (5 * A + 2 * m) * n + 3 * A * p)
+    room = size.steps * 2 * order + (5 * A + 2 * m) * n + 3 * A * p
+    trips = 1.2 if size.single else 2  # alone, the way back finds its block in cache
+    return Cost(setup, trips * entries, own, room, calls=8e4)
 
 
 def _x_standard(

@@ -23,9 +23,6 @@ ROUTES = {
 }
 
 _CACHE = 12 << 20  # bytes; a batch whose histories fit here runs fastest
-_STEP = 5e4  # nanoseconds of calls into NumPy, in each step of a batch
-# Real spectra often defeat a route that squares the condition number, and then its time is lost.
-_RISK = 1.15
 
 
 class Plan(NamedTuple):
@@ -54,10 +51,20 @@ def plan(route: Route, size: Size) -> Plan | None:
     # Products with a shared matrix want a wide batch, and the histories a narrow one.
     wanted = max(_CACHE // room, 128 if cost.shared > 1e5 else 8)
     batch = max(1, min(size.members, wanted, BUDGET // room, cost.most or size.members))
-    batches = size.members / batch
-    step = batches * (_STEP + _product_time(cost, size, batch)) + size.members * cost.own
-    time = cost.setup + (size.steps + 1) * step
-    return Plan(time * _RISK if route.precision is Precision.SQUARED else time, route, batch)
+    step = cost.calls + _product_time(cost, size, batch) + batch * cost.own
+    per_batch = (size.steps + 1) * step
+    time = cost.setup + per_batch * size.members / batch
+    if route.precision is Precision.SQUARED:
+        time += _risk(size) * (cost.setup + per_batch)
+    return Plan(time, route, batch)
+
+
+def _risk(size: Size) -> float:
+    """Return the chance that squaring the condition number fails, which one batch shows.
+
+    Real spectra are smooth, so the components that reach deep into their columns are very weak.
+    """
+    return 0.05 + min(0.25, size.components / size.p)
 
 
 def _product_time(cost: Cost, size: Size, batch: int) -> float:

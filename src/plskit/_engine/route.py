@@ -41,6 +41,7 @@ class Size(NamedTuple):
     scaled: bool
     weighted: bool
     nonzeros: int | None
+    converted: bool  # each pass over X must convert or move it, block by block
     has_row_gains: bool
     has_dwarfing_column: bool
     has_cross_product: bool
@@ -63,6 +64,7 @@ class Cost(NamedTuple):
     shared: float  # entries of matrices that all members multiply by in each step
     own: float  # time for each member in each step, beyond those products
     room: float  # numbers that each member holds
+    calls: float  # time of the calls into NumPy, in each step of a batch
     most: int | None = None  # members in a batch, if something else than memory limits them
 
 

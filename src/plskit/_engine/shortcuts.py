@@ -31,6 +31,7 @@ def size_of(work: Workload, members: int) -> Size:
         scaled=bool(recipe.scale),
         weighted=space.weights is not None,
         nonzeros=max(space.Z.X.nnz, 1) if space.Z.sparse else None,
+        converted=not space.Z.direct,
         has_row_gains=work.row_gains is not None,
         has_dwarfing_column=space.has_dwarfing_column,
         has_cross_product=space.has_cross_product,

@@ -12,7 +12,7 @@ from plskit._core.power import power_nipals
 from plskit._core.projection import Request, fit_on_rows
 from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
-from plskit._core.scaling import Scaling, learn, learn_responses, safe_unit
+from plskit._core.scaling import NEAR, Scaling, learn, learn_responses, safe_unit
 from plskit._core.scorer import Scorer
 from plskit._data.arrays import gap_shares
 from plskit._engine.recipe import Recipe
@@ -21,7 +21,7 @@ from plskit._engine.shortcuts import accurate_fits
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, check_suits
 from plskit._linalg.algebra import Array, Mask, read_only
-from plskit._linalg.matrix import Raw, dense, is_mapped
+from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped
 from plskit.preprocess._chain import NO_STEPS
 
 # Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
@@ -169,7 +169,11 @@ def _centred_first(
             E, F, training.row_weights, rounding, count, supervised
         )
     else:
-        rows = Rows.centred(X, x.mean, gain, weights)
+        is_near = np.all(np.abs(x.mean) <= x.column_norms * np.sqrt(NEAR / total))
+        if is_near and X.size > SMALL and np.all(gain == 1):
+            rows = Rows(Matrix(X), weights, x.mean)
+        else:
+            rows = Rows.centred(X, x.mean, gain, weights)
         request = Request(np.ascontiguousarray(F.T), recipe.method, count, center=False)
         projection = fit_on_rows(rows, rounding, request, clean=True)
         factors, T, stalled = projection.factors(rows), projection.T, ()

@@ -58,6 +58,12 @@ def unit(v: Array, out: Array | None = None) -> Array:
     return np.multiply(v, (1 / (np.sqrt(dot(v, v)) + TINY))[..., None], out=out)
 
 
+def inner_products(V: Array) -> Array:
+    """Return those (..., k, k) of the rows of V with each other."""
+    # For a batch of tiny matrices, BLAS takes longer to start than to finish.
+    return dot(V[..., None, :], V[..., None, :, :]) if V.shape[-2] <= 4 else V @ V.mT
+
+
 def project_off(V: Array, basis: Array) -> Array:
     """Return the rows of V less their parts along the orthonormal rows of `basis`."""
     overlaps = V @ basis.mT
