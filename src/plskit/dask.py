@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from plskit._data.arrays import TableLike
 from plskit._data.extras import needs
 from plskit._data.frames import is_frame, is_series
-from plskit._data.options import whole
-from plskit._jobs.stream import Stream, check_width
+from plskit._data.options import LabelsLike, whole
+from plskit._jobs.stream import Chunk, Stream, check_width
 from plskit._jobs.summary import Summary
 from plskit._model.class_model import ClassModel
 from plskit._model.file import Saveable, model_to_keep
@@ -23,12 +24,12 @@ __all__ = ["predict", "summarize"]
 
 
 def summarize(
-    X: Any,
-    Y: Any,
+    X: TableLike,
+    Y: TableLike,
     folds: int | None = None,
     *,
-    weights: Any = None,
-    groups: Any = None,
+    weights: TableLike | None = None,
+    groups: LabelsLike | None = None,
     preprocess: StepsLike = (),
 ) -> Summary:
     """Summarise Dask arrays block by block, and merge the summaries in a tree.
@@ -50,17 +51,17 @@ def summarize(
     Summary
     """
     folds = None if folds is None else whole(folds, "folds", 2)
-    X, stream = _by_rows(X, "X", (2,)), Stream(folds, preprocess)
-    if not stream.steps:
-        check_width(X.shape[1], 1, folds)
-    sizes = X.chunks[0]
+    rows = _by_rows(X, "X", (2,))
+    if not Stream(folds, preprocess).steps:
+        check_width(rows.shape[1], 1, folds)
+    sizes = rows.chunks[0]
     others = [
         _blocks(M, name, sizes) for name, M in [("Y", Y), ("weights", weights), ("groups", groups)]
     ]
     block = delayed(partial(_summarize_block, folds, preprocess))
     level = [
         block(chunk, number)
-        for number, chunk in enumerate(zip(X.to_delayed().ravel(), *others, strict=True))
+        for number, chunk in enumerate(zip(rows.to_delayed().ravel(), *others, strict=True))
     ]
     while len(level) > 1:
         level = [delayed(sum)(level[i : i + 4]) for i in range(0, len(level), 4)]
@@ -68,7 +69,7 @@ def summarize(
     return summary
 
 
-def _summarize_block(folds: int | None, steps: Any, chunk: Any, number: int) -> Summary:
+def _summarize_block(folds: int | None, steps: StepsLike, chunk: Chunk, number: int) -> Summary:
     stream = Stream(folds, steps)
     stream.add(chunk, number)
     return Summary.of(stream)
@@ -107,7 +108,7 @@ def _blocks(M: Any, name: str, sizes: tuple[float, ...]) -> list[Any]:
     return list(M.to_delayed().ravel())
 
 
-def predict(fitted: Saveable, X: Any) -> Any:
+def predict(fitted: Saveable, X: TableLike) -> da.Array:
     """Predict a Dask array lazily, block by block.
 
     Parameters
@@ -120,11 +121,13 @@ def predict(fitted: Saveable, X: Any) -> Any:
     dask array of shape (n, m), or (n,) for a 1-D y or a classifier
     """
     model: Model = model_to_keep(fitted)
-    X = _by_rows(X, "X", (2,))
-    model.predictor.read(np.zeros((0, X.shape[1])))  # refuse a wrong width now, not at compute time
+    rows = _by_rows(X, "X", (2,))
+    model.predictor.read(np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
     if isinstance(model, ClassModel):
-        return X.map_blocks(model.predict, drop_axis=1, meta=model.classes[:0])
-    if model.predictor.layout.flat:
-        return X.map_blocks(model.predict, drop_axis=1, meta=np.zeros(0))
-    chunks = (X.chunks[0], (len(model.Q),))
-    return X.map_blocks(model.predict, chunks=chunks, meta=np.zeros((0, 0)))
+        shape = {"drop_axis": 1, "meta": model.classes[:0]}
+    elif model.predictor.layout.flat:
+        shape = {"drop_axis": 1, "meta": np.zeros(0)}
+    else:
+        shape = {"chunks": (rows.chunks[0], (len(model.Q),)), "meta": np.zeros((0, 0))}
+    predictions: da.Array = rows.map_blocks(model.predict, **shape)
+    return predictions

@@ -1,18 +1,36 @@
 """Anything that users pass as a table of numbers, read into one form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._data.frames import Names, as_names, is_frame, is_series, labelled, positions, unpack
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import SMALL, Raw, is_sparse, spans
 
-# An array, nested lists, a masked array, a SciPy sparse matrix, or a table with labels.
-TableLike: TypeAlias = Any
+
+class _Array(Protocol):
+    def __array__(self) -> NDArray[Any]: ...
+
+
+class _Sparse(Protocol):
+    def toarray(self) -> object: ...
+
+
+class _Lazy(Protocol):
+    def collect(self) -> object: ...
+
+
+class _Convertible(Protocol):
+    def to_pandas(self) -> object: ...
+
+
+# Nested lists, an array or a dataframe, a SciPy sparse matrix, a lazy frame, or an Arrow table.
+TableLike: TypeAlias = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
 
 SKIP_HINT = 'Pass missing="skip" when fitting to work around them.'
 
@@ -56,17 +74,17 @@ class Data(NamedTuple):
 
 
 def read(
-    value: TableLike | None, name: str, wanted: Names | None = None, as_row: bool = False
+    table: TableLike | None, name: str, wanted: Names | None = None, as_row: bool = False
 ) -> Data:
     """Read a table of real numbers, without copying where that can be avoided.
 
     A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row.
     """
-    if type(value) is np.ndarray and value.ndim == 2 and value.dtype.char == "d":
-        return Data(value, name)
-    if isinstance(value, Data):
-        return value
-    value, rows, has_columns = labelled(value)
+    if type(table) is np.ndarray and table.ndim == 2 and table.dtype.char == "d":
+        return Data(table, name)
+    if isinstance(table, Data):
+        return table
+    value, rows, has_columns = labelled(table)
     columns, flat = None, False
     if is_series(value) and as_row and rows is not None:
         value = value.to_frame().T.infer_objects()

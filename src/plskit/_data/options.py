@@ -3,7 +3,7 @@
 import inspect
 import operator
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
@@ -17,7 +17,7 @@ from plskit._data.frames import is_frame, is_series, labelled
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import dense
 
-LabelsLike: TypeAlias = TableLike | Sequence[Hashable]
+LabelsLike: TypeAlias = TableLike  # with one label of any type per row
 Seed: TypeAlias = int | np.random.Generator | None
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 

@@ -1,12 +1,13 @@
 """Reading chunks into one condensed table per fold."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from plskit._data.arrays import Data, check_aligned, check_finite, read
+from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, read
 from plskit._data.frames import labelled
 from plskit._data.options import are_counts, raw_weights
 from plskit._engine.training import Layout, read_responses
@@ -19,6 +20,9 @@ from plskit.preprocess._chain import (
     step_name,
 )
 from plskit.preprocess._step import Examples
+
+# (X, Y), perhaps followed by weights and groups.
+Chunk: TypeAlias = Sequence[TableLike | None]
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries
@@ -105,7 +109,7 @@ class Stream:
         """Return the rows of positive weight as if each had the weight 1, if any had another."""
         return None if self._unweighted is None else self._unweighted.condensed()
 
-    def add(self, chunk: Any, number: int) -> None:
+    def add(self, chunk: Chunk, number: int) -> None:
         """Check a chunk and take it in. An error names the chunk."""
         if not isinstance(chunk, tuple | list) or not 2 <= len(chunk) <= 4:
             raise TypeError(

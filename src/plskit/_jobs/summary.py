@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
-from plskit._jobs.stream import Stream
+from plskit._jobs.stream import Chunk, Stream
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
 from plskit._model.constants import find_constants
@@ -241,7 +241,7 @@ def _agree(ours: object, theirs: object) -> bool:
 
 
 def summarize(
-    chunks: Iterable[tuple[Any, ...]],
+    chunks: Iterable[Chunk],
     folds: int | None = None,
     *,
     preprocess: StepsLike = (),

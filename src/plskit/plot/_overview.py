@@ -1,13 +1,13 @@
 """One figure with the essentials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
 from plskit._data.frames import Label
@@ -27,7 +27,7 @@ def overview(
     *,
     response: Label = 0,
     wavelengths: TableLike | None = None,
-    ax: Any = None,
+    ax: Sequence[Axes] | NDArray[np.object_] | None = None,
 ) -> Figure:
     """Draw the essentials of a result in one figure, and return the figure.
 
@@ -61,7 +61,7 @@ def overview(
             rows, columns, figsize=(4.2 * columns, 3.5 * rows), layout="constrained"
         )
         figure.suptitle(d.predictor.heading("model").splitlines()[0], **PLAIN)
-    axes = np.ravel(ax)
+    axes = np.asarray(ax, dtype=object).ravel()
     if len(axes) < len(panels):
         raise ValueError(
             f"This overview has {len(panels)} panels, but ax holds {len(axes)}. Pass more."

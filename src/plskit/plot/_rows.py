@@ -114,7 +114,7 @@ def predicted(
     ax = canvas(ax)
     held_out = at_count(calibration.cv.records.predictions, model.n_components)[:, j]
     ax.scatter(measured, held_out, label="cross-validated", **dots(len(measured)))
-    if tested is not None:
+    if tested is not None and X is not None:
         new = calibration.assess(X, level)
         value, upper = (M.reshape(len(M), -1)[:, j] for M in (new.value, new.upper))
         ax.errorbar(

@@ -31,19 +31,24 @@ from plskit.plot._canvas import (
 from plskit.preprocess import Columns
 
 
-def _kept(wavelengths: TableLike, model: WithFactors, count: int) -> TableLike:
+def _kept(wavelengths: TableLike | None, model: WithFactors, count: int) -> Array | None:
     """Pass raw wavelengths through the model's choices of columns, if fewer than all are drawn."""
-    if wavelengths is not None and np.size(wavelengths) == model.predictor.layout.width != count:
+    if wavelengths is None:
+        return None
+    kept: Array = read(wavelengths, "wavelengths").values.ravel()
+    if len(kept) == model.predictor.layout.width != count:
         for step in model.predictor.chain.steps:
             if isinstance(step, Columns):
-                wavelengths = step.transform(np.ravel(wavelengths))
-    return wavelengths
+                kept = step.transform(kept)
+    return kept
 
 
 class _Axis:
     """The variables along the x axis: as wavelengths, as a few named bars, or by position."""
 
-    def __init__(self, ax: Axes, names: Names | None, count: int, wavelengths: TableLike) -> None:
+    def __init__(
+        self, ax: Axes, names: Names | None, count: int, wavelengths: TableLike | None
+    ) -> None:
         given = None if wavelengths is None else read(wavelengths, "wavelengths").values.ravel()
         if given is not None and len(given) != count:
             raise ValueError(
@@ -90,7 +95,7 @@ def _factor(
     name: str,
     result: WithRows | Model,
     components: int | Sequence[int] | None,
-    wavelengths: TableLike,
+    wavelengths: TableLike | None,
     ax: Axes | None,
 ) -> Axes:
     model = factors_of(result, f"plot.{name}s")

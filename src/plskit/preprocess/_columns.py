@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from plskit._data.arrays import Data, along_columns
-from plskit._data.frames import as_names, labelled, numeric_axis, positions
+from plskit._data.frames import Label, as_names, labelled, numeric_axis, positions
+from plskit._data.options import LabelsLike
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import Raw, is_sparse
 from plskit.preprocess._step import Examples, State, Step
@@ -32,8 +33,8 @@ class Columns(Step, saved_as="Columns"):
         The positions of the columns kept.
     """
 
-    which: Any = None
-    names: Any = field(default=None, kw_only=True)
+    which: slice | int | Label | LabelsLike | None = None
+    names: Label | LabelsLike | None = field(default=None, kw_only=True)
     between: tuple[float, float] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -53,7 +54,8 @@ class Columns(Step, saved_as="Columns"):
         self.width_ = examples.X.values.shape[1]
 
     def _find(self, data: Data) -> Index:
-        p, which = data.values.shape[1], self.which
+        p = data.values.shape[1]
+        which: Any = self.which
         if not (which is None or isinstance(which, slice)):
             given, labels, _ = labelled(which)
             which = np.atleast_1d(given)

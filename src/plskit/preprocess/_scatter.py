@@ -46,7 +46,7 @@ class MSC(SpectralStep, saved_as="MSC"):
         The reference in use.
     """
 
-    reference: TableLike = field(default=None, repr=False)
+    reference: TableLike | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.reference_: Array | None = None

@@ -12,6 +12,7 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -126,7 +127,9 @@ class PLSRegression(
             self.model_, X, self.coef_, self.intercept_ - self._y_mean, self._x_mean
         )
 
-    def transform(self, X: TableLike, y: TableLike | None = None, copy: bool = True) -> Any:
+    def transform(
+        self, X: TableLike, y: TableLike | None = None, copy: bool = True
+    ) -> Array | tuple[Array, Array]:
         """Return the scores (n, A) of X, or a pair with those of y if it is given."""
         X = new_rows(self, X)
         with finite_or_refused(X):
@@ -136,21 +139,23 @@ class PLSRegression(
         Y = check_array(y, input_name="y", ensure_2d=False)
         return T, (Y.reshape(len(Y), -1) - self._y_mean) / self._y_std @ self.y_rotations_
 
-    def fit_transform(self, X: TableLike, y: TableLike | None = None) -> Any:
+    def fit_transform(self, X: TableLike, y: TableLike) -> Array | tuple[Array, Array]:
         """Fit, and return the scores of X and of y."""
         return self.fit(X, y).transform(X, y)
 
-    def inverse_transform(self, X: TableLike, y: TableLike | None = None) -> Any:
+    def inverse_transform(
+        self, X: TableLike, y: TableLike | None = None
+    ) -> Array | tuple[Array, Array]:
         """Return the rows (n, p) that scores X (n, A) stand for, or a pair if y's are given too."""
         check_is_fitted(self)
-        rows = check_array(X, input_name="X") @ self.x_loadings_.T * self._x_std + self._x_mean
+        T = check_array(X, input_name="X")
+        rows: Array = T @ self.x_loadings_.T * self._x_std + self._x_mean
         if y is None:
             return rows
-        return rows, check_array(
-            y, input_name="y"
-        ) @ self.y_loadings_.T * self._y_std + self._y_mean
+        U = check_array(y, input_name="y")
+        return rows, U @ self.y_loadings_.T * self._y_std + self._y_mean
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
         tags.target_tags.required = False

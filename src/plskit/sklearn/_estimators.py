@@ -15,6 +15,7 @@ from sklearn.base import (
     is_classifier,
 )
 from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -34,7 +35,7 @@ from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
 from plskit._model.model import Model
-from plskit._validation.folds import DEFAULT_FOLDS
+from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike
 from plskit._validation.selection import Rule
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 
@@ -46,7 +47,9 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     scale: Scale
     missing: Missing
 
-    def _checked(self, X: TableLike, y: TableLike, **others: TableLike) -> tuple[Data, list[Any]]:
+    def _checked(
+        self, X: TableLike, y: TableLike, **others: TableLike | None
+    ) -> tuple[Data, list[Any]]:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -63,7 +66,7 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         check_consistent_length(data.values, y)
         return data, [y, *rest]
 
-    def _options(self, sample_weight: TableLike) -> FitOptions:
+    def _options(self, sample_weight: TableLike | None) -> FitOptions:
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight)
             if not sample_weight.any():
@@ -94,7 +97,7 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         """Return the scores (n, A) of X (n, p)."""
         return np.asarray(self._apply(X, "transform"))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing == "skip"
@@ -129,7 +132,7 @@ class _Regressor(RegressorMixin, MultiOutputMixin, _Adapter):
             training, recipe = prepare(data, y, method_named(self._method), options, kept=False)
         return self._keep(Model(decompose(training, recipe, self.n_components).predictor))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # two components need not hold the signal
         return tags
@@ -171,7 +174,7 @@ class _Validating(_Adapter):
         *,
         n_components: Rule | int = "one_sigma",
         method: MethodName = "pls",
-        cv: Any = None,
+        cv: FoldsLike | None = None,
         scale: Scale = False,
         scale_y: Scale = False,
         missing: Missing = "raise",
