@@ -77,21 +77,22 @@ def refit_each_fold(X, Y, A, folds, weights=None, **options):
     return out
 
 
-def exact_pls1(X, y, A):
-    """The coefficients of centred PLS1, in 60-digit arithmetic."""
+def exact_pls(X, Y, A):
+    """The coefficients of centred PLS, in 60-digit arithmetic."""
     with mpmath.workdps(60):
-        E, f = (np.vectorize(mpmath.mpf)(M.astype(object)) for M in (X, y))
-        E, f = E - E.sum(0) / len(E), f - f.sum() / len(f)
-        s, earlier, b = f @ E, [], 0
+        E, F = (np.vectorize(mpmath.mpf)(M.reshape(len(X), -1).astype(object)) for M in (X, Y))
+        E, F = E - E.sum(0) / len(E), F - F.sum(0) / len(F)
+        S, earlier, B = F.T @ E, [], 0
         for _ in range(A):
-            r = w = s / mpmath.sqrt(s @ s)
+            vectors = mpmath.eigsy(mpmath.matrix((S @ S.T).tolist()))[1]
+            r = w = np.array(vectors.tolist())[:, -1] @ S
             for r_old, p_old in earlier:
                 r = r - r_old * (p_old @ w)
             t = E @ r
-            g, tt, ft = t @ E, t @ t, f @ t
+            g, tt, ft = t @ E, t @ t, t @ F
             earlier.append((r, g / tt))
-            s, b = s - g * (ft / tt), b + r * (ft / tt)
-        return b.astype(float)
+            S, B = S - np.outer(ft / tt, g), B + np.outer(r, ft / tt)
+        return B.astype(float)
 
 
 def error(found, expected):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import conditioned, error, exact_pls1, regression, signless_error, spectra, textbook
+from oracle import conditioned, error, exact_pls, regression, signless_error, spectra, textbook
 
 import plskit
 from plskit.properties import assert_holds
@@ -65,7 +65,7 @@ def svd_pcr(X, y, A):
     return (y - y.mean()) @ U[:, :A] / s[:A] @ V[:A]
 
 
-@pytest.mark.parametrize(("fit", "exact"), [(plskit.pls, exact_pls1), (plskit.pcr, svd_pcr)])
+@pytest.mark.parametrize(("fit", "exact"), [(plskit.pls, exact_pls), (plskit.pcr, svd_pcr)])
 def test_tecator_at_25_components_is_good_to_eight_digits(meat, fit, exact):
     X, y = meat.X, meat.Y[:, 1]
     expected = exact(X, y, 25)
@@ -73,7 +73,7 @@ def test_tecator_at_25_components_is_good_to_eight_digits(meat, fit, exact):
     assert error(fit(np.tile(X, (500, 1)), np.tile(y, 500), 25).coef, expected) < 1e-8
 
 
-@pytest.mark.parametrize(("fit", "exact"), [(plskit.pls, exact_pls1), (plskit.pcr, svd_pcr)])
+@pytest.mark.parametrize(("fit", "exact"), [(plskit.pls, exact_pls), (plskit.pcr, svd_pcr)])
 @pytest.mark.parametrize(("p", "A"), [(8, 8), (30, 25)])
 @pytest.mark.parametrize("repeats", [1, 1024])
 def test_condition_1e9_is_good_to_seven_digits(fit, exact, p, A, repeats):
@@ -100,6 +100,18 @@ def test_row_order_shifts_and_units_do_not_matter(x, fit):
     before = quietly(fit, x.X, x.Y, x.n_components, scale=True).predict(x.X)
     after = quietly(fit, other[order], -3 * x.Y[order], x.n_components, scale=True).predict(other)
     assert np.abs((after / -3 - before) / x.Y.std(0)).max() < 1e-6
+
+
+@pytest.mark.parametrize("m", [1, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_condition_1e10_is_good_to_3e_9(m, seed):
+    X, Y = conditioned(80, 12, 10, m, seed)
+    assert error(plskit.pls(X, Y, 10).coef, exact_pls(X, Y, 10)) < 3e-9
+
+
+def test_tecator_is_good_to_ten_digits_at_40_components():
+    X, Y = plskit.datasets.tecator().X, plskit.datasets.tecator().Y
+    assert error(plskit.pls(X, Y[:, 1], 40).coef, exact_pls(X, Y[:, 1], 40)) < 1e-10
 
 
 @given(problems(max_condition=1e4), st.sampled_from([plskit.pls, plskit.pcr]))

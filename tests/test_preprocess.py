@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 import plskit
-from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay
+from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay, Step
 from plskit.split import kennard_stone
 
 
@@ -205,3 +205,41 @@ def test_a_foreign_step_gets_y_only_where_it_asks_for_it(fit, sees_y):
 
     plskit.pls(X, y, 2, preprocess=SimpleNamespace(fit=record, transform=lambda X: X))
     assert_array_equal(seen[0], y if sees_y else None)
+
+
+class Contrast(Step, saved_as="Contrast, for tests"):
+    """An affine step that learns from Y, written against the protocol alone."""
+
+    learns = True
+
+    def learn(self, examples):
+        self.seen = examples
+        self.level = examples.X.values[examples.y.argmin()].copy()
+
+    def apply(self, X):
+        return X._replace(values=2 * (X.values - self.level))
+
+    def pull_back(self, B):
+        return 2 * B
+
+    def state(self):
+        return {"lowest": self.level.tolist()}
+
+    @classmethod
+    def restored(cls, state):
+        step = cls()
+        step.level = np.array(state["lowest"])
+        return step
+
+
+def test_a_new_step_needs_nothing_but_its_own_class(tmp_path):
+    X, Y = spectra(40, 12)
+    frame = pd.DataFrame(X, columns=1100.0 + 2 * np.arange(12))
+    groups, weights = np.arange(40) // 2, np.arange(40) % 3 + 1
+    cal = plskit.calibrate(frame, Y[:, 0], preprocess=Contrast(), groups=groups, weights=weights)
+    seen = cal.model.steps[0].seen
+    assert_array_equal(seen.axis, frame.columns)
+    assert_array_equal(np.c_[seen.y, seen.groups, seen.weights], np.c_[Y, groups, weights])
+    assert_allclose(X @ cal.coef + cal.intercept, cal.predict(X))
+    plskit.save(cal, tmp_path / "model.json")
+    assert_allclose(plskit.load(tmp_path / "model.json").predict(X), cal.predict(X))
