@@ -9,7 +9,9 @@ import plskit
 def main() -> None:
     """Print each method's validation curve, test error and identity report."""
     meat = plskit.datasets.tecator()
-    X, fat, train = meat.X, meat.Y[:, 1], meat.train
+    X = meat.X
+    fat = meat.Y[:, 1]
+    train = meat.train
     print(
         f"Fat in meat from Tecator spectra: {train.sum()} training rows, {(~train).sum()} test rows"
     )

@@ -94,7 +94,8 @@ def _blocks(M: Any, name: str, sizes: tuple[float, ...]) -> list[Any]:
     """Return the delayed blocks of M that match row blocks of these sizes."""
     if M is None:
         return [None] * len(sizes)
-    M, n = _by_rows(M, name, (1, 2)), sum(sizes)
+    M = _by_rows(M, name, (1, 2))
+    n = sum(sizes)
     if np.isnan(n + M.shape[0]):
         if M.numblocks[0] != len(sizes):
             raise ValueError(

@@ -16,7 +16,8 @@ def t2_beta(n: float, n_components: int, level: float = 0.95) -> float:
     """Return the T² limit for the n rows that a model was fitted to, from the Beta distribution."""
     from scipy.special import betaincinv
 
-    level, most = fraction(level, "level"), (n - 1) ** 2 / n
+    level = fraction(level, "level")
+    most = (n - 1) ** 2 / n
     if n_components == 0 or n_components >= n - 1:
         return most if n_components else 0.0
     return float(most * betaincinv(n_components / 2, (n - n_components - 1) / 2, level))
@@ -26,7 +27,8 @@ def t2_hotelling(n: float, n_components: int, level: float = 0.95) -> float:
     """Return A(n − 1) / (n − A) · F, the T² limit that SIMCA and mdatools use for all rows."""
     from scipy.special import fdtri
 
-    level, a = fraction(level, "level"), n_components
+    level = fraction(level, "level")
+    a = n_components
     if a == 0 or a >= n:
         return np.inf if a else 0.0
     return float(a * (n - 1) / (n - a) * fdtri(a, n - a, level))
@@ -54,7 +56,8 @@ def spe_jackson_mudholkar(eigenvalues: ArrayLike, level: float = 0.95) -> float:
     """
     from scipy.special import ndtri
 
-    values, z = np.asarray(eigenvalues, dtype=np.float64), ndtri(fraction(level, "level"))
+    values = np.asarray(eigenvalues, dtype=np.float64)
+    z = ndtri(fraction(level, "level"))
     total = values.sum()
     if total <= 0:
         return 0.0

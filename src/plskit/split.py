@@ -85,7 +85,8 @@ def kennard_stone(
     squares = dot(Z, Z)
 
     train: list[int] = []
-    nearest, starts = np.full(n, np.inf), list(_farthest_pair(Z, squares))
+    nearest = np.full(n, np.inf)
+    starts = list(_farthest_pair(Z, squares))
     while len(train) < n_train:
         row = starts.pop(0) if starts else int(nearest.argmax())
         if nearest[row] == -np.inf:
@@ -100,7 +101,8 @@ def kennard_stone(
 def _farthest_pair(Z: Array, squares: Array) -> list[int]:
     order = np.argsort(-squares, kind="stable")
     radii = np.sqrt(squares[order])
-    best, pair = -1.0, [0, 1]
+    best = -1.0
+    pair = [0, 1]
     for block in spans(len(Z), 256):
         # Two rows are no farther apart than the sum of their distances from the centre.
         within_reach = np.count_nonzero(radii + radii[block.start] > np.sqrt(max(best, 0)))
@@ -110,5 +112,6 @@ def _farthest_pair(Z: Array, squares: Array) -> list[int]:
             distances = squares[rows, None] + squares[others] - 2 * (Z[rows] @ Z[others].T)
             i, j = np.unravel_index(distances.argmax(), distances.shape)
             if distances[i, j] > best:
-                best, pair = distances[i, j], sorted([int(rows[i]), int(others[j])])
+                best = distances[i, j]
+                pair = sorted([int(rows[i]), int(others[j])])
     return pair

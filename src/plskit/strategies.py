@@ -87,7 +87,9 @@ def problems(
 
     @st.composite
     def build(draw: st.DrawFn) -> Problem:
-        n, p, m = draw(rows), draw(columns), draw(responses)
+        n = draw(rows)
+        p = draw(columns)
+        m = draw(responses)
         most = min(n - 1, p)
         rank = most if full_rank else most - draw(st.integers(0, most - 1))
         condition = 10.0 ** draw(st.integers(0, conditions if rank > 1 else 0))
@@ -104,7 +106,16 @@ def problems(
         X += offset * X.std(axis=0) * rng.uniform(-1, 1, p)
         Y += offset * rng.uniform(-1, 1, m)
         count = draw(st.integers(1, rank))
-        return Problem(X * x_unit, Y * y_unit, count, rank, condition, offset, (n, p, m), seed)
+        return Problem(
+            X=X * x_unit,
+            Y=Y * y_unit,
+            n_components=count,
+            rank=rank,
+            condition=condition,
+            offset=offset,
+            shape=(n, p, m),
+            seed=seed,
+        )
 
     return build()
 

@@ -78,7 +78,8 @@ def squared_condition(factors: Factors, raw_squares: Array, trace: float = TRACE
     may come summed over the columns (..., 1), and then all columns count as large. Otherwise each
     counts as at least the share `trace` of them all.
     """
-    R, total = factors.R, raw_squares.sum(axis=-1, keepdims=True)
+    R = factors.R
+    total = raw_squares.sum(axis=-1, keepdims=True)
     if raw_squares.shape[-1] == 1:
         sizes = total * dot(R, R)
     else:

@@ -17,7 +17,8 @@ def regress_on_own_rows(c: Components, T: Array, Y: Array, weights: Array) -> Co
     one by one are biased.
     """
     design = np.column_stack([np.ones(len(T)), T / c.score_norms])
-    y_mean, Q = c.y_mean.copy(), c.Q.copy()
+    y_mean = c.y_mean.copy()
+    Q = c.Q.copy()
     present = ~np.isnan(Y)
     for j in np.flatnonzero(~present[weights > 0].all(axis=0) & (c.y_gain > 0)):
         own = present[:, j] & (weights > 0)

@@ -126,7 +126,9 @@ def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
     basis = _Basis(data, min(data.order, 3 * count + 20))
     # One member stands for the batch until it has converged; then all are checked.
     scout = np.unravel_index(0, data.squares.shape) if data.squares.shape else ()
-    settled, steps, patience = None, count + 8 + count // 4 * bool(data.squares.shape), 0
+    settled = None
+    steps = count + 8 + count // 4 * bool(data.squares.shape)
+    patience = 0
     while True:
         basis.extend(steps, keep=count + (basis.room - count) // 3)
         if basis.size == data.order:
@@ -136,13 +138,15 @@ def singular_vectors(data: Steppable, count: int) -> tuple[Array, Array]:
         leading = np.maximum(sigma[:count], data.floor[scout])
         drift = _STEADY * leading + 16 * EPS * np.sqrt(data.squares[scout])
         steady = settled is not None and np.all(np.abs(leading - settled) <= drift)
-        settled, steps = leading if converged else None, max(2, basis.steps // 10)
+        settled = leading if converged else None
+        steps = max(2, basis.steps // 10)
         if converged and (steady or basis.steps > patience > 0):
             if data.squares.shape:
                 sigma, right, converged = basis.ritz((), count)
             if converged.all():
                 return sigma, basis.vectors(right[..., :count, :])
-            scout, settled = np.unravel_index(converged.argmin(), data.squares.shape), None
+            scout = np.unravel_index(converged.argmin(), data.squares.shape)
+            settled = None
         elif converged:
             # A second copy of a repeated singular value grows out of rounding only after the first
             # has converged. So go on a while, and as long again where there are signs of copies.
@@ -155,13 +159,16 @@ class _Basis:
     """An orthonormal basis V of at most `room` rows, and the triangle B with E₀Vᵀ = UB."""
 
     def __init__(self, data: Steppable, room: int) -> None:
-        self._data, self._rng, self.room = data, np.random.default_rng(0), room
+        self._data = data
+        self._rng = np.random.default_rng(0)
+        self.room = room
         self.V = np.empty((*data.squares.shape, room + 1, data.order))
         self.V[..., 0, :] = unit(self._rng.random(data.order) - 0.5)
-        self.B = np.zeros(
-            (*data.squares.shape, room, room + 1)
-        )  # the last column couples the next row
-        self.size, self.steps, self.broke_down = 0, 0, np.zeros(data.squares.shape, dtype=bool)
+        # The last column couples the next row.
+        self.B = np.zeros((*data.squares.shape, room, room + 1))
+        self.size = 0
+        self.steps = 0
+        self.broke_down = np.zeros(data.squares.shape, dtype=bool)
 
     def extend(self, steps: int, keep: int) -> None:
         """Take more steps, until the space is spanned. A full basis shrinks to its best `keep`."""
@@ -171,28 +178,37 @@ class _Basis:
             if k == data.order:
                 return
             if k == self.room:
-                k, v, beta = keep, self._restart(keep), np.zeros(data.squares.shape)
+                k = keep
+                v = self._restart(keep)
+                beta = np.zeros(data.squares.shape)
             else:
-                v, beta = V[..., k, :], B[..., k - 1, k]
+                v = V[..., k, :]
+                beta = B[..., k - 1, k]
             alpha, g = data.advance(v, beta)
             # Noise at the level of rounding opens a new direction when the old ones run out.
             rounding = EPS * (length(g) + EPS * np.sqrt(data.squares) + TINY**0.25)
             noise = rounding[..., None] / data.order**0.5 * (self._rng.random(data.order) - 0.5)
             g, beta = _orthogonalised(g, V[..., : k + 1, :], noise)
             np.multiply(g, (1 / (beta + TINY))[..., None], out=V[..., k + 1, :])
-            B[..., k, k], B[..., k, k + 1] = alpha, beta
+            B[..., k, k] = alpha
+            B[..., k, k + 1] = beta
             self.broke_down |= beta < _TIED * alpha
-            self.size, self.steps = k + 1, self.steps + 1
+            self.size = k + 1
+            self.steps = self.steps + 1
 
     def _restart(self, keep: int) -> Array:
         """Keep the leading singular vectors. Return the v whose score is orthogonal to theirs."""
-        V, B, kept = self.V, self.B, np.arange(keep)
+        V = self.V
+        B = self.B
+        kept = np.arange(keep)
         left, sigma, right = np.linalg.svd(B[..., :-1])
         coupling = B[..., -1, -1:] * left[..., -1, :keep]
         for columns in spans(V.shape[-1], 2048):  # in place, since V may be large
             V[..., :keep, columns] = right[..., :keep, :] @ V[..., :-1, columns]
-        V[..., keep, :], B[...] = V[..., -1, :], 0
-        B[..., kept, kept], B[..., :keep, keep] = sigma[..., :keep], coupling
+        V[..., keep, :] = V[..., -1, :]
+        B[...] = 0
+        B[..., kept, kept] = sigma[..., :keep]
+        B[..., :keep, keep] = coupling
         shares = coupling / np.maximum(sigma[..., :keep], EPS * sigma[..., :1] + TINY)
         return V[..., keep, :] - vecmat(shares, V[..., :keep, :])
 
@@ -201,7 +217,8 @@ class _Basis:
         B = self.B[member][..., : self.size, : self.size + 1]
         left, sigma, right = np.linalg.svd(B[..., :-1])
         residual = np.abs(B[..., -1, -1:] * left[..., -1, :count])
-        leading, floor = sigma[..., :count], self._data.floor[member][..., None]
+        leading = sigma[..., :count]
+        floor = self._data.floor[member][..., None]
         allowed = _CONVERGED * leading + 4 * EPS * sigma[..., :1] + TINY**0.25
         if self.steps > 8 * self.room:  # the rounding in the products may allow no better
             allowed += EPS * np.sqrt(self._data.squares[member])[..., None]
@@ -217,7 +234,8 @@ def _orthogonalised(g: Array, basis: Array, noise: Array) -> tuple[Array, Array]
     left = project_off(g[..., None, :], basis) + noise[..., None, :]
     size = length(left)
     for _ in range(3):  # a pass is exact only if it removes little
-        left, before = project_off(left, basis), size
+        left = project_off(left, basis)
+        before = size
         size = length(left)
         if not np.count_nonzero(size < 0.9 * before):
             break

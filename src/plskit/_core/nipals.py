@@ -68,7 +68,8 @@ def nipals(
 
     t = np.full((*batch, n), float(center))
     for a in range(1 + count):
-        earlier, onto_earlier = T[..., :a, :], regressors[..., :a, :]
+        earlier = T[..., :a, :]
+        onto_earlier = regressors[..., :a, :]
         if a:
             t = make_score(F, a - 1)
             t -= vecmat(matvec(onto_earlier, t), earlier)
@@ -129,7 +130,8 @@ class FromKernel:
         KF = self._kernel.times(F)
         if F.shape[-2] > 1:
             mix = _leading_eigenvector(KF @ F.mT)
-            F, KF = mix @ F, mix @ KF
+            F = mix @ F
+            KF = mix @ KF
         self.duals[..., a : a + 1, :] = F
         return KF[..., 0, :]
 

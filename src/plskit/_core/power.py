@@ -60,7 +60,8 @@ class Gapped:
         """Subtract tpᵀ in place, and return each row's sum of squares."""
         squares = np.empty(len(t))
         for rows in spans(len(t), (1 << 15) // max(1, len(p))):
-            part, block = np.dot(t[rows, None], p[None]), self.values[rows]
+            part = np.dot(t[rows, None], p[None])
+            block = self.values[rows]
             if self.present is not None:
                 part *= self.present[rows]
             block -= part
@@ -81,7 +82,8 @@ def power_nipals(
     X: Array, Y: Array, weights: Array, rounding: Rounding, count: int, supervised: bool
 ) -> Iterated:
     """Fit PLS if `supervised`, or else PCR, to centred X and Y, which it overwrites."""
-    E, F = Gapped.of(X), Gapped.of(Y)
+    E = Gapped.of(X)
+    F = Gapped.of(Y)
     n, p = X.shape
     m = Y.shape[1]
     W, P, Q, T = (np.zeros((count, size)) for size in (p, p, m, n))
@@ -131,7 +133,8 @@ def _iterate(
     for iteration in range(MAX_ITERATIONS):
         slopes = E.regress_columns(u, weights)
         covariance = length(slopes) * np.sqrt(weights @ (u * u))
-        last, step = step, unit(slopes) - w
+        last = step
+        step = unit(slopes) - w
         # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
         if iteration > 1 and dot(step, last) < -0.5 * length(step) * length(last):
             stride = max(stride / 2, 1 / 64)
@@ -150,7 +153,8 @@ def score_with_gaps(E: Array, W: Array, P: Array) -> tuple[Array, Array, Array]:
     Return T (n, A), the SPE after 0, 1, … components (n, A + 1), and the residual (n, p).
     """
     rows = Gapped.of(E.copy())
-    T, spe = np.empty((len(E), len(W))), np.empty((len(E), len(W) + 1))
+    T = np.empty((len(E), len(W)))
+    spe = np.empty((len(E), len(W) + 1))
     spe[:, 0] = dot(rows.values, rows.values)
     for a, (w, p) in enumerate(zip(W, P, strict=True)):
         T[:, a] = rows.regress_rows(w)

@@ -165,7 +165,9 @@ def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Pro
 
 
 def _advance(scores: Scores, weights: Array | None) -> Advance:
-    F, Ft, squares = scores.F, scores.Ft[..., 1:, :], scores.squares[..., 1:]
+    F = scores.F
+    Ft = scores.Ft[..., 1:, :]
+    squares = scores.squares[..., 1:]
     residual = F if weights is None else F / np.sqrt(weights + TINY)[..., None, :]
     gains = dot(Ft, Ft / (squares[..., None] + TINY))
     # Adding up from the end cancels no digits.

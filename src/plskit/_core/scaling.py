@@ -60,7 +60,8 @@ def learn(
     norms[noisy] = 0
     gain = gain_for(norms, total, scale) if scale else np.where(noisy & center, 0.0, 1.0)
     if not center:
-        norms, mean = np.hypot(norms, np.sqrt(total) * mean), np.zeros(p)
+        norms = np.hypot(norms, np.sqrt(total) * mean)
+        mean = np.zeros(p)
     norms *= gain
     return Scaling(mean, gain, float(safe_length(norms)), norms)
 
@@ -81,13 +82,15 @@ def _moments(
 ) -> tuple[Array, Array, Array]:
     """Return each column's weight, mean, and norm about the mean, at any magnitude."""
     # Measured from an entry of its own, a constant column is exactly zero.
-    total, first = w.sum(), np.array(X[w.argmax()], dtype=np.float64)
+    total = w.sum()
+    first = np.array(X[w.argmax()], dtype=np.float64)
     if gaps is None or not gaps.any():
         mean = first + Matrix(X, first).combine(w) / total
     else:
         lacking = np.flatnonzero(np.isnan(first))
         first[lacking] = np.nan_to_num(X[(~gaps[:, lacking].T * w).argmax(axis=1), lacking])
-        total, X = Matrix(~gaps).combine(w), np.where(gaps, first, X)
+        total = Matrix(~gaps).combine(w)
+        X = np.where(gaps, first, X)
         mean = first + Matrix(X, first).combine(w) / (total + TINY)
         np.copyto(X, mean, where=gaps)
     return total, mean, _column_norms(Matrix(X, mean), weights)
@@ -95,7 +98,8 @@ def _moments(
 
 def _sparse_moments(X: Raw, w: Array) -> tuple[Array, Array, Array]:
     """Return the same from the stored entries, and the weight of the zeros."""
-    stored, total = np.repeat(w, np.diff(X.indptr)), w.sum()
+    stored = np.repeat(w, np.diff(X.indptr))
+    total = w.sum()
     if X.nnz and not LEAST < (np.abs(X.data).max() or 1) < MOST:
         raise ValueError(
             f"The entries of this sparse X lie beyond {LEAST:g} to {MOST:g} in size. "

@@ -97,7 +97,8 @@ class Scorer:
 
     def explicit(self, data: Data) -> tuple[Array, Array]:
         """Return the scores (n, A) and the residuals (n, p), which are 0 in the gaps."""
-        c, E = self.components, self.standardised(data)
+        c = self.components
+        E = self.standardised(data)
         if not (self.skip and np.isnan(E).any()):
             T = E @ c.R.T
             E -= T @ c.P
@@ -137,7 +138,8 @@ class Scorer:
 
     def t2_contributions(self, data: Data, T: Array) -> Array:
         """Return parts (n, p) that add up to the T² of rows with the scores T."""
-        c, E = self.components, self.standardised(data)
+        c = self.components
+        E = self.standardised(data)
         # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
         C = (c.n_rows - 1) * c.whitened(c.whitened(T))
         if not (self.skip and np.isnan(E).any()):

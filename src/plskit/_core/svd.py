@@ -49,7 +49,8 @@ def _orthonormalised(V: Array) -> Array:
     """Run Gram–Schmidt: a weak direction holds rounding along the strong ones."""
     W = np.empty(V.shape)
     for a in range(V.shape[-2]):
-        v, earlier = V[..., a : a + 1, :], W[..., :a, :]
+        v = V[..., a : a + 1, :]
+        earlier = W[..., :a, :]
         left = project_off(v, earlier)
         if np.any(length(left) < 0.9 * length(v)):  # a pass is exact only if it removes little
             left = project_off(unit(left), earlier)

@@ -85,14 +85,16 @@ def read(
     if isinstance(table, Data):
         return table
     value, rows, has_columns = labelled(table)
-    columns, flat = None, False
+    columns = None
+    flat = False
     if is_series(value) and as_row and rows is not None:
         value = value.to_frame().T.infer_objects()
         rows = value.index
     if is_series(value):
         values, labels = unpack(value.to_frame(), name, None)
         columns = None if value.name in (None, "") else labels
-        value, flat = values[:, 0], True
+        value = values[:, 0]
+        flat = True
     elif is_frame(value):
         value, columns = unpack(value, name, wanted if has_columns else None)
         columns = columns if has_columns else None
@@ -156,11 +158,14 @@ def _from_objects(data: Data) -> Array:
         i, j = divmod(int(first), values.shape[1])
     entry = values[i, j]
     if isinstance(entry, complex | np.complexfloating):
-        kind, remedy = "complex numbers", "Pass their real part or their magnitude."
+        kind = "complex numbers"
+        remedy = "Pass their real part or their magnitude."
     elif isinstance(entry, str | bytes):
-        kind, remedy = "text", "Drop it or convert it to numbers; for class labels, use classify."
+        kind = "text"
+        remedy = "Drop it or convert it to numbers; for class labels, use classify."
     else:
-        kind, remedy = f"{type(entry).__name__} values", "Drop them or convert them to numbers."
+        kind = f"{type(entry).__name__} values"
+        remedy = "Drop them or convert them to numbers."
     raise ValueError(f"{data.name} holds {kind}: {entry!s} at {data.place(i, j)}. {remedy}")
 
 
@@ -186,12 +191,14 @@ def check_finite(data: Data, allow_gaps: bool = False, remedy: str = SKIP_HINT) 
 
 
 def _refuse(data: Data, test: Any, kind: str, remedy: str) -> None:
-    count, first = 0, ""
+    count = 0
+    first = ""
     for piece in data.pieces():
         if is_sparse(piece.values):
             entries = piece.values.tocoo()
             found = test(entries.data)
-            rows, columns = entries.row[found], entries.col[found]
+            rows = entries.row[found]
+            columns = entries.col[found]
         else:
             rows, columns = np.divmod(np.flatnonzero(test(piece.values)), piece.values.shape[1])
         if len(rows) and not count:
@@ -233,7 +240,8 @@ def check_same_order(ours: Any, theirs: Any, name: str) -> None:
     """Refuse, where things go by position, labels that are those of X in another order."""
     if ours is None or theirs is None or (hasattr(ours, "equals") and ours.equals(theirs)):
         return
-    ours, theirs = as_names(ours), as_names(theirs)
+    ours = as_names(ours)
+    theirs = as_names(theirs)
     if ours != theirs and set(ours) == set(theirs):
         raise ValueError(
             f"{name} has the labels of X in another order. Align them with {name}.loc[...], or "

@@ -84,7 +84,8 @@ def positions(found: Names, wanted: Sequence[Label], name: str) -> list[int]:
             f"{name} lacks {len(missing)} of the columns needed: {listing(missing)}. "
             f"It has {listing(found, 3)}. Add or rename them, or pass an array to go by position."
         )
-    counts, needed = Counter(found), Counter(wanted)
+    counts = Counter(found)
+    needed = Counter(wanted)
     if repeated := [label for label in needed if counts[label] > 1 or needed[label] > 1]:
         raise ValueError(
             f"The columns of {name} cannot be matched by name, since {listing(repeated)} "
@@ -95,10 +96,12 @@ def positions(found: Names, wanted: Sequence[Label], name: str) -> list[int]:
 
 def unpack(frame: Any, name: str, wanted: Names | None) -> tuple[Any, Names]:
     """Return the values and column labels of a dataframe, with the wanted columns in order."""
-    columns, pandas = as_names(frame.columns), hasattr(frame, "iloc")
+    columns = as_names(frame.columns)
+    pandas = hasattr(frame, "iloc")
     if wanted is not None and columns != wanted:
         order = positions(columns, wanted, name)
-        frame, columns = frame.iloc[:, order] if pandas else frame[:, order], wanted
+        frame = frame.iloc[:, order] if pandas else frame[:, order]
+        columns = wanted
     dtypes = frame.dtypes.tolist() if pandas else frame.dtypes
     kinds = set(dtypes)
     if unusable := {dtype for dtype in kinds if not _is_numeric(dtype)}:

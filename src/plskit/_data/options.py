@@ -28,9 +28,12 @@ _Choice = TypeVar("_Choice")
 
 def warn(message: str) -> None:
     """Warn at the line that called the library."""
-    package, frame, level = str(Path(__file__).parents[1]), inspect.currentframe(), 1
+    package = str(Path(__file__).parents[1])
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, stacklevel=level)
 
 

@@ -34,7 +34,8 @@ def render(columns: Mapping[str, Any], most: int = 40) -> str:
     laid_out = []
     for title, values in columns.items():
         cells = [_cell(title), *("..." if i is None else _cell(values[i]) for i in shown)]
-        width, text = max(map(len, cells)), count and isinstance(values[0], str)
+        width = max(map(len, cells))
+        text = count and isinstance(values[0], str)
         laid_out.append([cell.ljust(width) if text else cell.rjust(width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*laid_out, strict=True))
 

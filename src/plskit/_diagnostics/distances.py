@@ -100,7 +100,8 @@ class Contributions(Printable):
         }
 
     def __str__(self) -> str:
-        names, columns = row_labels(self.variables, self.t2.shape[1]), {"row": self.rows}
+        names = row_labels(self.variables, self.t2.shape[1])
+        columns = {"row": self.rows}
         for title, parts in [("T²", self.t2), ("SPE", self.spe)]:
             columns[title] = parts.sum(axis=1)
             columns[f"most {title} from"] = names[parts.argmax(axis=1)]

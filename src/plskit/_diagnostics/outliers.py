@@ -74,9 +74,11 @@ def outliers(d: WithRows, level: float = 0.95) -> Outliers:
     -------
     Outliers
     """
-    fitted, level = decomposition_of(d, "outliers"), fraction(level, "level")
+    fitted = decomposition_of(d, "outliers")
+    level = fraction(level, "level")
     predictor, training = fitted.predictor, fitted.fit.training
-    stats, far = fitted.textbook, distances(fitted)
+    stats = fitted.textbook
+    far = distances(fitted)
     errors, weights = fitted.fit.errors, training.say
     # A fit that is exact to rounding has no residuals to judge.
     exact = stats.residual_sd <= 1e-10 * deviations(training.Y, weights)

@@ -62,7 +62,8 @@ class Performance(Printable):
 
 def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
     """Summarise the errors ŷ − y (n, m) over the responses present. What is undefined is NaN."""
-    spread, scatter = deviations(Y, weights), deviations(errors, weights)
+    spread = deviations(Y, weights)
+    scatter = deviations(errors, weights)
     with np.errstate(all="ignore"):
         total = weights @ ~np.isnan(Y)
         bias = weights @ np.nan_to_num(errors) / total

@@ -18,7 +18,8 @@ class Draws:
     """`count` random vectors of length n, in seeded blocks, so that none need be stored."""
 
     def __init__(self, draw: _Draw, count: int, n: int, rng: np.random.Generator) -> None:
-        self._count, self._size = count, min(count, max(1, (1 << 18) // n))
+        self._count = count
+        self._size = min(count, max(1, (1 << 18) // n))
         seed = int(rng.integers(2**63))
         self._block = lru_cache(2)(lambda b: draw(np.random.default_rng([seed, b]), self._size))
 
@@ -58,7 +59,8 @@ def permutations(
     If Y varies within units, whole units of equal size change places, and are shuffled inside.
     Rows of weight 0 take no part.
     """
-    n, used = len(units), np.flatnonzero(weights)
+    n = len(units)
+    used = np.flatnonzero(weights)
     _, first, codes, sizes = np.unique(
         units[used], return_index=True, return_inverse=True, return_counts=True
     )

@@ -53,7 +53,8 @@ class Engine:
         training, recipe = self.training, self.recipe
         if recipe.classical or training.x_gaps or training.y_gaps or not self.count:
             return None
-        X, row_gains = training.X.values, None
+        X = training.X.values
+        row_gains = None
         if recipe.steps:
             factored = recipe.steps.factored(training.examples) if recipe.center else None
             if factored is None:
@@ -63,7 +64,9 @@ class Engine:
         if space is None:
             return None
         count = min(self.count, X.shape[1])
-        return Workload(space, recipe, count, self.accuracy, self.members, row_gains)
+        return Workload(
+            space, recipe, count, accuracy=self.accuracy, members=self.members, row_gains=row_gains
+        )
 
     def fits(self, progress: Progress = None) -> Iterator[Fits]:
         """Yield batches, until each member has been accurate in one."""
@@ -113,9 +116,8 @@ class Refit(Fits):
         fit = self.fit
         for held, rows in self._with_rows(lists):
             filled = fit.scorer.fills_gaps and fit.scorer.skip and check_finite(rows, True)
-            if (
-                filled or fit.training.y_gaps
-            ):  # then the smaller models are not parts of the largest
+            # With gaps, the smaller models are not parts of the largest.
+            if filled or fit.training.y_gaps:
                 smaller = (fit.first(a).scorer for a in range(held.T.shape[1] + 1))
                 yield held, np.stack([scorer.predict(rows) for scorer in smaller], axis=-1)
             else:

@@ -74,7 +74,14 @@ class ThroughRows(Route):
             return back
 
         y = work.y_standard_under(weights)
-        products = _Products(multiply, firsts[..., 1:, :], w @ space.Y, x, y, x.raw_squares)
+        products = _Products(
+            multiply,
+            with_y=firsts[..., 1:, :],
+            y_sums=w @ space.Y,
+            x=x,
+            y=y,
+            raw_squares=x.raw_squares,
+        )
         fits, accurate = _solve(work, batch, products, Precision.LINEAR)
         return Attempt(replace(fits, T=np.array(scores)) if scores else fits, accurate)
 
@@ -105,11 +112,15 @@ class Summed(Route):
             G, firsts, of_y = (
                 np.tensordot(multipliers, by_block, 1) for by_block in work.space.block_sums(blocks)
             )
-            total, y_sums, y_squares = of_y[:, 0, 0], of_y[:, 0, 1:], of_y[:, 1, 1:]
+            total = of_y[:, 0, 0]
+            y_sums = of_y[:, 0, 1:]
+            y_squares = of_y[:, 1, 1:]
             x = work.x_standard(Sums(total, firsts[:, 0], np.linalg.diagonal(G)))
             y = work.y_standard(Sums(total, y_sums, y_squares))
             multiply = _centred(partial(matvec, G), x)
-            products = _Products(multiply, firsts[:, 1:], y_sums, x, y, x.raw_squares)
+            products = _Products(
+                multiply, with_y=firsts[:, 1:], y_sums=y_sums, x=x, y=y, raw_squares=x.raw_squares
+            )
             yield Attempt(*_solve(work, members, products, Precision.SQUARED))
 
 
@@ -145,22 +156,29 @@ class Downdated(Route):
         if work.members is None:
             x = work.x_standard(Sums(w.sum(), space.sums[0], diagonal))
             y = work.y_standard_under(None)
-            products = _Products(_centred(times_G, x), space.sums[1:], w @ Y, x, y, x.raw_squares)
+            products = _Products(
+                multiply=_centred(times_G, x),
+                with_y=space.sums[1:],
+                y_sums=w @ Y,
+                x=x,
+                y=y,
+                raw_squares=x.raw_squares,
+            )
             return Attempt(*_solve(work, batch, products, Precision.SQUARED))
 
         omitted = work.splits.omitted
         entries, real = omitted.padded(batch)
         rows = omitted.rows[entries]
         lost = w[rows] * omitted.tags[entries] * real
-        H, Y_out = space.turned(dense(space.Z.take(rows))), Y[rows]
+        H = space.turned(dense(space.Z.take(rows)))
+        Y_out = Y[rows]
         total = space.total - lost.sum(axis=1)
         if work.needs_columns:
-            all_squares, squares_out = diagonal, vecmat(lost, H * H)
+            all_squares = diagonal
+            squares_out = vecmat(lost, H * H)
         else:
-            all_squares, squares_out = (
-                diagonal.sum(keepdims=True),
-                dot(lost, row_squares(H))[:, None],
-            )
+            all_squares = diagonal.sum(keepdims=True)
+            squares_out = dot(lost, row_squares(H))[:, None]
         x = work.x_standard(
             Sums(total, space.sums[0] - vecmat(lost, H), all_squares - squares_out, all_squares)
         )
@@ -195,7 +213,8 @@ class OnAxes(Route):
 
     def cost(self, size: Size) -> Cost | None:
         n, p = size.n, size.p
-        short, long = min(n, p), max(n, p)
+        short = min(n, p)
+        long = max(n, p)
         if size.single or size.scaled or size.nonzeros or size.has_row_gains:
             return None
         if size.has_dwarfing_column or 32 * short * (long if self._sharp else short) > BUDGET:
@@ -260,7 +279,7 @@ def _cross_product_time(size: Size) -> float:
         return 0.0
     if size.nonzeros:
         return 12 * size.nonzeros**2 / size.n
-    return 0.017 * size.n * size.p * (size.p + 60)
+    return 0.014 * size.n * size.p * (size.p + 100)
 
 
 def _centred(
@@ -268,7 +287,8 @@ def _centred(
 ) -> CrossProduct:
     """Return the product with E₀ᵀE₀, given that with ZᵀZ and any rows (B, h, p) to take out."""
     # Centring takes out one more row: the mean, with the total weight.
-    rows, weights = x.mean[..., None, :], x.total[..., None]
+    rows = x.mean[..., None, :]
+    weights = x.total[..., None]
     if omitted is not None and lost is not None:
         rows = np.concatenate([omitted, rows], axis=-2)
         weights = np.concatenate([lost, weights], axis=-1)
@@ -312,7 +332,8 @@ def _solve(
 def _pls_error(
     work: Workload, factors: Factors, products: _Products, precision: Precision
 ) -> Array:
-    squares, measured = products.raw_squares, np.zeros(())
+    squares = products.raw_squares
+    measured = np.zeros(())
     if work.space.is_graded:
         measured = obliqueness(factors, every_score=work.members is None)
     else:

@@ -56,7 +56,9 @@ class OnRows(Route):
         error = EPS * np.sqrt(rounding.squares / weakest)
         error += rounding.resolution[..., 0] ** 2 / weakest
         slack = min(_MOST_SLACK, 0.1 * work.accuracy / float(error.max()))
-        fits = RowFits(batch, projection, rows, y, space, x, slack)
+        fits = RowFits(
+            members=batch, projection=projection, rows=rows, y=y, space=space, x=x, slack=slack
+        )
         if work.members is None and projection.supervised:
             error += normalise(fits.factors, projection.T)
         elif work.members is None and weakest > 0 and rounding.squares <= NEAR * x().spread:
@@ -147,7 +149,9 @@ class OnKernel(Route):
         projection, error = fit_on_kernel(kernel, weights, _request(work, y))
         error += (EPS * space.offset.max()) ** 2 * y.total / projection.weakest
         rows = Rows(space.varying, weights, row_gains=row_gains)
-        fits = KernelFits(batch, projection, rows, y, space, kernel)
+        fits = KernelFits(
+            members=batch, projection=projection, rows=rows, y=y, space=space, kernel=kernel
+        )
         return Attempt(fits, work.passes(error, dot(weights, kernel.diagonal()), y))
 
     def _alone(self, work: Workload, batch: Index, y: Standard) -> Attempt:
@@ -159,7 +163,9 @@ class OnKernel(Route):
         offset = space.offset if x.gain is None else space.offset * x.gain
         error += (EPS * offset.max()) ** 2 * y.total / projection.weakest
         rows = Rows(space.Z, space.weights, gain=x.gain)
-        fits = RowFits(batch, projection, rows, y, space, lambda: x)
+        fits = RowFits(
+            members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
+        )
         return Attempt(fits, work.passes(error, x.raw_squares.sum(), y, x))
 
 
@@ -220,7 +226,9 @@ def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFi
     # Only a refit can refuse an overwhelming column by its name.
     overwhelmed = rounding.squares > rounding.ordinary * OVERWHELMING**2 / x.mean.shape[-1] / 4
     accurate = centred_well & ~overwhelmed & in_range(rounding.squares)
-    return RowFits(batch, projection, rows, y, space, lambda: x), accurate
+    return RowFits(
+        members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
+    ), accurate
 
 
 def _table(space: Space, rows: Index) -> Array:

@@ -60,9 +60,8 @@ def _by_one_route(
     attempts = chosen.route.attempts(work, batches)
     tried = kept = 0
     for batch in watched(batches, progress):
-        with np.errstate(
-            all="ignore"
-        ):  # an overflow fails a member, and is no concern of the user's
+        # An overflow fails a member, and is no concern of the user's.
+        with np.errstate(all="ignore"):
             try:
                 fits, accurate = next(attempts)
             except np.linalg.LinAlgError:

@@ -108,7 +108,8 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     """Fit up to `count` components. `space` may bring a cross-product from a validation."""
     if recipe.steps:
         training = training.after(recipe.steps, recipe.skip)
-        recipe, space = replace(recipe, steps=NO_STEPS), None
+        recipe = replace(recipe, steps=NO_STEPS)
+        space = None
         check_suits(training, recipe)
     X, weights = training.X.values, training.weights
     if not (X.dtype == np.float64 or is_mapped(X)) and X.size <= _CONVERT:
@@ -136,7 +137,8 @@ def _by_shortcut(
         return None
     for route, fits in accurate_fits(Workload(space, recipe, count, ACCURACY)):
         c, T = fits.alone()
-        gain, constant = c.x_gain, c.x_gain == 0
+        gain = c.x_gain
+        constant = c.x_gain == 0
         if not recipe.scale and space.varies is not None and space.noisy is not None:
             # A column that is exactly constant keeps its gain, so that a change shows in SPE.
             gain = np.where(space.noisy, 0.0, 1.0)
@@ -152,9 +154,12 @@ def _centred_first(
     Y, weights = training.Y_to_fit, training.weights
     X = dense(X) if classical else X
     x_gaps, y_gaps = (np.isnan(X), np.isnan(Y)) if classical else (None, None)
-    x = learn(X, weights, recipe.center, recipe.scale, x_gaps, training.offset)
+    x = learn(
+        X, weights, center=recipe.center, scale=recipe.scale, gaps=x_gaps, offset=training.offset
+    )
     y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
-    x_unit, y_unit = safe_unit(x.norm), safe_unit(y.norm)
+    x_unit = safe_unit(x.norm)
+    y_unit = safe_unit(y.norm)
     gain = x.gain * x_unit
     total = training.row_weights.sum()
     offset = (np.abs(x.mean) + training.offset) * gain
@@ -166,7 +171,12 @@ def _centred_first(
         E *= gain
         supervised = recipe.method.supervised
         factors, T, explained, stalled = power_nipals(
-            E, F, training.row_weights, rounding, count, supervised
+            X=E,
+            Y=F,
+            weights=training.row_weights,
+            rounding=rounding,
+            count=count,
+            supervised=supervised,
         )
     else:
         is_near = np.all(np.abs(x.mean) <= x.column_norms * np.sqrt(NEAR / total))
@@ -176,7 +186,9 @@ def _centred_first(
             rows = Rows.centred(X, x.mean, gain, weights)
         request = Request(np.ascontiguousarray(F.T), recipe.method, count, center=False)
         projection = fit_on_rows(rows, rounding, request, clean=True)
-        factors, T, stalled = projection.factors(rows), projection.T, ()
+        factors = projection.factors(rows)
+        T = projection.T
+        stalled = ()
         explained = np.array(
             [
                 shares(factors.norms, factors.P, x.norm * x_unit),

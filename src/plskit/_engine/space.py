@@ -59,7 +59,9 @@ class Space:
         if responses is None or not _in_range(np.maximum(spread, EPS * size), bool(recipe.scale)):
             return None
 
-        origin, varies, noisy = np.zeros(p), None, None
+        origin = np.zeros(p)
+        varies = None
+        noisy = None
         if recipe.center and move:
             suspects = (spread <= CONSTANT_SPREAD * size) & (size > 0)
             far = size > FAR * (spread if recipe.scale else (dot(spread, spread) / p) ** 0.5)
@@ -142,7 +144,9 @@ class Space:
 
     def block_sums(self, blocks: RowLists) -> tuple[Array, Array, Array]:
         """Return for each of the blocks ZᵀZ, [1, Y]ᵀZ, and the sums and squares of [1, Y]."""
-        k, p, m = len(blocks.sizes), self.Z.shape[1], self.Y.shape[1]
+        k = len(blocks.sizes)
+        p = self.Z.shape[1]
+        m = self.Y.shape[1]
         G = np.zeros((k, p, p))
         with_y = np.zeros((k, 1 + m, p))
         of_y = np.zeros((k, 2, 1 + m))

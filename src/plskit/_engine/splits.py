@@ -59,7 +59,8 @@ class RowLists:
 
     def pieces(self, member: int, most: int) -> Iterator[tuple[slice, slice | Index]]:
         """Yield one member's entries and rows in pieces, as slices where that spares a copy."""
-        start, rows = self.starts[member], self.rows[self.entries(member)]
+        start = self.starts[member]
+        rows = self.rows[self.entries(member)]
         steps = np.diff(rows)
         evenly_spaced = len(rows) > 1 and 0 < steps.min() == steps.max()
         for part in spans(len(rows), most):
@@ -112,7 +113,9 @@ class Splits:
     @classmethod
     def of_folds(cls, n: int, folds: Iterable[tuple[Index, Index]]) -> "Splits":
         """Build from each fold's count of every row in training (n,), and its test rows."""
-        tests, omissions, shares = [], [], []
+        tests = []
+        omissions = []
+        shares = []
         for counts, test in folds:
             tests.append(np.sort(test))
             omissions.append(np.flatnonzero(counts != 1))
@@ -186,13 +189,15 @@ class Splits:
         """The folds in groups that need few blocks, so that they can share sums over these."""
         if len(self.partitions) == 1:
             return [Round(np.arange(len(self)), self.test, 1 - np.eye(len(self)))]
-        rounds, first = [], 0
+        rounds = []
+        first = 0
         labels = np.zeros(self.n, dtype=np.intp)
         for member in range(len(self)):
             finer = self._refined(labels, member)
             if member > first and finer.max() > 2 * (member - first) + 4:
                 rounds.append(self._round(np.arange(first, member), labels))
-                first, finer = member, self._refined(0 * labels, member)
+                first = member
+                finer = self._refined(0 * labels, member)
             labels = finer
         return [*rounds, self._round(np.arange(first, len(self)), labels)]
 

@@ -104,7 +104,8 @@ class TrainingSet:
         rows: Index = np.flatnonzero(weights)
         if not (self.condensed or are_counts(self.row_weights)):
             weights *= multipliers[rows].sum() / weights.sum()
-        X, Y = self.X.take(rows), self.Y[rows]
+        X = self.X.take(rows)
+        Y = self.Y[rows]
         return replace(
             self,
             X=X,

@@ -57,7 +57,8 @@ class Calibration(Validated, Coefficients):
         training, records, count = self.study.training, self.cv.records, self.n_components
         fit = figures(training.Y, self.decomposition.fit.errors, training.row_weights)
         held = figures(records.Y, records.errors(count), records.weights)
-        test, n_test = None, 0
+        test = None
+        n_test = 0
         if X_test is not None or Y_test is not None:
             measured, predicted = self.test_set(X_test, Y_test)
             test = figures(measured, predicted - measured, np.ones(len(measured)))

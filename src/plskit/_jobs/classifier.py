@@ -233,7 +233,9 @@ def classify(
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
     layout = replace(training.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
     training = with_groups(replace(training, layout=layout, target=codes), groups)
-    study = Study(training, recipe, assign(training, folds, rng, repeats, codes, groups))
+    study = Study(
+        training, recipe, assign(training, folds, rng, repeats, classes=codes, group_labels=groups)
+    )
     _check_folds(classes, codes, study)
 
     count = count_to_validate(study, max_components, n_components)
@@ -249,7 +251,14 @@ def classify(
             "outweighs its rarity. Use predict_proba, or pass weights that balance the classes.",
         )
     rule = n_components if isinstance(n_components, str) else None
-    return Classifier(study, cv, replace(d, validated=model), rule, notes, verdicts)
+    return Classifier(
+        study,
+        cv,
+        decomposition=replace(d, validated=model),
+        rule=rule,
+        notes=notes,
+        verdicts=verdicts,
+    )
 
 
 class _Verdicts(NamedTuple):
@@ -310,7 +319,8 @@ def _check_classes(
             f"labels holds {len(classes)} class: {listing(classes.tolist())}. Pass two or more."
         )
     if weights is not None:
-        codes, units = codes[weights > 0], units[weights > 0]
+        codes = codes[weights > 0]
+        units = units[weights > 0]
     home = np.zeros(len(classes), dtype=np.intp)
     home[codes] = units
     lone = np.bincount(codes, units != home[codes], len(classes)) == 0

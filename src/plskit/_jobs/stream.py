@@ -45,7 +45,8 @@ class _Part:
     """One fold: a buffer of rows [1, D − origin], whose top holds the root of all earlier rows."""
 
     def __init__(self, width: int, folds: int, condenser: Condenser) -> None:
-        self._condense, self._filled = condenser, 0
+        self._condense = condenser
+        self._filled = 0
         self._origin = np.zeros(width)
         # Condensing has a fixed cost that a longer buffer spreads, as far as memory allows.
         rows = min(max(12 * width, (1 << 19) // width), max(3 * width, _BUFFERS // (folds * width)))
@@ -54,7 +55,8 @@ class _Part:
     @classmethod
     def starting_from(cls, earlier: Condensed) -> "_Part":
         part = cls(len(earlier.origin), 1, Condenser())
-        part._origin, part._filled = earlier.origin, len(earlier.root)
+        part._origin = earlier.origin
+        part._filled = len(earlier.root)
         part._buffer[: part._filled] = earlier.root
         return part
 
@@ -70,7 +72,9 @@ class _Part:
             np.subtract(Y[:k], self._origin[p:], out=room[:, p + 1 :])
             if root is not None:
                 room *= root[:k, None]
-            X, Y, root = X[k:], Y[k:], None if root is None else root[k:]
+            X = X[k:]
+            Y = Y[k:]
+            root = None if root is None else root[k:]
             self._filled += k
             if self._filled == len(self._buffer):
                 self.condensed()
@@ -86,7 +90,8 @@ class Stream:
     """Takes chunks in turn, and deals their rows out to the folds."""
 
     def __init__(self, folds: int | None, preprocess: StepsLike) -> None:
-        self.folds, self.steps = folds, Chain.of(preprocess)
+        self.folds = folds
+        self.steps = Chain.of(preprocess)
         if learning := self.steps.split_at_learning()[1]:
             raise ValueError(
                 f"{step_name(learning.steps[0])} may learn from the rows, which one pass cannot "
@@ -94,12 +99,17 @@ class Stream:
                 "or apply the step to each chunk yourself."
             )
         self.layout: Layout | None = None
-        self.m, self.n_rows, self.counted = 0, 0, True
+        self.m = 0
+        self.n_rows = 0
+        self.counted = True
         self._parts: list[_Part] = []
         self._unweighted: _Part | None = None
         self._last: Array | None = None
-        self.dealt, self.grouped = 0, False
-        self._run_length, self._repeats, self._fold = 0, 0, 0
+        self.dealt = 0
+        self.grouped = False
+        self._run_length = 0
+        self._repeats = 0
+        self._fold = 0
 
     def parts(self) -> tuple[Condensed, ...]:
         """Return what each fold has received."""
@@ -129,14 +139,16 @@ class Stream:
             return
         responses = read_responses(Y, raw, layout.y_names if layout else None)
         layout = layout or self._begin(raw, responses)
-        found, expected = (raw.values.shape[1], responses.values.shape[1]), (layout.width, self.m)
+        found = (raw.values.shape[1], responses.values.shape[1])
+        expected = (layout.width, self.m)
         if found != expected:
             raise ValueError(
                 f"X and Y have {found[0]} and {found[1]} columns, but the first chunk had "
                 f"{expected[0]} and {expected[1]}. Give every chunk the same columns."
             )
         check_finite(responses, remedy=_NO_GAPS)
-        Y, w = responses.values, None if weights is None else raw_weights(weights, raw)
+        Y = responses.values
+        w = None if weights is None else raw_weights(weights, raw)
         labels = self._labels(Y, groups, raw)
         if w is not None and self._unweighted is None:
             self._unweighted = _Part.starting_from(reduce(add, self.parts()))
@@ -166,7 +178,8 @@ class Stream:
     def _begin(self, raw: Data, responses: Data) -> Layout:
         self.steps, first = self.steps.fit(Examples(raw.take(slice(1))))
         self.m = responses.values.shape[1]
-        p, k = first.values.shape[1], self.folds or 1
+        p = first.values.shape[1]
+        k = self.folds or 1
         check_width(p, self.m, self.folds)
         condenser = Condenser()
         self._parts = [_Part(p + self.m, k, condenser) for _ in range(k)]
@@ -179,7 +192,8 @@ class Stream:
         """Return each row's fold. Adjacent replicates stay together, across chunks too."""
         if groups is not None:
             groups, index, _ = labelled(groups)
-            codes, self.grouped = np.asarray(groups), True
+            codes = np.asarray(groups)
+            self.grouped = True
             if codes.ndim != 1 or codes.dtype.kind not in "iu":
                 raise ValueError(
                     "groups must hold one whole number for each row. Number the groups."
@@ -197,11 +211,15 @@ class Stream:
         index = np.arange(len(Y))
         place = index - np.maximum.accumulate(np.where(fresh, index, -self._run_length))
         starts = place % _RUN == 0
-        dealt, repeats = self.dealt + np.cumsum(starts), self._repeats + np.cumsum(~starts)
+        dealt = self.dealt + np.cumsum(starts)
+        repeats = self._repeats + np.cumsum(~starts)
         # Runs of class codes alternate, so plain dealing could give a fold a single class.
         # Each repeat so far shifts the deal by an amount that follows no such pattern.
         turn = (repeats[starts] * 0.6180339887498949 % 1 * self.folds).astype(np.intp)
         folds = np.r_[self._fold, (dealt[starts] - 1 + turn) % self.folds][dealt - self.dealt]
-        self._last, self._run_length, self._fold = Y[-1], place[-1] + 1, folds[-1]
-        self.dealt, self._repeats = dealt[-1], repeats[-1]
+        self._last = Y[-1]
+        self._run_length = place[-1] + 1
+        self._fold = folds[-1]
+        self.dealt = dealt[-1]
+        self._repeats = repeats[-1]
         return np.asarray(folds)

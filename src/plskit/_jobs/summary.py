@@ -197,7 +197,8 @@ class Summary(Printable):
         fitted = decompose(training, recipe, n_components).fit
         # Limits are for new rows of any weight.
         evidence = self._textbook(fitted if self.counted else self._unweighted_fit(fitted, origin))
-        c, p = fitted.components, training.shape[1]
+        c = fitted.components
+        p = training.shape[1]
         moved = replace(
             c, n_rows=c.n_rows.round(), x_mean=c.x_mean + origin[:p], y_mean=c.y_mean + origin[p:]
         )

@@ -86,7 +86,8 @@ def choose(
     """Return the number of components, and what is amiss with the curve."""
     by_rule = isinstance(n_components, str)
     chosen = cv.select(n_components) if isinstance(n_components, str) else n_components
-    best, last = cv.select("minimum"), cv.max_components
+    best = cv.select("minimum")
+    last = cv.max_components
     if best == 0 or (by_rule and chosen == 0):
         clearly = "" if best == 0 else " clearly"
         note = f"No component{clearly} beats the mean in validation: X may not predict Y."

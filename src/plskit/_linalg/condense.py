@@ -21,7 +21,8 @@ class Condensed:
     @classmethod
     def of(cls, rows: Array, weights: Array) -> "Condensed":
         """Condense weighted rows, of which there may be none."""
-        rows, weights = rows[weights > 0], weights[weights > 0]
+        rows = rows[weights > 0]
+        weights = weights[weights > 0]
         origin = rows[0].copy() if len(rows) else np.zeros(rows.shape[1])
         M = np.column_stack([np.ones(len(rows)), rows - origin]) * np.sqrt(weights)[:, None]
         return cls(origin, _triangle(M))
@@ -36,7 +37,8 @@ class Condensed:
         """Return a few rows, less `origin`, and weights, with the same total, mean and scatter."""
         if not len(self.root):
             return self.root[:, 1:], np.zeros(0)
-        ones, rest = self.root[:, 0], self.root[:, 1:]
+        ones = self.root[:, 0]
+        rest = self.root[:, 1:]
         # A reflection that makes the first column constant turns the root into ordinary rows.
         level = -np.copysign(length(ones) / np.sqrt(len(ones)), ones.sum())
         mirror = unit(ones - level)
@@ -77,7 +79,8 @@ class Condenser:
             filled = norms > 0
             axes = np.zeros((np.count_nonzero(filled), len(norms)))
             axes[:, filled] = np.linalg.svd(root[:, filled] / norms[filled]).Vh
-            self._turn, self._turn_back = ratio(axes, norms).T, axes * norms
+            self._turn = ratio(axes, norms).T
+            self._turn_back = axes * norms
             self._zero = 1.0 * (norms == 0)
         return root
 

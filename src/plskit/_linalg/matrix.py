@@ -77,8 +77,11 @@ class Matrix:
     def __init__(self, X: Raw, origin: Array | None = None, gain: Array | None = None) -> None:
         self.sparse = is_sparse(X)
         if self.sparse and origin is not None:
-            X, origin = X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(origin[None]), None
-        self.X, self.origin, self.gain = X, origin, gain
+            X = X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(origin[None])
+            origin = None
+        self.X = X
+        self.origin = origin
+        self.gain = gain
         self.shape: tuple[int, int] = X.shape
         self.direct = self.sparse or (
             origin is None

@@ -69,7 +69,8 @@ def _usual_values(X: Raw, rows: Index) -> Array:
 
 
 def _count_departures(data: Data, values: Array, used: Mask) -> Index:
-    counts, start = np.zeros(len(values), dtype=np.intp), 0
+    counts = np.zeros(len(values), dtype=np.intp)
+    start = 0
     for piece in data.pieces():
         stop = start + piece.values.shape[0]
         counts += _departures(piece.values, values)[used[start:stop]].sum(axis=0)

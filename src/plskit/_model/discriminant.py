@@ -110,7 +110,9 @@ def best_trust(
     """
     if len(codes) > 4000:
         some = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
-        scores, codes, weights = scores[some], codes[some], weights[some]
+        scores = scores[some]
+        codes = codes[some]
+        weights = weights[some]
     scores = np.ascontiguousarray(scores.T)
     typical = quantile(np.ptp(scores, axis=0), weights, 0.5)
     most = min(1.0, 100 / (typical + 1e-9))

@@ -53,7 +53,8 @@ class ClassValidation(CrossValidation):
     @cached_property
     def _wrong(self) -> Array:
         """Whether plain discriminant analysis misses each record, of shape (k, A + 1)."""
-        scores, priors = self.log_likelihoods, np.log(self.priors)
+        scores = self.log_likelihoods
+        priors = np.log(self.priors)
         best = scores[..., 0] + priors[0]
         winner = np.zeros(best.shape, dtype=np.int32)
         for k in range(1, len(priors)):

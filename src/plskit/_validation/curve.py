@@ -22,13 +22,12 @@ from plskit._validation.selection import RULES, Rule
 
 def deviations(Y: Array, weights: Array) -> Array:
     """Return the weighted root mean square of each column about its mean, gaps aside."""
-    Z, total = Y.T.copy(), weights.sum()
+    Z = Y.T.copy()
+    total = weights.sum()
     gaps = np.isnan(Z)
     if gaps.any():
-        first, total = (
-            Z[np.arange(len(Z)), (~gaps * weights).argmax(axis=1)],
-            ~gaps @ weights + TINY,
-        )
+        first = Z[np.arange(len(Z)), (~gaps * weights).argmax(axis=1)]
+        total = ~gaps @ weights + TINY
     else:
         first = Y[weights.argmax()]
     Z -= first[:, None]  # a constant becomes exactly zero

@@ -119,8 +119,10 @@ def assign(
 def _dealt(
     training: TrainingSet, folds: int, repeats: int, classes: Index | None, rng: np.random.Generator
 ) -> Folds:
-    count, may_shrink = whole(folds, "folds", 2), isinstance(folds, _Default)
-    groups, replicates = training.groups, None
+    count = whole(folds, "folds", 2)
+    may_shrink = isinstance(folds, _Default)
+    groups = training.groups
+    replicates = None
     if groups is None and classes is None:
         replicates = tied_replicates(training, count, may_shrink)
     units = replicates if groups is None else groups
@@ -230,7 +232,8 @@ def _read_rows(given: Any, n: int, number: int) -> Index:
 
 
 def _check(folds: Folds, training: TrainingSet) -> None:
-    splits, used = folds.splits, training.row_weights > 0
+    splits = folds.splits
+    used = training.row_weights > 0
     if splits.training_sums(used).min() < 1:
         raise ValueError(
             "folds puts every row that has any weight in a single fold, which leaves nothing to "

@@ -81,8 +81,10 @@ def hold_out(
     engine: Engine, splits: Splits, progress: Progress, with_distances: bool, watch: Watcher | None
 ) -> Records:
     """Fit every fold, and record what it makes of its test rows."""
-    training, size = engine.training, engine.count + 1
-    count, m = len(splits.record_rows), training.Y.shape[1]
+    training = engine.training
+    size = engine.count + 1
+    count = len(splits.record_rows)
+    m = training.Y.shape[1]
     check_result_size(
         count * m * size,
         f"The predictions of {m:,} responses for {count:,} held-out rows",
@@ -108,7 +110,13 @@ def hold_out(
 
     distances = _in_order(measured) if measured else None
     return Records(
-        splits, training.Y, training.row_weights, predictions, fitted, engine.routes, distances
+        splits,
+        all_Y=training.Y,
+        row_weights=training.row_weights,
+        predictions=predictions,
+        fitted=fitted,
+        routes=engine.routes,
+        distances=distances,
     )
 
 

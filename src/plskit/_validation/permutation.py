@@ -95,7 +95,8 @@ def permutation_test(
     PermutationTest
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
-    training, random = with_groups(training, groups), generator(rng)
+    training = with_groups(training, groups)
+    random = generator(rng)
     study = Study(training, recipe, assign(training, folds, random, group_labels=groups))
     count = study.counts_to_try(whole(n_components, "n_components", 0))
     resamples = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)

@@ -12,7 +12,8 @@ _REPLICATES = 5  # so few equal responses are replicates, not a class, however s
 def tied_replicates(training: TrainingSet, count: int, may_shrink: bool = True) -> Index | None:
     """Return a code per row that joins replicates with equal responses, or None."""
     Y = training.Y
-    n, first = len(Y), np.sort(Y[:, 0])
+    n = len(Y)
+    first = np.sort(Y[:, 0])
     if not np.any(first[1:] == first[:-1]):
         return None
     order = np.lexsort(Y.T) if Y.shape[1] > 1 else np.argsort(Y[:, 0])
@@ -41,5 +42,6 @@ def _ties_are_alike(training: TrainingSet, order: Index, differs: Mask) -> bool:
 
     if differs.all() or not differs.any():
         return False
-    tied, untied = np.flatnonzero(~differs), np.flatnonzero(differs)
+    tied = np.flatnonzero(~differs)
+    untied = np.flatnonzero(differs)
     return typical_distance(tied) < typical_distance(untied) / 2

@@ -108,7 +108,8 @@ class Jackknife(Resampled):
         """Approximate two-sided p-values for coef = 0, from t with k − 1 degrees of freedom."""
         from scipy.special import stdtr
 
-        size, error = np.abs(self.coef), self.standard_error
+        size = np.abs(self.coef)
+        error = self.standard_error
         t = np.where((error == 0) & (size > 0), np.inf, ratio(size, error))
         return np.asarray(2 * stdtr(len(self.replicates) - 1, -t))
 
@@ -182,7 +183,14 @@ def jackknife_of(
     training: TrainingSet, recipe: Recipe, count: int, splits: Splits, progress: Progress = None
 ) -> Jackknife:
     """Run the jackknife on splits that are one partition."""
-    result = _replicate(Jackknife, training, recipe, count, splits, progress)
+    result = _replicate(
+        kind=Jackknife,
+        training=training,
+        recipe=recipe,
+        count=count,
+        members=splits,
+        progress=progress,
+    )
     # A fold of weight 0 leaves nothing out.
     weighty = np.bincount(splits.partitions[0], training.weights) > 0
     return result if weighty.all() else replace(result, replicates=result.replicates[weighty])
@@ -223,7 +231,14 @@ def bootstrap(
     units = tied_replicates(training, DEFAULT_FOLDS) if groups is None else training.groups
     units = np.arange(len(training.Y)) if units is None else units
     draws = resamples(units, training.row_weights, count, generator(rng))
-    return _replicate(Bootstrap, training, recipe, n_components, draws, progress)
+    return _replicate(
+        kind=Bootstrap,
+        training=training,
+        recipe=recipe,
+        count=n_components,
+        members=draws,
+        progress=progress,
+    )
 
 
 def _replicate(
@@ -254,5 +269,6 @@ def _replicate(
     if chain and chain.affine:
         side_by_side = chain.pull_back(replicates.swapaxes(0, 1).reshape(len(coef), -1))
         replicates = side_by_side.reshape(layout.width, len(members), -1).swapaxes(0, 1)
-        coef, names = chain.pull_back(coef), layout.x_names
+        coef = chain.pull_back(coef)
+        names = layout.x_names
     return kind(read_only(layout.shaped(coef)), layout.shaped(replicates), names, layout.y_names)

@@ -43,7 +43,8 @@ def q2_together(study: Study, count: int, draws: Draws, progress: Progress = Non
     """Return the mean Q² of the responses for each shuffle, or None if it would not be accurate."""
     training, recipe, folds = study
     splits, weights = folds.splits, training.row_weights
-    X, offset = dense(training.X.values), 0.0
+    X = dense(training.X.values)
+    offset = 0.0
     if _is_wide(study):  # the same inner products in n columns
         mean = X.mean(axis=0) * recipe.center
         X = np.transpose(np.linalg.qr((X - mean).T, mode="r"))

@@ -54,11 +54,11 @@ def tecator() -> Dataset:
     folder = files(__name__)
     with (folder / "tecator.npz").open("rb") as stream, np.load(stream) as arrays:
         return Dataset(
-            arrays["X"],
-            arrays["Y"],
-            tuple(arrays["x_names"].tolist()),
-            tuple(arrays["y_names"].tolist()),
-            arrays["train"],
-            np.linspace(850.0, 1050.0, 100),
-            (folder / "TECATOR_NOTE.txt").read_text(encoding="utf-8"),
+            X=arrays["X"],
+            Y=arrays["Y"],
+            x_names=tuple(arrays["x_names"].tolist()),
+            y_names=tuple(arrays["y_names"].tolist()),
+            train=arrays["train"],
+            wavelengths=np.linspace(850.0, 1050.0, 100),
+            note=(folder / "TECATOR_NOTE.txt").read_text(encoding="utf-8"),
         )

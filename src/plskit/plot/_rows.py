@@ -52,25 +52,30 @@ def scores(
     ax : matplotlib Axes, optional
     """
     d = decomposition_of(result, "plot.scores")
-    numbers, n = chosen(components, d.n_components, 2), float(d.fit.components.n_rows)
+    numbers = chosen(components, d.n_components, 2)
+    n = float(d.fit.components.n_rows)
     if len(numbers) > 2:
         raise ValueError(f"components={components!r} holds more than the two that fit on a plane.")
-    classes, codes = np.array([None]), np.zeros(len(d.T), dtype=np.intp)
+    classes = np.array([None])
+    codes = np.zeros(len(d.T), dtype=np.intp)
     if labels is not None:
         classes, codes = encode(labels, "labels", d.fit.training.X)
     elif isinstance(result, Classifier):
         classes, codes = result.classes, result.cv.row_codes
-    ax, columns = canvas(ax), np.array(numbers, dtype=np.intp) - 1
+    ax = canvas(ax)
+    columns = np.array(numbers, dtype=np.intp) - 1
     if not numbers:
         return nothing(ax, "Scores")
 
     radii = d.fit.components.score_norms[columns] * np.sqrt(
         t2_beta(n, len(numbers), level) / (n - 1)
     )
-    points, names = d.T[:, columns], [component_name(d, a) for a in numbers]
+    points = d.T[:, columns]
+    names = [component_name(d, a) for a in numbers]
     limit = f"{100 * level:g}% T² limit"
     if len(numbers) == 1:
-        points, names = np.column_stack([np.arange(len(points)), points]), ["row", *names]
+        points = np.column_stack([np.arange(len(points)), points])
+        names = ["row", *names]
         ax.axhline(radii[0], label=limit, **GUIDE)
         ax.axhline(-radii[0], **GUIDE)
     else:
@@ -109,7 +114,8 @@ def predicted(
         )
     model, measured = calibration.model, calibration.cv.records.Y
     j, name = pick_response(response, model.y_names, measured.shape[1])
-    reach, measured = model.bounds(level).half_width[j], measured[:, j]
+    reach = model.bounds(level).half_width[j]
+    measured = measured[:, j]
     tested = None if X is None and Y is None else calibration.test_set(X, Y)[0][:, j]
     ax = canvas(ax)
     held_out = at_count(calibration.cv.records.predictions, model.n_components)[:, j]

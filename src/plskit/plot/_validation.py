@@ -29,11 +29,15 @@ def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -
             f"A {type(result).__name__} has no validation. Pass the result of calibrate."
         )
     choice = result.n_components if isinstance(result, Validated) else cv.select()
-    ax, curves, label = canvas(ax), cv.rmse.reshape(len(cv.rmse), -1), "RMSECV"
+    ax = canvas(ax)
+    curves = cv.rmse.reshape(len(cv.rmse), -1)
+    label = "RMSECV"
     if isinstance(cv, ClassValidation):
-        curves, label = cv.balanced_error[:, None], "balanced error"
+        curves = cv.balanced_error[:, None]
+        label = "balanced error"
     elif curves.shape[1] > 1:  # responses in different units share no axis
-        curves, label = np.sqrt(1 - cv.q2), "RMSECV / standard deviation"
+        curves = np.sqrt(1 - cv.q2)
+        label = "RMSECV / standard deviation"
     for curve, name in zip(curves.T, titles(cv.y_names, curves.shape[1], "y"), strict=False):
         ax.plot(
             curve, marker="o", markersize=3.5, label=entry(name) if curves.shape[1] > 1 else None
@@ -56,7 +60,9 @@ def confusion(classifier: Classifier, *, ax: Axes | None = None) -> Axes:
         raise TypeError(
             f"A {type(classifier).__name__} has no classes. Pass the result of classify."
         )
-    ax, counts, names = canvas(ax), classifier.confusion, list(map(str, classifier.classes))
+    ax = canvas(ax)
+    counts = classifier.confusion
+    names = list(map(str, classifier.classes))
     shares = counts / counts.sum(axis=1, keepdims=True)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (i, j), count in np.ndenumerate(counts):

@@ -56,14 +56,10 @@ class _Axis:
             )
         numbers = given if given is not None else names and numeric_axis(names)
         spectral = isinstance(numbers, np.ndarray) and not np.array_equal(numbers, np.arange(count))
-        self.ax, self.x = (
-            ax,
-            np.asarray(numbers if spectral else np.arange(count), dtype=np.float64),
-        )
-        self.label, self.bars = (
-            "wavelength" if spectral else "variable",
-            count <= 30 and not spectral,
-        )
+        self.ax = ax
+        self.x = np.asarray(numbers if spectral else np.arange(count), dtype=np.float64)
+        self.label = "wavelength" if spectral else "variable"
+        self.bars = count <= 30 and not spectral
         if self.bars:
             labels = row_labels(names, count).astype(str)
             ax.set_xticks(self.x, labels, rotation=90 if names else 0, **PLAIN)
@@ -99,7 +95,8 @@ def _factor(
     ax: Axes | None,
 ) -> Axes:
     model = factors_of(result, f"plot.{name}s")
-    numbers, ax = chosen(components, model.n_components, 3), canvas(ax)
+    numbers = chosen(components, model.n_components, 3)
+    ax = canvas(ax)
     if not numbers:
         return nothing(ax, f"{name.title()}s")
     M = model.P if name == "loading" else model.W
@@ -164,14 +161,14 @@ def coefficients(
     ):
         result = result.jackknife()
     if isinstance(result, Resampled):
-        curves, names, y_names = (
-            [result.coef, *result.interval(level)],
-            result.x_names,
-            result.y_names,
-        )
+        curves = [result.coef, *result.interval(level)]
+        names = result.x_names
+        y_names = result.y_names
     else:
         assert model is not None
-        curves, names, y_names = [model.processed_coef], model.variable_names, model.y_names
+        curves = [model.processed_coef]
+        names = model.variable_names
+        y_names = model.y_names
     stacked = np.stack(curves).reshape(len(curves), len(curves[0]), -1)
     j, name = pick_response(response, y_names, stacked.shape[2])
     wavelengths = wavelengths if model is None else _kept(wavelengths, model, stacked.shape[1])
@@ -204,12 +201,15 @@ def importance(
     """
     model = factors_of(result, "plot.importance")
     if choice(kind, "kind", ("vip", "selectivity_ratio")) == "vip":
-        values, label = vip(result, per_response=response is not None), "VIP"
+        values = vip(result, per_response=response is not None)
+        label = "VIP"
     else:
-        values, label = selectivity_ratio(decomposition_of(result, kind)), "selectivity ratio"
+        values = selectivity_ratio(decomposition_of(result, kind))
+        label = "selectivity ratio"
     if values.ndim == 2:
         j, name = pick_response(response or 0, model.y_names, values.shape[1])
-        values, label = values[:, j], f"{label} for {name}"
+        values = values[:, j]
+        label = f"{label} for {name}"
     axis = _Axis(
         canvas(ax), model.variable_names, len(values), _kept(wavelengths, model, len(values))
     )
@@ -230,14 +230,16 @@ def s_plot(result: WithRows, *, ax: Axes | None = None) -> Axes:
     result : Decomposition, Calibration or Classifier
     ax : matplotlib Axes, optional
     """
-    d, ax = decomposition_of(result, "plot.s_plot"), canvas(ax)
+    d = decomposition_of(result, "plot.s_plot")
+    ax = canvas(ax)
     if not d.n_components:
         return nothing(ax, "S-plot")
     (covariance,), (correlation,) = covariation(d, d.T[:, :1])
     ax.scatter(covariance, correlation, **dots(len(covariance)))
     names = row_labels(d.variable_names, len(covariance))
     for j, side in [(covariance.argmax(), "right"), (covariance.argmin(), "left")]:
-        where, nudge = (covariance[j], correlation[j]), (0, 6 if side == "right" else -12)
+        where = (covariance[j], correlation[j])
+        nudge = (0, 6 if side == "right" else -12)
         ax.annotate(
             str(names[j])[:30],
             where,

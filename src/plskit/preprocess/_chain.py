@@ -81,7 +81,8 @@ class Chain:
 
     def factored(self, examples: Examples) -> Factored | None:
         """Return what folds can share of a chain whose first step learns, if they can."""
-        first, later = self.steps[0], Chain(self.steps[1:])
+        first = self.steps[0]
+        later = Chain(self.steps[1:])
         # A factor per row passes through what is linear, and through nothing else.
         if any(step.learns for step in later.steps) or not later.affine:
             return None

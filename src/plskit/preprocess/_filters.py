@@ -86,7 +86,8 @@ def _filter_tiles(
 
     @cache  # all tiles away from the ends are alike
     def tile(count: int, before: int, after: int) -> Array:
-        channels, width = before + np.arange(count), before + count + after
+        channels = before + np.arange(count)
+        width = before + count + after
         starts = np.clip(channels - half, 0, width - window)
         M = np.zeros((width, count))
         M[starts[:, None] + np.arange(window), np.arange(count)[:, None]] = at_position[

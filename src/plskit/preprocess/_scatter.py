@@ -116,7 +116,8 @@ class MSC(SpectralStep, saved_as="MSC"):
         shape = self.reference_ - level
         if shape @ shape <= p * (p * EPS * level) ** 2:
             raise ValueError("MSC's reference spectrum is flat. Pass another, or leave MSC out.")
-        mean, along = X @ np.full(p, 1 / p), X @ shape
+        mean = X @ np.full(p, 1 / p)
+        along = X @ shape
         along -= mean * shape.sum()
         flat = _has_no_slope(along, shape @ shape, X)
         self.refuse_rows(flat, source, "flat, or has nothing of the reference's shape")

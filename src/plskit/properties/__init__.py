@@ -92,16 +92,41 @@ def _excuse(identity: Identity, x: Products) -> str | None:
 def _result(name: str, x: Products) -> Result:
     identity = IDENTITIES[name]
     if reason := _excuse(identity, x):
-        return Result(name, identity.statement, False, np.nan, np.nan, None, reason)
+        return Result(
+            name,
+            statement=identity.statement,
+            applies=False,
+            error=np.nan,
+            tolerance=np.nan,
+            worst=None,
+            reason=reason,
+        )
     if not len(x.W):
-        return Result(name, identity.statement, True, 0.0, 2 * ACCURACY, None, _TOLERANCE)
+        return Result(
+            name,
+            statement=identity.statement,
+            applies=True,
+            error=0.0,
+            tolerance=2 * ACCURACY,
+            worst=None,
+            reason=_TOLERANCE,
+        )
     errors = identity.measure(x)
     errors = np.diag(errors) if errors.ndim == 1 else errors
     allowed = np.maximum.outer(x.tolerance, x.tolerance)
     i, j = np.unravel_index(np.argmax(errors / allowed), errors.shape)
     worst = (int(x.order[i]) + 1, int(x.order[j]) + 1)
-    error, tolerance = float(errors[i, j]), float(allowed[i, j])
-    return Result(name, identity.statement, True, error, tolerance, worst, _TOLERANCE)
+    error = float(errors[i, j])
+    tolerance = float(allowed[i, j])
+    return Result(
+        name,
+        statement=identity.statement,
+        applies=True,
+        error=error,
+        tolerance=tolerance,
+        worst=worst,
+        reason=_TOLERANCE,
+    )
 
 
 def unit_projection(d: Decomposition) -> Result:

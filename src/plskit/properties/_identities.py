@@ -138,7 +138,8 @@ def response_regression(x: Products) -> Array:
 
 @_identity("wᵢ is a leading eigenvector of Eᵢ₋₁ᵀYYᵀEᵢ₋₁", ("pls",), needs_y=True)
 def weight_direction(x: Products) -> Array:
-    errors, S = np.full(len(x.W), np.nan), x.EtF.copy()
+    errors = np.full(len(x.W), np.nan)
+    S = x.EtF.copy()
     for i, (w, p, t) in enumerate(zip(x.W, x.P, x.T, strict=True)):
         if not np.isfinite(S).all():
             break

@@ -21,9 +21,11 @@ class Products:
         training, c = d.fit.training, d.fit.components
         self.method = d.method
         self.order = d.predictor.method.deflation_order(d.n_components)
-        self.x_gaps, self.y_gaps = training.x_gaps, training.y_gaps
+        self.x_gaps = training.x_gaps
+        self.y_gaps = training.y_gaps
         self.has_y = training.Y.shape[1] > 0
-        self._d, self._weights = d, training.weights
+        self._d = d
+        self._weights = training.weights
         self.root = np.sqrt(training.row_weights)
         self.W, self.P, self.R = (M[self.order] for M in (c.W, c.P, c.R))
         F = np.nan_to_num(d.y_residual(0).T) * self.root
@@ -33,7 +35,8 @@ class Products:
         self.T = ratio(d.T.T[self.order] * self.root, x_norm)
         self.Q = c.Q[self.order] * ratio(x_norm, y_norm)
         self.norms = length(self.T)
-        self.p_norms, self.w_norms = length(self.P), length(self.W)
+        self.p_norms = length(self.P)
+        self.w_norms = length(self.W)
         # A score is the small remainder of a large product, and loses digits in that ratio.
         condition = np.nan_to_num(length(self.R) / self.norms, nan=0, posinf=0)
         growth = 8 * (8 + np.sqrt(self._rows.Z.shape).sum())  # of rounding in long sums

@@ -113,11 +113,15 @@ class PLSRegression(
         self.y_scores_ = ratio(U, overlaps.diagonal())
         # Through QᵀQ, as in scikit-learn: that drops a direction in which y holds only rounding.
         self.y_rotations_ = Q @ np.linalg.pinv(overlaps, len(overlaps) * EPS)
-        self.coef_, self.intercept_ = c.coef.copy(), c.y_mean.copy()
-        self._x_mean, self._y_mean = c.x_mean, c.y_mean
+        self.coef_ = c.coef.copy()
+        self.intercept_ = c.y_mean.copy()
+        self._x_mean = c.x_mean
+        self._y_mean = c.y_mean
         self._x_std, self._y_std = (1 / np.where(g == 0, 1, g) for g in (c.x_gain, c.y_gain))
-        self._x_scores, self._y_scores = self.x_scores_, self.y_scores_
-        self.n_iter_, self._n_features_out = [1] * d.n_components, self.n_components
+        self._x_scores = self.x_scores_
+        self._y_scores = self.y_scores_
+        self.n_iter_ = [1] * d.n_components
+        self._n_features_out = self.n_components
         return self
 
     def predict(self, X: TableLike, copy: bool = True) -> Array:

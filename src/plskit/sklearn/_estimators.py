@@ -79,8 +79,10 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             return getattr(self.model_, name)(X)
 
     def _keep(self, model: Model) -> Self:
-        self.model_, self.n_components_ = model, model.n_components
-        self.coef_, self.intercept_ = model.coef.T.copy(), model.intercept.copy()
+        self.model_ = model
+        self.n_components_ = model.n_components
+        self.coef_ = model.coef.T.copy()
+        self.intercept_ = model.intercept.copy()
         self._n_features_out = model.n_components
         return self
 

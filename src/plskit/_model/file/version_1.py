@@ -38,7 +38,8 @@ _LABEL_KEYS = (("x_names", "variable_names"), ("y_names",), ("classes",))
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     """Return the `model` of a version 1 file as the current format has it."""
-    limits, classifier = model["limits"], model["classifier"]
+    limits = model["limits"]
+    classifier = model["classifier"]
     return {
         "method": model["method"],
         "n_rows": model["n_rows"],
@@ -85,7 +86,8 @@ def _compact(value: Any) -> str:
 def _signs_of_zeros(loadings: list[list[float]]) -> Iterator[list[list[float]]]:
     """Yield an OPLS model's Q, and what it may have been before JavaScript wrote −0 as 0."""
     yield loadings
-    predictive, orthogonal = loadings[:1], loadings[1:]
+    predictive = loadings[:1]
+    orthogonal = loadings[1:]
     if len(orthogonal) <= _MOST_ORTHOGONAL and all(row == [0] for row in orthogonal):
         for zeros in product([[0.0], [-0.0]], repeat=len(orthogonal)):
             yield [*predictive, *zeros]
