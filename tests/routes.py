@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from plskit._engine.recipe import method_named
 from plskit._engine.training import prepare
+from plskit._folds.assign import assign
 from plskit._validation.cross_validation import Study
-from plskit._validation.folds import assign
 
 ROUTES = [
     "kernel",

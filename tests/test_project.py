@@ -26,6 +26,7 @@ LAYERS = [
     {"_core", "limits", "split"},
     {"preprocess"},
     {"_engine"},
+    {"_folds"},
     {"_model"},
     {"properties", "_validation"},
     {"_diagnostics"},

@@ -12,6 +12,7 @@ from plskit._data.render import plural, render
 from plskit._diagnostics.performance import Performance, figures
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
+from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._jobs.validated import Validated, choose, count_to_validate
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
@@ -20,7 +21,6 @@ from plskit._validation.cross_validation import (
     Study,
 )
 from plskit._validation.evidence import out_of_fold
-from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._validation.selection import Rule
 
 

@@ -25,6 +25,7 @@ from plskit._engine.draws import MOST_RESAMPLES, permutations
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.single import Fit, fit
 from plskit._engine.training import prepare
+from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._jobs.validated import Validated, choose, count_to_validate
 from plskit._linalg.algebra import Array, Index, ratio
 from plskit._model.class_model import ClassModel
@@ -33,7 +34,6 @@ from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit._validation.classes import ClassValidation, validate_classes
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.evidence import out_of_fold
-from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._validation.permutation import PermutationTest
 from plskit._validation.selection import Rule
 

@@ -17,6 +17,7 @@ from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
+from plskit._folds.assign import Folds
 from plskit._jobs.stream import Chunk, Stream
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
@@ -27,7 +28,6 @@ from plskit._model.model import Model
 from plskit._model.predictor import Predictor
 from plskit._validation.cross_validation import Study
 from plskit._validation.curve import ValidationCurve
-from plskit._validation.folds import Folds
 from plskit.preprocess._chain import Chain, StepsLike
 
 

@@ -9,8 +9,8 @@ from plskit._engine.engine import Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
+from plskit._folds.assign import DEFAULT_FOLDS, Folds, FoldsLike, assign, with_groups
 from plskit._validation.curve import CrossValidation
-from plskit._validation.folds import DEFAULT_FOLDS, Folds, FoldsLike, assign, with_groups
 from plskit._validation.held_out import Watcher, hold_out
 
 DEFAULT_COMPONENTS = 20

@@ -12,10 +12,10 @@ from plskit._data.frames import Names
 from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, per_response, render
 from plskit._engine.training import Layout
+from plskit._folds.assign import Folds
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._validation import selection
-from plskit._validation.folds import Folds
 from plskit._validation.held_out import Records, padded
 from plskit._validation.selection import RULES, Rule
 

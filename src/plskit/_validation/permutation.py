@@ -20,10 +20,10 @@ from plskit._data.render import Printable
 from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare
+from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._linalg.algebra import Array
 from plskit._validation.cross_validation import Study
 from plskit._validation.curve import deviations
-from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike, assign, with_groups
 from plskit._validation.shuffles import q2_together, sharing_pays
 
 

@@ -24,17 +24,17 @@ from plskit._engine.engine import ACCURACY, Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.splits import Members, Splits
 from plskit._engine.training import TrainingSet, prepare
-from plskit._linalg.algebra import Array, ratio, read_only, safe_length
-from plskit._linalg.matrix import spans
-from plskit._model.decomposition import decompose
-from plskit._model.evidence import student
-from plskit._validation.folds import (
+from plskit._folds.assign import (
     DEFAULT_FOLDS,
     FoldsLike,
     assign,
     with_groups,
 )
-from plskit._validation.replicates import tied_replicates
+from plskit._folds.replicates import tied_replicates
+from plskit._linalg.algebra import Array, ratio, read_only, safe_length
+from plskit._linalg.matrix import spans
+from plskit._model.decomposition import decompose
+from plskit._model.evidence import student
 from plskit.preprocess._chain import step_name
 
 

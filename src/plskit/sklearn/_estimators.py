@@ -29,13 +29,13 @@ from plskit._data.arrays import Data, TableLike
 from plskit._data.options import LabelsLike, Seed
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare
+from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike
 from plskit._jobs.calibration import calibrate
 from plskit._jobs.classifier import classify
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
 from plskit._model.model import Model
-from plskit._validation.folds import DEFAULT_FOLDS, FoldsLike
 from plskit._validation.selection import Rule
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 

@@ -11,8 +11,8 @@ from plskit._data.options import LabelsLike, Seed, choice, encode, generator, wh
 from plskit._data.render import plural
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
+from plskit._folds.replicates import tied_replicates
 from plskit._linalg.algebra import Index, Mask
-from plskit._validation.replicates import tied_replicates
 
 
 class Splitter(Protocol):
