@@ -11,7 +11,7 @@ from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, re
 from plskit._data.frames import labelled
 from plskit._data.options import are_counts, raw_weights
 from plskit._engine.training import Layout, read_responses
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.condense import Condensed, Condenser
 from plskit._linalg.matrix import dense, is_sparse, spans
 from plskit.preprocess._chain import (
@@ -26,7 +26,9 @@ Chunk: TypeAlias = Sequence[TableLike | None]
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries
-_RUN = 10  # more equal responses in a row than this are a class, not replicates
+# So many equal responses in a row are kept together. A longer run of a class must be spread.
+_RUN_OF_REPLICATES = 200
+_RUN_OF_A_GRADE = 10
 _NO_GAPS = "A summary cannot hold gaps: drop or fill those rows."
 
 
@@ -105,6 +107,7 @@ class Stream:
         self._parts: list[_Part] = []
         self._unweighted: _Part | None = None
         self._last: Array | None = None
+        self._graded = True
         self.dealt = 0
         self.grouped = False
         self._run_length = 0
@@ -210,7 +213,9 @@ class Stream:
         ]
         index = np.arange(len(Y))
         place = index - np.maximum.accumulate(np.where(fresh, index, -self._run_length))
-        starts = place % _RUN == 0
+        graded = np.logical_and.accumulate(_are_grades(Y)) if self._graded else np.zeros(1, bool)
+        self._graded = bool(graded[-1])
+        starts = place % np.where(graded, _RUN_OF_A_GRADE, _RUN_OF_REPLICATES) == 0
         dealt = self.dealt + np.cumsum(starts)
         repeats = self._repeats + np.cumsum(~starts)
         # Runs of class codes alternate, so plain dealing could give a fold a single class.
@@ -223,3 +228,12 @@ class Stream:
         self.dealt = dealt[-1]
         self._repeats = repeats[-1]
         return np.asarray(folds)
+
+
+def _are_grades(Y: Array) -> Mask:
+    """Tell which rows could be class codes or grades: a few round steps from zero."""
+    fits = np.zeros(Y.shape, dtype=bool)
+    for step, most in (0.1, 10), (0.25, 8), (0.5, 20), (1, 30), (5, 20), (100, 10):
+        steps = np.abs(Y) / step
+        fits |= (steps <= most) & (np.abs(steps - np.round(steps)) < 1e-6)
+    return np.asarray(fits.all(axis=1))
