@@ -7,6 +7,20 @@ import numpy as np
 import plskit
 
 
+def replicated(rng, samples, scans, p=200, noise=0.1):
+    """Return noise in which each sample is scanned several times, and each row's sample."""
+    sample = rng.permutation(np.arange(samples).repeat(scans))
+    return rng.normal(size=(samples, p))[sample] + noise * rng.normal(size=(len(sample), p)), sample
+
+
+def drifting(rng, n, p, memory=0.95):
+    """Return p unrelated series of unit variance, which keep `memory` of their last values."""
+    series = rng.normal(size=(n, p))
+    for i in range(1, n):
+        series[i] = memory * series[i - 1] + np.sqrt(1 - memory**2) * series[i]
+    return series
+
+
 def data_sets(folder=None):
     """Return X, y and options by name. All but Tecator come from the reference folder."""
     meat = plskit.datasets.tecator()

@@ -21,7 +21,11 @@ def test_jackknife_variances_equal_r(r_case, method):
     expected = r[f"{method}_raw_jack_var"]
     for a in (1, 4, len(expected)):
         assert (
-            error(plskit.jackknife(X, Y, a, method=method).standard_error ** 2, expected[a - 1])
+            error(
+                plskit.jackknife(X, Y, a, method=method, groups=np.arange(len(X))).standard_error
+                ** 2,
+                expected[a - 1],
+            )
             < 1e-7
         )
 
@@ -35,7 +39,7 @@ def test_jackknife_pvalues_are_those_of_t():
     assert "Jackknife of 6 fits" in str(result)
 
 
-@pytest.mark.parametrize("shape", [(40, 9), (20, 90)])
+@pytest.mark.parametrize("shape", [(40, 9), (120, 30)])
 @pytest.mark.parametrize("method", ["pls", "pcr"])
 @pytest.mark.parametrize(
     "options", [{}, {"scale": True}, {"preprocess": [Columns(slice(1, None)), SavitzkyGolay(3, 1)]}]
@@ -56,6 +60,33 @@ def test_bootstrap_equals_fits_to_the_drawn_rows(shape, method, options):
     assert error(result.replicates, expected) < 1e-8
     assert error(result.standard_error, np.std(expected, axis=0, ddof=1)) < 1e-8
     assert error(result.interval(0.8), np.quantile(expected, [0.1, 0.9], axis=0)) < 1e-8
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_wide_bootstrap_stretches_fits_that_leave_rows_out(method, scale):
+    X, Y = spectra(50, 90, 2)
+    result = plskit.bootstrap(X, Y, 3, n_resamples=20, method=method, scale=scale, rng=5)
+    kept = draws.omissions(np.arange(50), np.ones(50), 3, False, 20, np.random.default_rng(5))
+    fits = [
+        getattr(plskit, method)(X[k > 0], Y[k > 0], 3, scale=scale).coef
+        for k in kept.take(np.arange(20))
+    ]
+    expected = (fits - np.mean(fits, axis=0)) * np.sqrt(47 / 3)
+    assert error(result.replicates - result.coef, expected) < 1e-8
+
+
+@pytest.mark.parametrize(("n", "p", "A"), [(30, 200, 3), (100, 500, 2), (60, 40, 3), (12, 4, 2)])
+def test_resampled_coefficients_of_noise_hold_their_level(n, p, A):
+    alarms = []
+    for rng in map(np.random.default_rng, range(2000 // p + 5)):
+        result = plskit.bootstrap(rng.normal(size=(n, p)), rng.normal(size=n), A, n_resamples=199)
+        lower, upper = result.interval()
+        twice = np.abs(result.coef) > 2 * result.standard_error
+        alarms.append([np.mean((lower > 0) | (upper < 0)), twice.mean()])
+    assert np.all(np.mean(alarms, axis=0) < 0.075)
+    assert np.all(np.mean(alarms, axis=0) > 0.01)
+    assert "shrink" in str(result)
 
 
 def test_bootstrap_errors_approach_those_of_least_squares():

@@ -133,6 +133,7 @@ def test_rmsecv_and_one_sigma_equal_r(r_case, method, scaling):
     X, Y, r = r_case
     key, n = f"{method}_{scaling}_", len(X)
     A, options = len(r[key + "coef"]), {"method": method, "scale": scaling == "scaled"}
+    options["groups"] = np.arange(n)
     assert_array_equal(consecutive(n, 10), r["folds_cons10"])
     for name, folds in [
         ("loo", "loo"),
@@ -144,7 +145,9 @@ def test_rmsecv_and_one_sigma_equal_r(r_case, method, scaling):
         assert_allclose(
             plskit.cross_validate(X, Y, A, folds=folds, **options).rmse, expected, rtol=1e-7
         )
-    chosen = [plskit.cross_validate(X, y, A, folds="loo", **options).select() for y in Y.T]
+    chosen = [
+        plskit.cross_validate(X, y, A, folds="loo", **options).select("one_sigma") for y in Y.T
+    ]
     assert_array_equal(chosen, r[key + "onesigma"])
 
 
@@ -192,13 +195,13 @@ def test_noise_in_triplicate_does_not_leak(samples):
         cv = plskit.cross_validate(X[order], rng.normal(size=samples).repeat(3)[order], 5)
         q2.append(cv.q2[-1])
     assert np.mean(q2) < 0
-    assert "equal responses were kept together" in str(cv)
+    assert "look like replicates" in str(cv)
 
 
 def test_class_codes_are_not_taken_for_replicates():
     cv = plskit.cross_validate(regression(40)[0], np.arange(40) % 2, 2)
     assert_array_equal(np.bincount(cv.folds), [4] * 10)
-    assert "kept together" not in str(cv)
+    assert "replicates" not in str(cv)
 
 
 def test_folds_come_in_every_form():

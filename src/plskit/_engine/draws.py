@@ -51,6 +51,44 @@ def resamples(units: Index, weights: Array, count: int, rng: np.random.Generator
     return Draws(draw, count, len(units), rng)
 
 
+def omissions(
+    units: Index,
+    weights: Array,
+    left_out: int,
+    in_a_row: bool,
+    count: int,
+    rng: np.random.Generator,
+) -> Draws:
+    """Leave out some units: any at all, or a stretch of neighbours. Each vector marks the rest."""
+    drawable = np.flatnonzero(np.bincount(units, weights))
+    places = np.zeros(units.max() + 1, dtype=np.intp)
+    places[drawable] = np.arange(len(drawable))
+
+    def draw(random: np.random.Generator, size: int) -> Index:
+        order = np.tile(np.arange(len(drawable)), (size, 1))
+        if in_a_row:
+            order = (order + random.integers(len(drawable), size=(size, 1))) % len(drawable)
+        else:
+            order = random.permuted(order, axis=1)
+        return np.asarray(order >= left_out, dtype=np.intp)[:, places[units]]
+
+    return Draws(draw, count, len(units), rng)
+
+
+def rotations(weights: Array, count: int, rng: np.random.Generator) -> Draws:
+    """Turn the responses round in time. Each vector holds the row whose Y each row takes."""
+    n = len(weights)
+    used = np.flatnonzero(weights)
+
+    def draw(random: np.random.Generator, size: int) -> Index:
+        shifts = random.integers(1, len(used), size=(size, 1))
+        sources = np.tile(np.arange(n), (size, 1))
+        sources[:, used] = used[(np.arange(len(used)) + shifts) % len(used)]
+        return sources
+
+    return Draws(draw, count, n, rng)
+
+
 def permutations(
     units: Index, Y: Array, weights: Array, count: int, rng: np.random.Generator
 ) -> Draws:

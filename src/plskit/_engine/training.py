@@ -65,6 +65,7 @@ class TrainingSet:
     x_gaps: bool = False
     y_gaps: bool = False
     target: NDArray[Any] | None = None
+    has_classes: bool = False
     groups: Index | None = None
     fingerprint: Array | None = None
     condensed: bool = False
@@ -74,6 +75,11 @@ class TrainingSet:
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return self.X.values.shape[0], self.X.values.shape[1]
+
+    @property
+    def classes(self) -> Index | None:
+        """Each row's class, numbered from 0, if Y holds the dummies of classes."""
+        return self.target if self.has_classes else None
 
     @cached_property
     def row_weights(self) -> Array:

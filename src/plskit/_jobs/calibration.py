@@ -12,7 +12,8 @@ from plskit._data.render import plural, render
 from plskit._diagnostics.performance import Performance, figures
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
-from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.given import FoldsLike
 from plskit._jobs.validated import Validated, choose, count_to_validate
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
@@ -141,7 +142,7 @@ def calibrate(
     """
     training, recipe = prepare(X, Y, method_named(method), options)
     training = with_groups(training, groups)
-    study = Study(training, recipe, assign(training, folds, rng, repeats, group_labels=groups))
+    study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
     return calibrate_study(study, max_components, n_components, progress)
 
 

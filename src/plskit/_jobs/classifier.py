@@ -21,11 +21,12 @@ from plskit._data.options import (
     whole,
 )
 from plskit._data.render import Columns, render, titles
-from plskit._engine.draws import MOST_RESAMPLES, permutations
+from plskit._engine.draws import MOST_RESAMPLES
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.single import Fit, fit
 from plskit._engine.training import prepare
-from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
+from plskit._folds.given import FoldsLike
 from plskit._jobs.validated import Validated, choose, count_to_validate
 from plskit._linalg.algebra import Array, Index, ratio
 from plskit._model.class_model import ClassModel
@@ -34,7 +35,7 @@ from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit._validation.classes import ClassValidation, validate_classes
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.evidence import out_of_fold
-from plskit._validation.permutation import PermutationTest
+from plskit._validation.permutation import PermutationTest, dependence_of, shuffles_of
 from plskit._validation.selection import Rule
 
 
@@ -146,12 +147,15 @@ class Classifier(Validated):
         training.unchanged_X()
         random = generator(rng)
         count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-        draws = permutations(folds.units, training.Y, training.row_weights, count, random)
+        dependence = dependence_of(self.study)
+        draws = shuffles_of(training, dependence, count, random)
 
         def shuffled(i: int) -> float:
             other = training.with_responses_of(draws.take(np.array([i]))[0])
-            dealt = folds.dealt and assign(other, folds.dealt, random, folds.repeats, other.target)
-            study = Study(other, recipe, dealt or folds)
+            again = folds.dealt and dealt(
+                other, recipe, dependence, folds.dealt, folds.repeats, random
+            )
+            study = Study(other, recipe, again or folds)
             cv, space = validate_classes(study, self.cv.max_components, None, False)
             chosen = cv.select(self.rule) if self.rule else self.n_components
             verdicts = _calibrated(cv, fit(other, recipe, chosen, space))
@@ -159,7 +163,7 @@ class Classifier(Validated):
             return float(np.mean(ratio(confusion.diagonal(), confusion.sum(axis=1))))
 
         null = np.array([shuffled(i) for i in watched(range(count), progress)])
-        return PermutationTest(self.balanced_accuracy, null, "balanced accuracy")
+        return PermutationTest(self.balanced_accuracy, null, "balanced accuracy", dependence)
 
     def to_dict(self) -> Columns:
         """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
@@ -207,8 +211,7 @@ def classify(
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
     folds, repeats, groups, rng, progress, **options
-        As for `cross_validate`. A count of folds is stratified by class. Labels cannot reveal
-        replicates as equal responses do, so pass `groups` if samples were measured repeatedly.
+        As for `cross_validate`. A count of folds is stratified by class.
 
     Returns
     -------
@@ -232,10 +235,8 @@ def classify(
     if not recipe.center:
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
     layout = replace(training.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
-    training = with_groups(replace(training, layout=layout, target=codes), groups)
-    study = Study(
-        training, recipe, assign(training, folds, rng, repeats, classes=codes, group_labels=groups)
-    )
+    training = with_groups(replace(training, layout=layout, target=codes, has_classes=True), groups)
+    study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
     _check_folds(classes, codes, study)
 
     count = count_to_validate(study, max_components, n_components)
@@ -270,13 +271,13 @@ class _Verdicts(NamedTuple):
 
 
 def _calibrated(cv: ClassValidation, fitted: Fit) -> _Verdicts:
-    norms, weights, groups = fitted.components.score_norms, cv.records.weights, cv.design.groups
+    norms, weights, groups = fitted.components.score_norms, cv.records.weights, cv.design.units
     geometry = Geometry.from_fit(fitted)
     # A model of fewer rows overfits more and is surer of itself. Bring each to the final scale.
     to_final = ratio(geometry.separations().max(initial=0), cv.separations[:, len(norms), None])
     held_out = cv.log_likelihoods[:, len(norms)] * to_final
     # A few rows cannot show that a mistake is rarer than one in so many.
-    if groups is None:
+    if cv.design.dependence.kind == "rows":
         evidence = weights.sum()
     else:
         evidence = np.count_nonzero(np.bincount(groups[cv.design.splits.record_rows], weights))
@@ -297,8 +298,8 @@ def _check_folds(classes: NDArray[Any], codes: Index, study: Study) -> None:
     weights, splits = study.training.weights, study.folds.splits
     if weights is not None:
         _check_classes(classes, codes, np.arange(len(codes)), weights, "rows of positive weight")
-    if study.folds.groups is not None:
-        _check_classes(classes, codes, study.folds.groups, weights, "groups")
+    if study.training.groups is not None:
+        _check_classes(classes, codes, study.training.groups, weights, "groups")
     for labels in splits.partitions:
         _check_classes(classes, codes, labels, weights, "folds")
     for code, name in enumerate([] if splits.partitions else classes.tolist()):

@@ -18,6 +18,7 @@ from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds.assign import Folds
+from plskit._folds.dependence import Dependence
 from plskit._jobs.stream import Chunk, Stream
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
@@ -158,7 +159,7 @@ class Summary(Printable):
         recipe = Recipe.of(method_named(method), options)
         training, sizes, _ = self._stand_in(parts, recipe)
         splits = Splits.of_labels(np.repeat(np.arange(len(parts)), sizes))
-        study = Study(training, recipe, Folds(splits))
+        study = Study(training, recipe, Folds(splits, Dependence(np.arange(splits.n))))
         return ValidationCurve(**vars(study.validate(study.counts_to_try(max_components)).cv))
 
     def _stand_in(self, parts: list[Condensed], recipe: Recipe) -> "_StandIn":

@@ -1,6 +1,6 @@
 """What calibrating and classifying share: the choice of components, and the result's outline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from plskit._data.arrays import TableLike
 from plskit._data.options import choice, warn, whole
@@ -62,7 +62,9 @@ class Validated(Printable):
         else:
             count = folds.units.max() + 1
             labels = folds.units * min(count, 10) // count
-        return jackknife_of(training, recipe, self.n_components, Splits.of_labels(labels))
+        return jackknife_of(
+            training, recipe, self.n_components, replace(folds, splits=Splits.of_labels(labels))
+        )
 
     def _heading(self, what: str) -> list[str]:
         how = "as asked" if self.rule is None else f"chosen by {self.rule}"

@@ -9,7 +9,8 @@ from plskit._engine.engine import Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
-from plskit._folds.assign import DEFAULT_FOLDS, Folds, FoldsLike, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, Folds, assign, with_groups
+from plskit._folds.given import FoldsLike
 from plskit._validation.curve import CrossValidation
 from plskit._validation.held_out import Watcher, hold_out
 
@@ -45,13 +46,15 @@ def cross_validate(
         OPLS counts its predictive component too.
     folds : int, "loo", array of shape (n,), splitter or list, default 10
         A count shuffles the rows, and the default shrinks to the number of rows or groups.
-        Without `groups`, a count keeps rows with equal responses together, if X shows them
-        to be replicates. An array gives each row's fold. A list gives each fold's test rows, or
+        Without `groups`, a count and "loo" keep together the rows that look like replicates. If
+        the rows look to be in time order, a count cuts contiguous blocks, by default five.
+        An array gives each row's fold. A list gives each fold's test rows, or
         its (train, test) pair; one such pair, or one list of rows, is a single hold-out.
     repeats : int, default 1
         Deals a count of folds this many times, and pools all the predictions.
     groups : array of shape (n,), optional
         Rows of one group, such as the replicates of a sample, stay in one fold.
+        ``np.arange(n)`` declares that the rows are independent.
     rng : int, Generator or None, default 0
         Seeds the shuffle.
     progress : callable, optional
@@ -65,7 +68,7 @@ def cross_validate(
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
-    assigned = assign(training, folds, rng, repeats, group_labels=groups)
+    assigned = assign(training, recipe, folds, rng, repeats, groups)
     study = Study(training, recipe, assigned)
     return study.validate(study.counts_to_try(max_components), progress).cv
 

@@ -77,8 +77,9 @@ class ValidationCurve(Printable):
         fitted = self.records.fitted
         short = np.count_nonzero(fitted < self.max_components)
         if not short:
-            return ()
+            return self.design.notes
         return (
+            *self.design.notes,
             f"{short:,} of {len(fitted):,} folds hold fewer than {self.max_components} "
             f"components, the least {fitted.min()}: the rank of X is reached, or no "
             "covariance is left. Their later counts are copies of their last model.",

@@ -20,7 +20,7 @@ def out_of_fold(d: Decomposition, cv: CrossValidation) -> OutOfFold:
 
     rows = records.splits.record_rows[sample]
     say = d.fit.training.say[rows]
-    units = rows if cv.design.groups is None else cv.design.groups[rows]
+    units = cv.design.units[rows]
     sizes = np.bincount(units)
     in_rmse = ratio(say, (say @ ~np.isnan(errors))[:, None])
     return OutOfFold(

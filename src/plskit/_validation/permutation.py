@@ -17,10 +17,12 @@ from plskit._data.options import (
     whole,
 )
 from plskit._data.render import Printable
-from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations
+from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
 from plskit._engine.recipe import FitOptions, method_named
-from plskit._engine.training import prepare
-from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike, assign, with_groups
+from plskit._engine.training import TrainingSet, prepare
+from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.dependence import Dependence, find_dependence
+from plskit._folds.given import FoldsLike
 from plskit._linalg.algebra import Array
 from plskit._validation.cross_validation import Study
 from plskit._validation.curve import deviations
@@ -44,6 +46,7 @@ class PermutationTest(Printable):
     statistic: float
     null_distribution: Array
     name: str
+    dependence: Dependence
 
     @property
     def pvalue(self) -> float:
@@ -53,11 +56,13 @@ class PermutationTest(Printable):
 
     def __str__(self) -> str:
         null = self.null_distribution
-        return (
-            f"Permutation test: {self.name} = {self.statistic:.4g}, p = {self.pvalue:.3g}\n"
-            f"{len(null):,} shuffles gave a median of {np.median(null):.4g} "
-            f"and at most {null.max():.4g}"
-        )
+        kind = "rotations" if self.dependence.in_time_order else "shuffles"
+        lines = [
+            f"Permutation test: {self.name} = {self.statistic:.4g}, p = {self.pvalue:.3g}",
+            f"{len(null):,} {kind} gave a median of {np.median(null):.4g} "
+            f"and at most {null.max():.4g}",
+        ]
+        return "\n".join(lines + self.dependence.lines())
 
 
 def permutation_test(
@@ -86,7 +91,8 @@ def permutation_test(
     n_resamples : int, default 999
     groups : array of shape (n,), optional
         Responses are shuffled between whole groups. If they vary within groups, groups of equal
-        size change places, and each is shuffled inside.
+        size change places, and each is shuffled inside. Without groups, the same goes for
+        replicates that are found, and responses in time order are rotated.
     method, folds, rng, progress, **options
         As for `cross_validate`. The folds are the same for every shuffle.
 
@@ -97,13 +103,14 @@ def permutation_test(
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
     random = generator(rng)
-    study = Study(training, recipe, assign(training, folds, random, group_labels=groups))
+    study = Study(training, recipe, assign(training, recipe, folds, random, group_labels=groups))
     count = study.counts_to_try(whole(n_components, "n_components", 0))
     resamples = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
     check_result_size(2 * resamples * training.Y.shape[1], "The errors", "Use fewer resamples.")
     if not deviations(training.Y, training.row_weights).any():
         raise ValueError("Y is constant, so no shuffle changes it. Check the responses.")
-    draws = permutations(study.folds.units, training.Y, training.row_weights, resamples, random)
+    dependence = dependence_of(study)
+    draws = shuffles_of(training, dependence, resamples, random)
 
     null = (
         q2_together(study, count, draws, progress)
@@ -112,7 +119,22 @@ def permutation_test(
     )
     if null is None:
         null = q2_one_by_one(study, count, draws, progress)
-    return PermutationTest(_q2(study, count), null, "Q²")
+    return PermutationTest(_q2(study, count), null, "Q²", dependence)
+
+
+def dependence_of(study: Study) -> Dependence:
+    """Return what a shuffle must respect, even if the folds that the user gave do not."""
+    training, recipe, folds = study
+    return folds.dependence if folds.dealt else find_dependence(training, recipe)
+
+
+def shuffles_of(
+    training: TrainingSet, dependence: Dependence, count: int, rng: np.random.Generator
+) -> Draws:
+    """Draw reorderings of the responses that keep their dependence on each other."""
+    if dependence.in_time_order:
+        return rotations(training.row_weights, count, rng)
+    return permutations(dependence.units, training.Y, training.row_weights, count, rng)
 
 
 def q2_one_by_one(study: Study, count: int, draws: Draws, progress: Progress = None) -> Array:

@@ -1,8 +1,8 @@
 """`jackknife` and `bootstrap`: how certain the coefficients are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, TypeVar, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -19,23 +19,25 @@ from plskit._data.options import (
     whole,
 )
 from plskit._data.render import Columns, Printable, per_response, plural, render, row_labels
-from plskit._engine.draws import MOST_RESAMPLES, resamples
+from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
 from plskit._engine.engine import ACCURACY, Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
-from plskit._engine.splits import Members, Splits
+from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
-from plskit._folds.assign import (
-    DEFAULT_FOLDS,
-    FoldsLike,
-    assign,
-    with_groups,
-)
-from plskit._folds.replicates import tied_replicates
+from plskit._folds.assign import DEFAULT_FOLDS, TIME_BLOCKS, Folds, assign, with_groups
+from plskit._folds.dependence import find_dependence
+from plskit._folds.given import FoldsLike
 from plskit._linalg.algebra import Array, ratio, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import decompose
 from plskit._model.evidence import student
 from plskit.preprocess._chain import step_name
+
+_MANY_UNITS = 20
+_SHRUNKEN = (
+    "The bounds are for this model's coefficients, which few components shrink, "
+    "and not for each variable's true effect."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +45,8 @@ class Resampled(Printable):
     """Coefficients with their copies from resampled rows.
 
     They apply to raw rows if every preprocessing step is linear, and else to processed rows.
+    Errors and intervals describe the shrunken coefficients of a model with this many components,
+    which are biased as estimates of each variable's true effect.
 
     Attributes
     ----------
@@ -57,7 +61,7 @@ class Resampled(Printable):
     replicates: Array
     x_names: Names | None
     y_names: Names | None
-    accuracy: ClassVar[float] = ACCURACY
+    remarks: tuple[str, ...] = ()
 
     @cached_property
     def _deviation(self) -> Array:
@@ -89,14 +93,11 @@ class Resampled(Printable):
 
     def __str__(self) -> str:
         title = f"{type(self).__name__} of {plural(len(self.replicates), 'fit')}, with 95% bounds"
-        return f"{title}\n{render(self.to_dict(), most=20)}"
+        return "\n".join([title, *self.remarks, render(self.to_dict(), most=20), _SHRUNKEN])
 
 
 class Jackknife(Resampled):
     """What `jackknife` returns. It has `coef`, `replicates`, `x_names` and `y_names`."""
-
-    # The variance is of small differences between folds, which need more digits than a prediction.
-    accuracy = ACCURACY / 200
 
     @property
     def standard_error(self) -> Array:
@@ -123,8 +124,11 @@ class Jackknife(Resampled):
         return super().to_dict() | per_response("p", self.pvalue, self.y_names)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Resampled):
     """What `bootstrap` returns. It has `coef`, `replicates`, `x_names` and `y_names`."""
+
+    dof: int | None = None  # of the standard error, if the resamples left rows out
 
     @property
     def standard_error(self) -> Array:
@@ -132,14 +136,17 @@ class Bootstrap(Resampled):
         return np.asarray(self._deviation / np.sqrt(len(self.replicates) - 1))
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """Return the lower and upper percentile bounds, each shaped as `coef`."""
+        """Return the lower and upper bounds, each shaped as `coef`.
+
+        They are percentiles of the resamples, or t bounds if those left rows out.
+        """
+        if self.dof is not None:
+            reach = student(self.dof, fraction(level, "level")) * self.standard_error
+            return self.coef - reach, self.coef + reach
         tail = (1 - fraction(level, "level")) / 2
         parts = [np.quantile(part, [tail, 1 - tail], axis=0) for part in self._by_columns()]
         lower, upper = np.concatenate(parts, axis=1)
         return lower, upper
-
-
-_Kind = TypeVar("_Kind", bound=Resampled)
 
 
 def jackknife(
@@ -148,7 +155,7 @@ def jackknife(
     n_components: int,
     *,
     method: MethodName = "pls",
-    folds: FoldsLike = "loo",
+    folds: FoldsLike | None = None,
     groups: LabelsLike | None = None,
     rng: Seed = 0,
     progress: Progress = None,
@@ -162,7 +169,8 @@ def jackknife(
     Y : array or dataframe of shape (n, m) or (n,)
     n_components : int
     method, folds, groups, rng, progress, **options
-        As for `cross_validate`. The default leaves out one row, or one group, at a time.
+        As for `cross_validate`. The default leaves out one row, group or set of replicates at a
+        time, or one of five blocks if the rows look to be in time order.
 
     Returns
     -------
@@ -170,30 +178,29 @@ def jackknife(
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
-    splits = assign(training, folds, rng, group_labels=groups).splits
-    if not splits.partitions:
+    assigned = assign(training, recipe, "loo" if folds is None else folds, rng, 1, groups)
+    if folds is None and assigned.notes:
+        assigned = assign(training, recipe, DEFAULT_FOLDS, rng)
+    if not assigned.splits.partitions:
         raise ValueError(
             "The jackknife needs folds that hold out each row once and train on the rest. "
             'Pass a count, "loo", or a label per row.'
         )
-    return jackknife_of(training, recipe, n_components, splits, progress)
+    return jackknife_of(training, recipe, n_components, assigned, progress)
 
 
 def jackknife_of(
-    training: TrainingSet, recipe: Recipe, count: int, splits: Splits, progress: Progress = None
+    training: TrainingSet, recipe: Recipe, count: int, folds: Folds, progress: Progress = None
 ) -> Jackknife:
-    """Run the jackknife on splits that are one partition."""
-    result = _replicate(
-        kind=Jackknife,
-        training=training,
-        recipe=recipe,
-        count=count,
-        members=splits,
-        progress=progress,
-    )
+    """Run the jackknife on folds that are one partition."""
+    # The variance is of small differences between folds, which need more digits than a prediction.
+    found = _refitted(training, recipe, count, folds.splits, ACCURACY / 200, progress)
     # A fold of weight 0 leaves nothing out.
-    weighty = np.bincount(splits.partitions[0], training.weights) > 0
-    return result if weighty.all() else replace(result, replicates=result.replicates[weighty])
+    weighty = np.bincount(folds.splits.partitions[0], training.weights) > 0
+    if not weighty.all():
+        found = found._replace(replicates=found.replicates[weighty])
+    notes = [f"Note: {note}" for note in folds.notes]
+    return Jackknife(*found, remarks=(*folds.dependence.lines(), *notes))
 
 
 def bootstrap(
@@ -208,7 +215,12 @@ def bootstrap(
     progress: Progress = None,
     **options: Unpack[FitOptions],
 ) -> Bootstrap:
-    """Estimate the uncertainty of the coefficients from fits to rows drawn with replacement.
+    """Estimate the uncertainty of the coefficients from fits to resampled rows.
+
+    Rows are drawn with replacement if there are at least 20 samples, and two for each column.
+    Otherwise a model all but interpolates, and drawing a row twice tells it nothing new. Then each
+    resample leaves out a twentieth of the samples, and its departure from `coef` is scaled up to
+    match. Rows in time order lose a contiguous fifth.
 
     Parameters
     ----------
@@ -228,27 +240,42 @@ def bootstrap(
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
     training = with_groups(training, groups)
-    units = tied_replicates(training, DEFAULT_FOLDS) if groups is None else training.groups
-    units = np.arange(len(training.Y)) if units is None else units
-    draws = resamples(units, training.row_weights, count, generator(rng))
-    return _replicate(
-        kind=Bootstrap,
-        training=training,
-        recipe=recipe,
-        count=n_components,
-        members=draws,
-        progress=progress,
-    )
+    dependence = find_dependence(training, recipe)
+    units, weights, random = dependence.units, training.row_weights, generator(rng)
+    k = int(np.count_nonzero(np.bincount(units, weights)))
+    if k >= max(_MANY_UNITS, 2 * training.shape[1]) and not dependence.in_time_order:
+        draws = resamples(units, weights, count, random)
+        found = _refitted(training, recipe, n_components, draws, ACCURACY, progress)
+        return Bootstrap(*found, remarks=tuple(dependence.lines()))
+
+    left_out = -(-k // (TIME_BLOCKS if dependence.in_time_order else _MANY_UNITS))
+    draws = omissions(units, weights, left_out, dependence.in_time_order, count, random)
+    found = _refitted(training, recipe, n_components, draws, ACCURACY / 50, progress)
+    # Shao and Wu (1989): so stretched, the fits vary as those to new data sets would.
+    replicates = found.replicates
+    replicates -= replicates.mean(axis=0)
+    replicates *= np.sqrt((k - left_out) / left_out)
+    replicates += found.coef
+    how = f"Each fit leaves out {left_out:,} of {k:,} samples, and its departure is scaled up."
+    dof = TIME_BLOCKS - 1 if dependence.in_time_order else k - 1
+    return Bootstrap(*found, remarks=(how, *dependence.lines()), dof=dof)
 
 
-def _replicate(
-    kind: type[_Kind],
+class _Refitted(NamedTuple):
+    coef: Array
+    replicates: Array
+    x_names: Names | None
+    y_names: Names | None
+
+
+def _refitted(
     training: TrainingSet,
     recipe: Recipe,
     count: int,
     members: Members,
+    accuracy: float,
     progress: Progress,
-) -> _Kind:
+) -> _Refitted:
     if unstable := [step for step in recipe.steps.steps if not step.stable_columns]:
         raise ValueError(
             f"{step_name(unstable[0])} may give each resample other columns, so their "
@@ -263,7 +290,7 @@ def _replicate(
     layout, chain = d.predictor.layout, d.predictor.chain
     coef, names = d.predictor.components.coef.T, layout.variable_names
     replicates = np.empty((len(members), *coef.T.shape)).mT
-    for fits in Engine(training, recipe, d.n_components, members, kind.accuracy).fits(progress):
+    for fits in Engine(training, recipe, d.n_components, members, accuracy).fits(progress):
         with np.errstate(all="ignore"):
             replicates[fits.members[fits.accurate]] = fits.coef().mT[fits.accurate]
     if chain and chain.affine:
@@ -271,4 +298,5 @@ def _replicate(
         replicates = side_by_side.reshape(layout.width, len(members), -1).swapaxes(0, 1)
         coef = chain.pull_back(coef)
         names = layout.x_names
-    return kind(read_only(layout.shaped(coef)), layout.shaped(replicates), names, layout.y_names)
+    coef = read_only(layout.shaped(coef))
+    return _Refitted(coef, layout.shaped(replicates), names, layout.y_names)

@@ -29,7 +29,8 @@ from plskit._data.arrays import Data, TableLike
 from plskit._data.options import LabelsLike, Seed
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare
-from plskit._folds.assign import DEFAULT_FOLDS, FoldsLike
+from plskit._folds.assign import DEFAULT_FOLDS, CountOr
+from plskit._folds.given import FoldsLike
 from plskit._jobs.calibration import calibrate
 from plskit._jobs.classifier import classify
 from plskit._linalg.algebra import Array
@@ -202,9 +203,9 @@ class _Validating(_Adapter):
         data, per_row = self._checked(X, y, sample_weight=sample_weight, groups=groups)
         y, sample_weight, groups = per_row
         classifier = is_classifier(self)
-        folds = DEFAULT_FOLDS if self.cv is None else self.cv
+        folds: FoldsLike = DEFAULT_FOLDS if self.cv is None else self.cv
         if isinstance(self.cv, Integral):
-            folds = check_cv(self.cv, y, classifier=classifier)
+            folds = CountOr(int(self.cv), check_cv(self.cv, y, classifier=classifier))
         with finite_or_refused(data.values, self.missing == "skip"):
             result = (classify if classifier else calibrate)(
                 data,
@@ -229,8 +230,8 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
     max_components, n_components, method, scale, scale_y, missing
         As for `plskit.calibrate`.
     cv : int, splitter or iterable of (train, test), optional
-        As in scikit-learn, so a count does not shuffle.
-        By default, plskit's 10 shuffled folds, which keep replicates together.
+        As in scikit-learn, so a count does not shuffle, unless groups or replicates must be kept
+        together. By default, the folds of `plskit.calibrate`.
     random_state : int, default 0
         Seeds the default folds.
 

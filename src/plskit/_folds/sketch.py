@@ -1,0 +1,79 @@
+"""A few columns of X that keep the distances between its rows, roughly."""
+
+import numpy as np
+
+from plskit._linalg.algebra import Array, Index, ratio
+from plskit._linalg.matrix import Raw, dense, is_sparse
+
+_COLUMNS = 64  # a distance on so many is within about 10% of the whole one
+_ROWS = 16  # enough to tell the columns that vary much from those that vary little
+_LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def scattered(n: int, count: int) -> Index:
+    """Return up to `count` of n positions, evenly spread and in step with no period."""
+    if n <= count:
+        return np.arange(n)
+    steps = np.arange(count)
+    return ((steps + steps**2 * _GOLDEN % 1) * (n / count)).astype(np.intp)
+
+
+class Sketch:
+    """The rows of X, centred, on columns that are drawn in proportion to their variance.
+
+    With `scaled`, all columns count alike. A sparse X has its columns added up in random bins.
+    """
+
+    def __init__(self, X: Raw, rows: Index, scaled: bool, has_gaps: bool) -> None:
+        self._X = X
+        self._has_gaps = has_gaps
+        if is_sparse(X):
+            self._X = _binned(X)
+        sample = dense(self._X[rows[scattered(len(rows), _ROWS)]])
+        if has_gaps:
+            first_present = np.isnan(sample).argmin(axis=0)
+            usual = np.nan_to_num(sample[first_present, np.arange(sample.shape[1])])
+            sample = np.where(np.isnan(sample), usual, sample)
+        evenly = np.full(len(sample), 1 / len(sample))
+        middle = evenly @ sample
+        spread = evenly @ np.abs(sample - middle)
+        varies = spread > 1e-13 * np.abs(middle)
+        self._columns, sizes = _drawn(varies * (1.0 if scaled else spread))
+        self._middle = middle[self._columns]
+        self._gain = ratio(sizes, spread[self._columns])
+
+    def take(self, rows: Index) -> Array:
+        """Return some rows, of shape (k, 64) or narrower."""
+        X = self._X
+        if is_sparse(X):
+            Z = dense(X[rows])[:, self._columns]
+        elif len(rows) == len(X) and X.size < 1 << 22 and np.all(rows[1:] > rows[:-1]):
+            Z = X.take(self._columns, axis=1) if X.flags.c_contiguous else X[:, self._columns]
+        else:
+            Z = X[rows[:, None], self._columns]
+        centred: Array = np.subtract(Z, self._middle, order="C")
+        centred *= self._gain
+        return np.nan_to_num(centred, copy=False) if self._has_gaps else centred
+
+
+def _drawn(spread: Array) -> tuple[Index, Array]:
+    """Return the columns to keep, and the spread that each must have to stand for the others."""
+    p = len(spread)
+    leader = p - min(_LEADERS, (p + 1) // 2)
+    cap = np.partition(spread, leader)[leader] or spread.max() or 1.0
+    sizes = np.minimum(spread / cap, 1)
+    if p <= _COLUMNS:
+        return np.arange(p), sizes
+    variance = np.cumsum(sizes * sizes)
+    marks = (np.arange(_COLUMNS) + 0.5) * (variance[-1] / _COLUMNS)
+    return np.searchsorted(variance, marks), np.ones(_COLUMNS)
+
+
+def _binned(X: Raw) -> Raw:
+    p = X.shape[1]
+    if p <= _COLUMNS:
+        return X
+    random = np.random.default_rng(0)
+    bins = (random.normal(size=p), random.integers(_COLUMNS, size=p), np.arange(p + 1))
+    return X @ type(X)(bins, shape=(p, _COLUMNS))
