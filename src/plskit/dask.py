@@ -12,6 +12,7 @@ from plskit._data.options import LabelsLike, whole
 from plskit._jobs.stream import Chunk, Stream, check_width
 from plskit._jobs.summary import Summary
 from plskit._model.class_model import ClassModel
+from plskit._model.decomposition import Decomposition
 from plskit._model.file import Saveable, model_to_keep
 from plskit._model.model import Model
 from plskit.preprocess._chain import StepsLike
@@ -121,7 +122,8 @@ def predict(fitted: Saveable, X: TableLike) -> da.Array:
     -------
     dask array of shape (n, m), or (n,) for a 1-D y or a classifier
     """
-    model: Model = model_to_keep(fitted)
+    # A decomposition would compute its limits, which prediction does not need.
+    model = Model(fitted.predictor) if isinstance(fitted, Decomposition) else model_to_keep(fitted)
     rows = _by_rows(X, "X", (2,))
     model.predictor.read(np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
     if isinstance(model, ClassModel):

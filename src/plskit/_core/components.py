@@ -44,6 +44,10 @@ class Regression:
         arrays = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return type(self)(**{name: M[members] for name, M in arrays.items() if M is not None})
 
+    def first(self, count: int) -> Self:
+        """Return the regression on the first `count` scores."""
+        return replace(self, Q=self.Q[..., :count, :], score_norms=self.score_norms[..., :count])
+
     @cached_property
     def y_loadings(self) -> Array:
         """Q in the units of Y, of shape (..., A, m)."""
@@ -105,15 +109,13 @@ class Components(Regression):
         assert self.explained is not None
         return np.asarray(self.explained[1])
 
-    def first(self, count: int) -> "Components":
-        """Return the first `count` components of a single fit."""
+    def first(self, count: int) -> Self:
+        """Return the first `count` components."""
         return replace(
-            self,
-            W=self.W[:count],
-            P=self.P[:count],
-            R=self.R[:count],
-            Q=self.Q[:count],
-            score_norms=self.score_norms[:count],
+            super().first(count),
+            W=self.W[..., :count, :],
+            P=self.P[..., :count, :],
+            R=self.R[..., :count, :],
             explained=None if self.explained is None else self.explained[:, :count],
         )
 

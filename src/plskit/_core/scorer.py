@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from plskit._core.components import Components
 from plskit._core.gaps import Completion
 from plskit._core.power import pull_back_with_gaps, score_with_gaps
-from plskit._core.scoring import expanded, spe_by_count, standardised
+from plskit._core.scoring import expanded, standardised
 from plskit._data.arrays import Data, check_finite, check_not_empty
-from plskit._linalg.algebra import Array, Index, dot, ratio, safe_length
+from plskit._linalg.algebra import Array, Index, dot, safe_length
 from plskit._linalg.matrix import Matrix, is_sparse, spans
 
 # A column whose mean adds this many times the spread of a result is centred before the product,
@@ -22,6 +22,7 @@ from plskit._linalg.matrix import Matrix, is_sparse, spans
 _FAR = 1e5
 # Where ‖e‖² is under this share of the squares that it was taken from, e itself is formed.
 _CANCELLED = 1e-7
+_IN_CACHE = 1 << 15  # entries
 
 
 class _Affine(NamedTuple):
@@ -117,7 +118,7 @@ class Scorer:
         spe, raw_squares = np.empty((2, n))
         with np.errstate(all="ignore"):
             for rows, block in Matrix(data.values, self._to_scores.origin).blocks(min(256, n // 8)):
-                T[rows], spe[rows], _, raw_squares[rows] = expanded(self._near, block)
+                T[rows], spe[rows], raw_squares[rows] = expanded(self._near, block)
             if not np.isfinite(raw_squares).all():
                 check_finite(data, self.skip)
             for doubtful in self._in_blocks(~(spe >= _CANCELLED * raw_squares)):
@@ -125,16 +126,19 @@ class Scorer:
                 spe[doubtful] = dot(E, E)
         return T, spe
 
-    def spe_by_count(self, data: Data, T: Array) -> Array:
-        """Return the squared residuals (n, A + 1) of rows with the scores T, for each count."""
-        c = self.components
-        rows = Matrix(data.values, self._to_scores.origin).take(slice(None))
-        if is_sparse(rows) or not (self.skip and np.isnan(rows).any()):
-            return spe_by_count(self._near, rows, T)
-        if not self.fills_gaps:
-            return score_with_gaps(self.standardised(data), c.W, c.P)[1]
-        modelled = ratio(T @ c.P, c.x_gain) + self._near.x_mean
-        return spe_by_count(self._near, np.where(np.isnan(rows), modelled, rows), T)
+    def scaled_distances(self, data: Data, factors: Array) -> tuple[Array, Array, Array]:
+        """Return what `distances` does, and the SPE with column j counted factors[j] times."""
+        n, p = data.values.shape
+        T = np.empty((n, len(self.components.R)))
+        sums = np.empty((n, 2))
+        both = np.column_stack([np.ones(p), factors])
+        with np.errstate(all="ignore"):
+            for rows in spans(n, max(_IN_CACHE // p, min(32, n // 8))):
+                T[rows], E = self.explicit(data.take(rows))
+                np.matmul(np.square(E, out=E), both, out=sums[rows])
+        if not np.isfinite(sums).all():
+            check_finite(data, self.skip)
+        return T, sums[:, 0], sums[:, 1]
 
     def t2_contributions(self, data: Data, T: Array) -> Array:
         """Return parts (n, p) that add up to the T² of rows with the scores T."""

@@ -31,11 +31,10 @@ def products(c: Components, rows: Raw, V: Array) -> Array:
 
 
 class Expanded(NamedTuple):
-    """The scores, and for the residuals e: ‖e‖², Pe, and the squares that ‖e‖² was taken from."""
+    """The scores, and the squared residuals, and the squares that those were taken from."""
 
     T: Array
     spe: Array
-    along_loadings: Array
     raw_squares: Array
 
 
@@ -49,27 +48,4 @@ def expanded(c: Components, rows: Raw) -> Expanded:
     squares = row_squares(rows, None if c.needed_gain is None else c.needed_gain**2)
     left = along - T @ (c.P @ c.P.T)
     spe = squares - 2 * found[:, -1] - dot(centre, centre) - dot(T, along + left)
-    return Expanded(T, np.maximum(spe, 0), left, squares + dot(centre, centre))
-
-
-def spe_by_count(c: Components, rows: Raw, T: Array) -> Array:
-    """Return the squared residual after 0, 1, … A components, of shape (..., h, A + 1)."""
-    if is_sparse(rows):
-        _, last, left, _ = expanded(c, rows)
-    else:
-        E = standardised(c, rows)
-        E -= T @ c.P
-        last = dot(E, E)
-        left = E @ c.P.mT
-    return added_back(last, left, T, c.P @ c.P.mT)
-
-
-def added_back(last: Array, along_loadings: Array, T: Array, overlaps: Array) -> Array:
-    """Return ‖e‖² for each count, given ‖e‖² and Pe after the last component, and PPᵀ.
-
-    Adding components back to the last residual cancels no digits, as taking them away would.
-    """
-    later = T @ np.tril(overlaps, -1)
-    steps = T * (2 * (along_loadings + later) + T * np.linalg.diagonal(overlaps)[..., None, :])
-    backwards = np.concatenate([last[..., None], steps[..., ::-1]], axis=-1)
-    return np.asarray(np.maximum(backwards.cumsum(axis=-1)[..., ::-1], 0))
+    return Expanded(T, np.maximum(spe, 0), squares + dot(centre, centre))

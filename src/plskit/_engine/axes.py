@@ -17,7 +17,9 @@ from plskit._linalg.matrix import Matrix, Raw, dense, product
 def principal_axes(space: Space, sharp: bool) -> Space:
     """Return the space along its principal axes, of which there are min(n, p)."""
     n, p = space.Z.shape
-    return _Tall(space, sharp) if n >= p else _Wide(space, sharp)
+    if sharp not in space.turnings:
+        space.turnings[sharp] = _Tall(space, sharp) if n >= p else _Wide(space, sharp)
+    return space.turnings[sharp]
 
 
 class _Turned(Space):

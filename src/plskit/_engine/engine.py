@@ -1,7 +1,7 @@
 """Fit every fold or resample: together where a route can vouch for them, and else one by one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from plskit._core.method import PLS
 from plskit._core.power import MAX_ITERATIONS
 from plskit._data.arrays import Data, check_finite
 from plskit._data.options import Progress, warn, watched
-from plskit._engine.fits import PIECE, Fits, HeldOut
+from plskit._engine.fits import PIECE, Fits, HeldOut, Residuals
 from plskit._engine.recipe import Recipe
 from plskit._engine.route import Workload
 from plskit._engine.shortcuts import accurate_fits
@@ -19,12 +19,13 @@ from plskit._engine.single import Fit, fit
 from plskit._engine.space import Space
 from plskit._engine.splits import Members, RowLists
 from plskit._engine.training import TrainingSet
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse
 from plskit.preprocess._chain import Chain
 
 # Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
 ACCURACY = 2e-7
+_MOST_KEPT = 1 << 23  # numbers
 
 
 class Engine:
@@ -46,6 +47,7 @@ class Engine:
         self.members = members
         self.accuracy = accuracy
         self.routes: Counter[str] = Counter()
+        self._kept: list[Fits] = []
 
     @cached_property
     def workload(self) -> Workload | None:
@@ -68,15 +70,39 @@ class Engine:
             space, recipe, count, accuracy=self.accuracy, members=self.members, row_gains=row_gains
         )
 
-    def fits(self, progress: Progress = None) -> Iterator[Fits]:
-        """Yield batches, until each member has been accurate in one."""
-        waiting = np.ones(len(self.members), dtype=bool)
-        for route, fits in accurate_fits(self.workload, progress) if self.workload else ():
-            waiting[fits.members[fits.accurate]] = False
+    @property
+    def space(self) -> Space | None:
+        """The space that the members shared, whose cross-product a fit to all rows can reuse."""
+        return self.workload.space if self.workload else None
+
+    def fits(self, progress: Progress = None, wanted: Mask | None = None) -> Iterator[Fits]:
+        """Yield batches, until each member, or each that is wanted, has been accurate in one."""
+        waiting = np.ones(len(self.members), dtype=bool) if wanted is None else wanted.copy()
+        work = self.workload
+        for route, fits in accurate_fits(work, progress, waiting) if work else ():
             self.routes[route] += int(fits.accurate.sum())
             yield fits
         if waiting.any():
             yield from self._refits(np.flatnonzero(waiting), progress)
+
+    def fits_to_keep(self, progress: Progress = None) -> Iterator[Fits]:
+        """Yield the batches of `fits`, and keep them for `fits_again` if they are small."""
+        kept: list[Fits] = []
+        size = 0
+        for fits in self.fits(progress):
+            size += fits.size
+            kept = [*kept, fits] if size <= _MOST_KEPT else []
+            yield fits
+        self._kept = kept
+
+    def fits_again(self, count: int, wanted: Mask) -> Iterable[Fits]:
+        """Return batches with the wanted members, and at least `count` components if they can."""
+        if self._kept:
+            return self._kept
+        smaller = Engine(self.training, self.recipe, count, self.members, self.accuracy)
+        if self.workload and count:
+            smaller.workload = replace(self.workload, count=min(count, self.workload.count))
+        return smaller.fits(wanted=wanted)
 
     def _refits(self, members: Index, progress: Progress) -> Iterator[Fits]:
         stalls = 0
@@ -123,14 +149,30 @@ class Refit(Fits):
             else:
                 yield held, fit.components.predictions(held.T)
 
-    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        for held, rows in self._with_rows(lists):
-            yield held, self.fit.scorer.spe_by_count(rows, held.T)
+    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
+        scorer = self.fit.first(min(count, len(self.fit.components.W))).scorer
+        for records, rows in self._rows(lists):
+            if is_sparse(rows.values) and not step:
+                T, spe = scorer.distances(rows)
+                yield Residuals(HeldOut(records, T, scorer.components), spe, None)
+            else:
+                check_finite(rows, scorer.skip)
+                T, E = scorer.explicit(rows)
+                yield Residuals.of(HeldOut(records, T, scorer.components), E, step)
+
+    @property
+    def size(self) -> int:
+        return int(self.fit.training.X.values.size)
 
     def coef(self) -> Array:
         return self.fit.components.coef[None]
 
     def _with_rows(self, lists: RowLists) -> Iterator[tuple[HeldOut, Data]]:
+        for records, rows in self._rows(lists):
+            yield HeldOut(records, self.fit.scorer.scores(rows), self.fit.components), rows
+
+    def _rows(self, lists: RowLists) -> Iterator[tuple[Index, Data]]:
+        """Yield the records and the rows that are listed, after the steps that were learned."""
         (member,) = self.members
         X, c = self.source.X, self.fit.components
         learned = Chain(self.fit.training.steps.steps[len(self.source.steps.steps) :])
@@ -138,5 +180,4 @@ class Refit(Fits):
         for entries, index in (
             lists.pieces(member, max(32, PIECE // width)) if lists.sizes[member] else ()
         ):
-            rows = learned.apply(X.take(index))
-            yield HeldOut(lists.tags[entries], self.fit.scorer.scores(rows), c), rows
+            yield lists.tags[entries], learned.apply(X.take(index))

@@ -11,12 +11,12 @@ from plskit._core.components import Components, Factors, Regression
 from plskit._core.nipals import rotations
 from plskit._core.projection import Projection
 from plskit._core.rows import Kernel, Rows
-from plskit._core.scoring import added_back, products, spe_by_count
+from plskit._core.scoring import expanded, products, standardised
 from plskit._core.sums import Standard
 from plskit._engine.space import Space
 from plskit._engine.splits import RowLists
 from plskit._linalg.algebra import Array, Index, Mask, dot
-from plskit._linalg.matrix import Raw, spans
+from plskit._linalg.matrix import Raw, dense, is_sparse, product, spans
 
 PIECE = 1 << 19  # entries that are scored at a time
 
@@ -27,6 +27,19 @@ class HeldOut(NamedTuple):
     records: Index
     T: Array
     regression: Regression
+
+
+class Residuals(NamedTuple):
+    """Held-out rows with their squared residuals (..., h), and perhaps some residuals."""
+
+    held: HeldOut
+    spe: Array
+    E: Array | None
+
+    @classmethod
+    def of(cls, held: HeldOut, E: Array, step: int) -> "Residuals":
+        """Build from the residuals (..., h, p)."""
+        return cls(held, dot(E, E), E[..., ::step] if step else None)
 
 
 class Fits:
@@ -48,8 +61,16 @@ class Fits:
         for held in self.scored(lists):
             yield held, held.regression.predictions(held.T)
 
-    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        """Yield them with the squared residuals (..., h, A + 1) after 0, 1, … components."""
+    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
+        """Yield them with what the first `count` components leave of X.
+
+        That of every `step`-th column comes by itself too. A `step` of 0 asks for none.
+        """
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        """About how many numbers the batch holds."""
         raise NotImplementedError
 
     def coef(self) -> Array:
@@ -70,7 +91,7 @@ class Fits:
         if not len(listed):
             return
         entries, _ = lists.padded(self.members[listed])
-        width = max(width, self.regression.Q[0].size)
+        width = max(width, self.regression.Q[0].size, 1)
         for part in spans(len(listed), PIECE // (width * entries.shape[1])):
             places = part if len(listed) == len(self.members) else listed[part]
             for some in spans(entries.shape[1], max(32, PIECE // width)):
@@ -123,10 +144,21 @@ class ComponentFits(Fits):
         for records, c, block in self._blocks(lists):
             yield HeldOut(records, products(c, block, c.R), c)
 
-    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        for records, c, block in self._blocks(lists):
-            T = products(c, block, c.R)
-            yield HeldOut(records, T, c), spe_by_count(c, block, T)
+    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
+        for records, whole, block in self._blocks(lists):
+            c = whole.first(count)
+            if is_sparse(block) and not step:
+                T, spe, _ = expanded(c, block)
+                yield Residuals(HeldOut(records, T, c), spe, None)
+                continue
+            E = standardised(c, dense(block))
+            T = E @ c.R.mT
+            E -= T @ c.P
+            yield Residuals.of(HeldOut(records, T, c), self.space.to_columns(E), step)
+
+    @property
+    def size(self) -> int:
+        return 3 * self.regression.R.size + (self.gathered[1].size if self.gathered else 0)
 
     def coef(self) -> Array:
         return self.space.to_columns(self.regression.coef)
@@ -173,13 +205,14 @@ class _ScoredFits(Fits):
     def regression(self) -> Regression:  # type: ignore[override]
         return regression_of(self.projection.Q, self.projection.norms, self.y, self.space)
 
+    @property
+    def size(self) -> int:
+        return 2 * self.projection.T.size + 3 * self.projection.weights.size
+
     def scored(self, lists: RowLists) -> Iterator[HeldOut]:
         for places, entries in self._side_by_side(lists, 1):
-            yield self._held_out(places, lists, entries)
-
-    def _held_out(self, places: slice | Index, lists: RowLists, entries: Index) -> HeldOut:
-        T = self._at(self.projection.T, places, lists.rows[entries])
-        return HeldOut(lists.tags[entries], T, self.regression[places])
+            T = self._at(self.projection.T, places, lists.rows[entries])
+            yield HeldOut(lists.tags[entries], T, self.regression[places])
 
     def _at(self, M: Array, places: slice | Index, rows: Index) -> Array:
         """Return the entries (B, h, k) of M (members, k, n) for each member's own rows (B, h)."""
@@ -206,8 +239,8 @@ class RowFits(_ScoredFits):
         fits.accurate = self.accurate
         return fits
 
-    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        return self.with_components.residuals(lists)
+    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
+        return self.with_components.residuals(lists, count, step)
 
     def coef(self) -> Array:
         return self.with_components.coef()
@@ -224,20 +257,22 @@ class KernelFits(_ScoredFits):
 
     kernel: Kernel
 
-    def residuals(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        # The constant is a score like the others, and its loading is the mean.
-        T, regressors = self.projection.scores.T, self.projection.scores.regressors
-        along = self.kernel.times(regressors)
-        overlaps = along @ regressors.mT
-        squares = np.broadcast_to(self.kernel.diagonal(), T[:, 0].shape)[:, None]
-        for places, entries in self._side_by_side(lists, 1):
-            t, x_along, x_squares = (
-                self._at(M, places, lists.rows[entries]) for M in (T, along, squares)
-            )
-            left = x_along - t @ overlaps[places]
-            last = x_squares[..., 0] - dot(t, x_along + left)
-            spe = added_back(last, left, t, overlaps[places])[..., 1:]
-            yield self._held_out(places, lists, entries), spe
+    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
+        # A residual is a mix of the rows. The constant is a score too, whose loading is the mean.
+        T = self.projection.scores.T[:, : 1 + count]
+        regressors = self.projection.scores.regressors[:, : 1 + count]
+        gains = self.rows.row_gains
+        Z = self.rows.Z
+        some = Z.take(slice(None), slice(None, None, step or Z.shape[1]))
+        some = np.ascontiguousarray(some)
+        for places, entries in self._side_by_side(lists, max(some.shape)):
+            rows = lists.rows[entries]
+            t = self._at(T, places, rows)
+            mix = (rows[..., None] == np.arange(T.shape[-1])) - t @ regressors[places]
+            mix = mix if gains is None else mix * gains[places, None]
+            spe = np.maximum(dot(product(mix, self.kernel.K), mix), 0)
+            held = HeldOut(lists.tags[entries], t[..., 1:], self.regression[places].first(count))
+            yield Residuals(held, spe, product(mix, some) if step else None)
 
     def coef(self) -> Array:
         duals = self.projection.weights

@@ -9,7 +9,7 @@ from plskit._engine.fits import Fits
 from plskit._engine.planner import ROUTES, Plan, cheapest, plan
 from plskit._engine.route import Precision, Size, Workload
 from plskit._engine.splits import Splits
-from plskit._linalg.algebra import Index
+from plskit._linalg.algebra import Index, Mask
 
 _FEW_FOLDS = 200  # more could never each keep a cross-product of their own
 
@@ -38,10 +38,12 @@ def size_of(work: Workload, members: int) -> Size:
     )
 
 
-def accurate_fits(work: Workload, progress: Progress = None) -> Iterator[tuple[str, Fits]]:
-    """Yield batches with their route's name. Members that no route can vouch for are left."""
-    waiting = np.ones(1 if work.members is None else len(work.members), dtype=bool)
-    size = size_of(work, len(waiting))
+def accurate_fits(
+    work: Workload, progress: Progress = None, waiting: Mask | None = None
+) -> Iterator[tuple[str, Fits]]:
+    """Yield batches with their route's name. Members that no route can vouch for stay `waiting`."""
+    waiting = np.ones(1, dtype=bool) if waiting is None else waiting
+    size = size_of(work, int(np.count_nonzero(waiting)))
     asked = work.recipe.route and plan(ROUTES[work.recipe.route], size)
     chosen = asked or cheapest(size)
     while chosen:

@@ -1,7 +1,7 @@
 """The rows about an origin, and the sums over them that all members share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 
@@ -37,6 +37,7 @@ class Space:
     varies: Array | None = None
     noisy: Mask | None = None
     has_dwarfing_column: bool = False
+    turnings: dict[bool, "Space"] = field(default_factory=dict, init=False)  # kept for a second run
 
     @classmethod
     def of(
@@ -178,7 +179,7 @@ class Space:
         return block
 
     def to_columns(self, coef: Array) -> Array:
-        """Express coefficients (..., m, p) in the columns of X."""
+        """Express coefficients or residuals (..., k, p) in the columns of X."""
         return coef
 
     def error(self, factors: Factors, x: Standard, y: Standard) -> Array | float:

@@ -137,6 +137,20 @@ class Splits:
         records = np.where(later, n - 1 + np.cumsum(later), rows)
         return cls(n, RowLists(rows, sizes, records), omitted)
 
+    def among(self, rows: Index) -> "Splits":
+        """Return the same folds on some of the rows, without those that then test none."""
+        if self.partitions:
+            kept = (np.unique(labels[rows], return_inverse=True)[1] for labels in self.partitions)
+            return Splits.of_labels(*kept)
+        folds = []
+        for member in range(len(self)):
+            counts = self.multipliers(np.array([member]))[0, rows].astype(np.intp)
+            test = np.flatnonzero(np.isin(rows, self.test.rows[self.test.entries(member)]))
+            folds += [(counts, test)] * bool(len(test))
+        if not folds:
+            raise ValueError("No fold has any test row left. Leave out fewer rows.")
+        return Splits.of_folds(len(rows), folds)
+
     def __len__(self) -> int:
         return len(self.test.sizes)
 

@@ -110,15 +110,19 @@ class TrainingSet:
         rows: Index = np.flatnonzero(weights)
         if not (self.condensed or are_counts(self.row_weights)):
             weights *= multipliers[rows].sum() / weights.sum()
+        return self.among(rows, weights[rows])
+
+    def among(self, rows: Index, weights: Array) -> "TrainingSet":
+        """Return a copy of some rows, with these weights."""
         X = self.X.take(rows)
         Y = self.Y[rows]
         return replace(
             self,
             X=X,
             Y=Y,
-            weights=None if np.all(weights[rows] == 1) else weights[rows],
+            weights=None if np.all(weights == 1) else weights,
             x_gaps=self.x_gaps and check_finite(X, allow_gaps=True),
-            y_gaps=self.y_gaps and bool(np.isnan(Y).any()),
+            y_gaps=self.y_gaps and bool(np.isnan(Y[weights > 0]).any()),
             target=None if self.target is None else self.target[rows],
             groups=None if self.groups is None else self.groups[rows],
             fingerprint=None,

@@ -3,11 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.frames import Names
 from plskit._data.render import Columns, Printable, per_response, plural, render
 from plskit._linalg.algebra import Array, Mask
+
+
+def reasons(failures: dict[str, Mask]) -> NDArray[np.object_]:
+    """Name the tests that each row fails, given the rows (n,) that fail each."""
+    codes = sum(failed * (1 << bit) for bit, failed in enumerate(failures.values()))
+    texts = [""]
+    for name in failures:
+        texts += [f"{text}, {name}" if text else name for text in texts]
+    return np.asarray(np.array(texts, dtype=object)[codes])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,11 +30,18 @@ class Assessment(Printable):
         The prediction and its interval, which covers `level` of new samples, response by response.
     t2, spe, leverage : ndarray of shape (n,)
         Hotelling's T², the squared X residual, and the leverage.
-    t2_limit, spe_limit : float
-        Joint limits: `level` of good new samples lie within both.
+    scaled_spe : ndarray of shape (n,)
+        The SPE with each column over its held-out variance, so that noisy columns cannot hide a
+        change in quiet ones. It is 0 for a model that lacks those variances.
+    t2_limit, spe_limit, scaled_spe_limit : float
+        Joint limits: `level` of good new samples lie within all three.
     in_domain : ndarray of bool, shape (n,)
         Whether the row lies within all limits, and leaves alone the columns that were constant in
         training. Otherwise the interval means little.
+    reason : ndarray of str, shape (n,)
+        Why the row is out of domain, or "".
+    in_range : ndarray of bool, shape (n,)
+        Whether every prediction for the row lies within the training responses.
     missing : ndarray of shape (n,)
         The share of the row that is missing.
     missing_limit : float
@@ -42,10 +59,14 @@ class Assessment(Printable):
     upper: Array
     t2: Array
     spe: Array
+    scaled_spe: Array
     leverage: Array
     t2_limit: float
     spe_limit: float
+    scaled_spe_limit: float
     in_domain: Mask
+    reason: NDArray[np.object_]
+    in_range: Mask
     missing: Array
     missing_limit: float
     level: float
@@ -59,7 +80,9 @@ class Assessment(Printable):
         for title in ("value", "lower", "upper"):
             columns |= per_response(title, getattr(self, title), self.y_names)
         columns |= {"missing": self.missing} if self.missing.any() else {}
-        return columns | {"t2": self.t2, "spe": self.spe, "in_domain": self.in_domain}
+        columns |= {"t2": self.t2, "spe": self.spe, "in_domain": self.in_domain}
+        columns |= {"in_range": self.in_range} if self.value.size else {}
+        return columns | {"reason": self.reason.astype(str)}
 
     def __str__(self) -> str:
         return (

@@ -1,5 +1,6 @@
 """`Decomposition`: the factors of a fit, with scores and residuals computed when they are read."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,16 +12,19 @@ from plskit._core.nipals import rotations
 from plskit._data.arrays import Data, TableLike, check_same_order, read
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Columns, render
-from plskit._engine.engine import warn_stalled
+from plskit._engine.engine import Engine, warn_stalled
 from plskit._engine.recipe import Recipe
 from plskit._engine.single import Fit, fit
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
+from plskit._folds.assign import DEFAULT_FOLDS, assign
 from plskit._linalg.algebra import Array, read_only, safe_length
 from plskit._linalg.matrix import dense, is_sparse
+from plskit._model.assessment import Assessment
 from plskit._model.constants import Constants, find_constants
 from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.model import Model
+from plskit._model.out_of_fold import held_out_rows, out_of_fold
 from plskit._model.predictor import Predictor, WithFactors
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
@@ -47,6 +51,7 @@ class Decomposition(WithFactors):
     """
 
     fit: Fit
+    source: tuple[TrainingSet, Recipe] | None = None  # before any step had learned
     validated: Model | None = None  # the model of the calibration that this is part of
 
     @cached_property
@@ -94,7 +99,7 @@ class Decomposition(WithFactors):
 
         OPLS keeps the predictive and a − 1 orthogonal ones, and predicts as PLS does with `a`.
         """
-        return Decomposition(self.fit.first(whole(a, "a", 0, self.n_components)))
+        return Decomposition(self.fit.first(whole(a, "a", 0, self.n_components)), self.source)
 
     @cached_property
     def textbook(self) -> Textbook:
@@ -109,17 +114,37 @@ class Decomposition(WithFactors):
 
     @cached_property
     def model(self) -> Model:
-        """The `Model`: all that prediction needs, with its limits, and no training row."""
+        """The `Model`: all that prediction needs, with its limits, and no training row.
+
+        The limits come from the default folds, which are fitted when this is first read.
+        """
         if self.validated:
             return self.validated
+        with suppress(ValueError):  # a step may need more rows than a fold has
+            if self.source and np.count_nonzero(self.fit.training.row_weights) > 2:
+                return self.with_evidence(self._out_of_fold(*self.source))
         try:
             return self.with_evidence(self.textbook)
         except ValueError:  # X has changed. The model still predicts, and `assess` says why not.
             return Model(self.predictor)
 
+    def _out_of_fold(self, training: TrainingSet, recipe: Recipe) -> OutOfFold:
+        training.unchanged_X()
+        folds = assign(training, recipe, DEFAULT_FOLDS, rng=0)
+        engine = Engine(training, recipe, self.n_components, folds.splits)
+        held = held_out_rows(engine, folds.splits, self.predictor)
+        return out_of_fold(held, training, folds.dependence, self.predictor)
+
     def with_evidence(self, evidence: OutOfFold | Textbook) -> Model:
         """Return the model with limits that rest on this evidence."""
-        return Model(self.predictor, evidence, self.constants, self.fit.most_missing)
+        training = self.fit.training
+        Y = training.Y[training.row_weights > 0].T.copy()
+        y_range = np.array([np.fmin.reduce(Y, axis=1), np.fmax.reduce(Y, axis=1)])
+        return Model(self.predictor, evidence, self.constants, self.fit.most_missing, y_range)
+
+    def assess(self, X: TableLike, level: float = 0.95) -> Assessment:
+        """Assess raw rows X (n, p) against held-out training rows. See `Model.assess`."""
+        return self.model.assess(X, level)
 
     @classmethod
     def from_factors(
@@ -189,7 +214,7 @@ def decompose(
             f"Fitted {found} of the {asked} components asked for: the rank of X is "
             f"reached{or_else}."
         )
-    return Decomposition(fitted)
+    return Decomposition(fitted, (training, recipe))
 
 
 def _components_of(

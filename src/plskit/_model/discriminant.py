@@ -103,23 +103,24 @@ def mixed(logits: Array, priors: Array, prior_share: float) -> Array:
 
 def best_trust(
     scores: Array, codes: Index, weights: Array, priors: Array, prior_share: float
-) -> float:
+) -> Array:
     """Return the multiplier, 0 to 1, of out-of-fold log-likelihoods (n, K) with the least log loss.
 
-    The priors' share bounds what one wild row can cost, so it cannot flatten all probabilities.
+    There is one for each row of `weights`. The priors' share bounds what one wild row can cost,
+    so it cannot flatten all probabilities.
     """
     if len(codes) > 4000:
         some = np.random.default_rng(0).choice(len(codes), 4000, replace=False)
         scores = scores[some]
         codes = codes[some]
-        weights = weights[some]
+        weights = weights[:, some]
     scores = np.ascontiguousarray(scores.T)
-    typical = quantile(np.ptp(scores, axis=0), weights, 0.5)
+    typical = quantile(np.ptp(scores, axis=0), weights[-1], 0.5)
     most = min(1.0, 100 / (typical + 1e-9))
     trusts = np.append(0, most * 0.75 ** np.arange(24, -1, -1))
-    likelihoods = np.zeros(len(trusts))
+    likelihoods = np.zeros((len(weights), len(trusts)))
     for rows in spans(len(codes), (1 << 18) // (len(trusts) * len(priors))):
         logits = scores[:, None, rows] * trusts[:, None] + np.log(priors)[:, None, None]
         truth = mixed(logits, priors, prior_share)[codes[rows], :, np.arange(logits.shape[2])]
-        likelihoods += weights[rows] @ np.log(truth)
-    return float(trusts[likelihoods.argmax()])
+        likelihoods += weights[:, rows] @ np.log(truth)
+    return np.asarray(trusts[likelihoods.argmax(axis=1)])

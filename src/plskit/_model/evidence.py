@@ -9,6 +9,8 @@ from plskit._engine.single import Fit
 from plskit._linalg.algebra import TINY, Array, ratio, safe_length
 from plskit.limits import spe_chi2, t2_f
 
+_FEW_BEYOND = 3  # with fewer errors than this beyond it, a quantile is too unsteady alone
+
 
 class Bounds(NamedTuple):
     """The interval's half-width at zero leverage (m,), the joint limits, and what they rest on."""
@@ -17,6 +19,28 @@ class Bounds(NamedTuple):
     t2: float
     spe: float
     basis: str
+    scaled_spe: float = np.inf
+
+
+class Widening(NamedTuple):
+    """How the errors of each response grow with its level: as a line, from a knee on (m,)."""
+
+    knees: Array
+    slopes: Array
+
+    def at(self, predictions: Array) -> Array:
+        """Return the factors, from 1, for predictions (n, m)."""
+        return 1 + np.maximum(self.slopes * (predictions - self.knees), 0)
+
+
+class QuietColumns(NamedTuple):
+    """One over each column's held-out variance (p,), and the SPE (k,) that is weighted so.
+
+    The plain SPE is all that of the noisiest columns, which hides any change in the others.
+    """
+
+    factors: Array
+    spe: Array
 
 
 def student(dof: float, level: float) -> float:
@@ -47,6 +71,8 @@ class Textbook:
     spe_mean: float
     spe_spread: float
     kind: ClassVar = "textbook"
+    widening: ClassVar = None
+    quiet: ClassVar = None
 
     @classmethod
     def of(cls, fit: Fit) -> "Textbook":
@@ -68,16 +94,17 @@ class Textbook:
             else student(self.dof, level) * self.residual_sd,
             t2_f(n, n_components, each),
             chi2_limit(self.spe_mean, self.spe_spread, each),
-            "textbook forms on the training rows, which tend to be too tight; "
-            "calibrate gives validated ones",
+            "textbook forms on the training rows, which are too tight unless those are many",
         )
 
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """Held-out rows: |error| / √(1 + leverage) (k, m), T² and SPE (k,), and RMSECV (m,).
+    """Held-out rows: the sizes of their errors (k, m), T² and SPE (k,), and RMSECV (m,).
 
-    The rows of a group have `shares` that add up to 1, and `independent` counts the groups.
+    `errors` and `rmse` are over the widening, and `errors` also over √(1 + leverage). The rows of a
+    sample have `shares` that add up to 1, and `independent` counts the samples. In time order, they
+    are worth only `effective` samples.
     """
 
     errors: Array
@@ -85,45 +112,74 @@ class OutOfFold:
     spe: Array
     shares: Array
     independent: int
+    effective: float
     rmse: Array
+    widening: Widening | None
+    quiet: QuietColumns | None
     kind: ClassVar = "out-of-fold"
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds that `level` of new rows like these will meet."""
         count = self.independent
-        basis = f"{len(self.t2):,} out-of-fold rows"
-        if count < len(self.t2):
-            basis += f" in {count:,.0f} groups"
         shares = self.shares * (count / self.shares.sum())
         # A response with gaps has fewer rows to show for itself.
         counts = np.maximum(np.round(shares @ ~np.isnan(self.errors)), 1)
-        # A new row is one more among these, so its rank is uniform on count + 1 places.
-        share = level * (count + 1) / count
         needed = np.ceil(level / (1 - level) - 1e-9)
-        half_width = [
-            quantile(errors, shares, level * (k + 1) / k)
-            if k >= needed
-            else student(k - 1, level) * rmse
+        half_widths = [
+            _half_width(errors, shares, rmse, level, k, self.effective * k / count, needed)
             for errors, k, rmse in zip(self.errors.T, counts, self.rmse, strict=True)
         ]
-        if counts.min() < needed:
+        distances = [self.t2, self.spe] + ([self.quiet.spe] if self.quiet else [])
+        if count < needed:
+            each = level ** (1 / len(distances))
+            limits = [max(chi2_limit(*moments(v, shares), each), v.max()) for v in distances]
+        else:
+            limits = _box(distances, shares, level, count)
+        basis = self._basis(level, counts.min(initial=count), needed)
+        return Bounds(np.array(half_widths), limits[0], limits[1], basis, *limits[2:])
+
+    def _basis(self, level: float, fewest: float, needed: float) -> str:
+        count = self.independent
+        basis = f"{len(self.t2):,} out-of-fold rows"
+        if count < len(self.t2):
+            basis += f" in {count:,.0f} groups"
+        if fewest < needed:
             if count >= needed:
-                basis += f", but only {counts.min():.0f} with some response"
+                basis += f", but only {fewest:.0f} with some response"
             basis += f", too few for level {level:g}, which needs {needed:.0f} independent ones"
             basis += "; using the t form on RMSECV"
         if count < needed:
             basis += " and moment-matched limits"
-            t2, spe = (
-                max(chi2_limit(*moments(values, shares), np.sqrt(level)), values.max())
-                for values in (self.t2, self.spe)
-            )
-            return Bounds(np.array(half_width), t2, spe, basis)
+        if self.widening and self.widening.slopes.any():
+            basis += "; intervals widen with the level, as the errors do"
+        return basis
 
-        # Stretch a box with the shape of the bulk until it holds the share of rows needed.
-        t2, spe = (quantile(v, shares, min(level, 0.9)) + TINY for v in (self.t2, self.spe))
-        with np.errstate(over="ignore"):
-            stretch = quantile(np.maximum(self.t2 / t2, self.spe / spe), shares, share)
-        return Bounds(np.array(half_width), stretch * t2, stretch * spe, basis)
+
+def _half_width(
+    errors: Array,
+    shares: Array,
+    rmse: float,
+    level: float,
+    count: float,
+    effective: float,
+    needed: float,
+) -> float:
+    """Return the order statistic, but no less than the t form where it rests on very few errors."""
+    if count < needed:
+        return student(min(count, max(effective, 4)) - 1, level) * rmse
+    # A new row is one more among these, so its rank is uniform on count + 1 places.
+    ranked = quantile(errors, shares, level * (count + 1) / count)
+    if effective >= _FEW_BEYOND * needed:
+        return ranked
+    return max(ranked, student(max(effective, 4) - 1, level) * rmse)
+
+
+def _box(distances: list[Array], shares: Array, level: float, count: int) -> list[float]:
+    """Stretch a box with the shape of the bulk until it holds the share of rows needed."""
+    sides = np.array([quantile(v, shares, min(level, 0.9)) + TINY for v in distances])
+    with np.errstate(over="ignore"):
+        reach = np.max(distances / sides[:, None], axis=0)
+    return list(quantile(reach, shares, level * (count + 1) / count) * sides)
 
 
 def quantile(values: Array, weights: Array, share: float) -> float:

@@ -8,7 +8,7 @@ from plskit._data.arrays import Data, TableLike, gap_shares
 from plskit._data.options import fraction
 from plskit._data.render import row_labels
 from plskit._linalg.algebra import Array
-from plskit._model.assessment import Assessment
+from plskit._model.assessment import Assessment, reasons
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, student
 from plskit._model.predictor import Predictor, WithFactors, joined
@@ -26,6 +26,7 @@ class Model(WithFactors):
     evidence: OutOfFold | Textbook | None = None
     constants: Constants | None = None
     most_missing: float = 0.0  # the largest share of gaps in a training row
+    y_range: Array | None = None  # the least and the largest training responses, (2, m)
 
     @property
     def n_rows(self) -> float:
@@ -50,8 +51,8 @@ class Model(WithFactors):
     def assess(self, X: TableLike, level: float = 0.95) -> Assessment:
         """Predict raw rows with intervals, and tell whether each is a sample that the model knows.
 
-        A calibration's model takes its bounds from the out-of-fold rows. Any other uses the
-        textbook forms. `Assessment.basis` says which.
+        The bounds come from rows that were held out, or for a stream from the textbook forms.
+        `Assessment.basis` says which.
 
         Parameters
         ----------
@@ -67,19 +68,27 @@ class Model(WithFactors):
         predictor, c = self.predictor, self.predictor.components
         data = predictor.read(X)
         by_block = zip(*map(self._measure, predictor.processed(data)), strict=True)
-        T, spe, missing, gap_errors, moved = (joined(list(parts)) for parts in by_block)
+        T, spe, scaled_spe, missing, gap_errors, moved = (joined(list(part)) for part in by_block)
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
         value = T @ c.y_loadings + c.y_mean
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
+        if self.evidence and self.evidence.widening:
+            reach *= self.evidence.widening.at(value)
         if gap_errors.any():
             reach = np.hypot(reach, student(np.inf, level) * gap_errors)
 
         # With little left to see, a row has small distances and a wrong value.
         missing_limit = max(self.most_missing, 0.1, 1 / len(c.x_mean))
-        in_domain = (t2 <= bounds.t2) & (spe <= bounds.spe) & (missing <= missing_limit)
-        if self.constants:
-            in_domain &= moved <= self.constants.most_moved(level)
+        failures = {
+            "T²": ~(t2 <= bounds.t2),
+            "SPE": ~(spe <= bounds.spe),
+            "SPE in quiet columns": ~(scaled_spe <= bounds.scaled_spe),
+            "too many gaps": missing > missing_limit,
+            "a constant column moved": moved
+            > (self.constants.most_moved(level) if self.constants else 0),
+        }
+        least, most = (-np.inf, np.inf) if self.y_range is None else self.y_range
         shaped = predictor.layout.shaped
         return Assessment(
             value=shaped(value),
@@ -87,10 +96,14 @@ class Model(WithFactors):
             upper=shaped(value + reach),
             t2=t2,
             spe=spe,
+            scaled_spe=scaled_spe,
             leverage=leverage,
             t2_limit=bounds.t2,
             spe_limit=bounds.spe,
-            in_domain=in_domain,
+            scaled_spe_limit=bounds.scaled_spe,
+            in_domain=~np.any(list(failures.values()), axis=0),
+            reason=reasons(failures),
+            in_range=np.all((least <= value) & (value <= most), axis=1),
             missing=missing,
             missing_limit=missing_limit,
             level=level,
@@ -101,10 +114,14 @@ class Model(WithFactors):
 
     def _measure(self, block: Data) -> tuple[Array, ...]:
         scorer = self.predictor.scorer
-        T, spe = scorer.distances(block)
+        if self.evidence and self.evidence.quiet:
+            T, spe, scaled_spe = scorer.scaled_distances(block, self.evidence.quiet.factors)
+        else:
+            T, spe = scorer.distances(block)
+            scaled_spe = np.zeros(len(T))
         missing = gap_shares(block, scorer.skip)
         moved = self.constants.moved(block) if self.constants else np.zeros(len(T))
-        return T, spe, missing, scorer.gap_errors(block, missing), np.asarray(moved)
+        return T, spe, scaled_spe, missing, scorer.gap_errors(block, missing), np.asarray(moved)
 
     def heading(self, what: str) -> str:
         """Describe the model in a few lines, calling it `what`."""

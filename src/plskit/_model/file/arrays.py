@@ -14,7 +14,7 @@ def listed(values: Array | float) -> Any:
     finite = np.isfinite(numbers)
     if finite.all():
         return numbers.tolist()
-    return np.where(finite, numbers.astype(object), numbers.astype(str)).tolist()
+    return np.where(finite, np.array(numbers, dtype=object), np.array(numbers, dtype=str)).tolist()
 
 
 def with_floats(value: Any, except_under: Container[str] = ()) -> Any:

@@ -16,7 +16,7 @@ from plskit._engine.training import Layout
 from plskit._model.class_model import ClassModel
 from plskit._model.constants import Constants
 from plskit._model.discriminant import Discriminant
-from plskit._model.evidence import OutOfFold, Textbook
+from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Widening
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
 from plskit._model.predictor import Predictor
@@ -24,8 +24,8 @@ from plskit.preprocess._chain import Chain
 
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
-# Axes are named p for columns, m for responses, A for components, k for held-out rows and K for
-# classes.
+# Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
+# classes and e for the two ends of a range.
 
 
 def encode(model: Model) -> dict[str, Any]:
@@ -37,6 +37,7 @@ def encode(model: Model) -> dict[str, Any]:
         "centered": predictor.centered,
         "skip_missing": predictor.scorer.skip,
         "most_missing": model.most_missing,
+        "y_range": None if model.y_range is None else listed(model.y_range),
         "fills_gaps": predictor.scorer.fills_gaps,
         "width": layout.width,
         "flat": layout.flat,
@@ -77,6 +78,7 @@ def decode(plain: dict[str, Any]) -> Model:
         evidence=plain["limits"] and _decode_evidence(plain["limits"], shapes),
         constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
         most_missing=float(plain["most_missing"]),
+        y_range=None if plain["y_range"] is None else shapes.array(plain, "y_range", "em"),
     )
     return _decode_classifier(plain["classifier"], model, shapes) if plain["classifier"] else model
 
@@ -123,6 +125,7 @@ def _encode_evidence(evidence: OutOfFold | Textbook) -> dict[str, Any]:
             "spe_mean": listed(evidence.spe_mean),
             "spe_spread": listed(evidence.spe_spread),
         }
+    widening, quiet = evidence.widening, evidence.quiet
     return {
         "kind": "out_of_fold",
         "independent": evidence.independent,
@@ -131,6 +134,10 @@ def _encode_evidence(evidence: OutOfFold | Textbook) -> dict[str, Any]:
         "spe": listed(evidence.spe),
         "mass": listed(evidence.shares),
         "errors": listed(evidence.errors),
+        "effective": listed(evidence.effective),
+        "widening": widening
+        and {"knees": listed(widening.knees), "slopes": listed(widening.slopes)},
+        "quiet": quiet and {"factors": listed(quiet.factors), "spe": listed(quiet.spe)},
     }
 
 
@@ -143,6 +150,7 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
             spe_mean=float(plain["spe_mean"]),
             spe_spread=float(plain["spe_spread"]),
         )
+    widening, quiet = plain["widening"], plain["quiet"]
     return OutOfFold(
         independent=int(plain["independent"]),
         rmse=array("rmse", "m"),
@@ -150,6 +158,11 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
         spe=array("spe", "k"),
         shares=array("mass", "k"),
         errors=array("errors", "km"),
+        effective=float(plain["effective"]),
+        widening=widening
+        and Widening(shapes.array(widening, "knees", "m"), shapes.array(widening, "slopes", "m")),
+        quiet=quiet
+        and QuietColumns(shapes.array(quiet, "factors", "p"), shapes.array(quiet, "spe", "k")),
     )
 
 

@@ -27,6 +27,7 @@ _LIMIT_KEYS = {
     "textbook": ("residual_sd", "dof", "spe_mean", "spe_spread"),
     "out_of_fold": ("independent", "rmse", "t2", "spe", "mass", "errors"),
 }
+_PLAIN_LIMITS = {"effective": "inf", "widening": None, "quiet": None}
 _CLASSIFIER_KEYS = ("classes", "class_type", "priors", "doubt", "offsets", "slopes")
 _WHOLE_NUMBER_KEYS = {
     *("version", "width", "independent"),
@@ -46,6 +47,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "centered": model["centered"],
         "skip_missing": model["skip_missing"],
         "most_missing": model["most_missing"],
+        "y_range": None,
         "fills_gaps": False,
         "width": model["width"],
         "flat": model["flat"],
@@ -55,7 +57,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "steps": [_only(step, "step", *_STEP_KEYS[step["step"]]) for step in model["steps"]],
         "components": _only(model["components"], *_COMPONENT_KEYS),
         "constants": None,
-        "limits": limits and _only(limits, "kind", *_LIMIT_KEYS[limits["kind"]]),
+        "limits": limits and _only(limits, "kind", *_LIMIT_KEYS[limits["kind"]]) | _PLAIN_LIMITS,
         "classifier": classifier and _only(classifier, *_CLASSIFIER_KEYS),
     }
 
