@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from plskit import datasets, limits, preprocess, properties, split
+from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.distances import Contributions, Distances, contributions, distances
 from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
@@ -31,6 +32,7 @@ __all__ = [
     "Bootstrap",
     "Calibration",
     "ClassModel",
+    "ClassPerformance",
     "ClassValidation",
     "Classifier",
     "Contributions",

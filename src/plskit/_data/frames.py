@@ -58,6 +58,13 @@ def row_index(value: object) -> Any:
     return index if hasattr(index, "equals") else None
 
 
+def declared_order(labels: Any) -> Names | None:
+    """Return the categories of a pandas categorical or a polars enum, if that is what it is."""
+    kind = getattr(labels, "dtype", None)
+    categories: Any = getattr(kind, "categories", None)
+    return as_names(categories.to_list()) if hasattr(categories, "to_list") else None
+
+
 def as_names(labels: Any) -> Names:
     """Return labels as text and numbers, which any file or plot can hold."""
     labels = labels.tolist() if hasattr(labels, "tolist") else labels

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, read
-from plskit._data.frames import is_frame, is_series, labelled
-from plskit._linalg.algebra import Array, Index
+from plskit._data.frames import is_frame, is_series, labelled, listing
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense
 
 LabelsLike: TypeAlias = TableLike  # with one label of any type per row
@@ -105,6 +105,23 @@ def raw_weights(weights: TableLike, X: Data) -> Array:
             f"weights is negative at {data.row(i)}: {values[i]:g}. Use 0 to leave a row out."
         )
     return values
+
+
+def row_mask(rows: TableLike | int, X: Data) -> Mask:
+    """Return the mask of the rows of X that a mask or some positions choose."""
+    value, index, _ = labelled(rows)
+    chosen = np.atleast_1d(value)
+    n = X.values.shape[0]
+    if chosen.dtype == bool:
+        check_aligned(X, "rows", len(chosen), index)
+    elif chosen.size and not (chosen.dtype.kind in "iu" and -n <= chosen.min() <= chosen.max() < n):
+        raise ValueError(
+            f"rows must be a mask, or positions below {n}, but it holds "
+            f"{listing(chosen.tolist())}. For labels, pass X.index.isin(labels)."
+        )
+    mask = np.zeros(n, dtype=bool)
+    mask[chosen.ravel() if chosen.size else []] = True
+    return mask
 
 
 def are_counts(weights: Array) -> bool:

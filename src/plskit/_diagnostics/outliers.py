@@ -10,6 +10,7 @@ from plskit._data.render import Columns, per_response, plural, render
 from plskit._diagnostics.distances import Distances, distances
 from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._linalg.algebra import Array, Mask, ratio
+from plskit._model.assessment import reasons
 from plskit._model.evidence import chi2_limit, moments, quantile, student
 from plskit._validation.curve import deviations
 from plskit.limits import t2_beta
@@ -26,7 +27,7 @@ class Outliers(Distances):
     residual : ndarray of shape (n, m), or (n,) for a 1-D y
         The externally studentised residual, measured less fitted.
     t2_limit, spe_limit, residual_limit : float
-        Each test alone flags 1 − `level` of ordinary rows.
+        A clean data set passes all three tests in every row with the chance `level`.
     flagged : ndarray of bool, shape (n,)
     reason : tuple of str
         The tests that each row fails, or "".
@@ -69,6 +70,7 @@ def outliers(d: WithRows, level: float = 0.95) -> Outliers:
     ----------
     d : Decomposition, Calibration or Classifier
     level : float, default 0.95
+        The chance that a clean data set has no flag.
 
     Returns
     -------
@@ -88,28 +90,27 @@ def outliers(d: WithRows, level: float = 0.95) -> Outliers:
     own = internal**2 * (weights > 0)[:, None]
     residual = internal * np.sqrt(max(stats.dof - 1, 0) / np.maximum(stats.dof - own, 1e-12))
 
+    each = level ** (1 / (3 * np.count_nonzero(weights)))
     limits = (
-        t2_beta(float(predictor.components.n_rows), fitted.n_components, level),
-        max(_spe_limit(far.spe, weights, level), predictor.spe_floor),
-        student(stats.dof - 1, level ** (1 / max(1, errors.shape[1]))),
+        t2_beta(float(predictor.components.n_rows), fitted.n_components, each),
+        max(_spe_limit(far.spe, weights, each), predictor.spe_floor),
+        student(stats.dof - 1, each ** (1 / max(1, errors.shape[1]))),
     )
-    failed = [
-        far.t2 > limits[0] * (1 + 1e-9),
-        far.spe > limits[1],
-        np.any(np.abs(residual) > limits[2], axis=1),
-    ]
-    tests = ("T²", "SPE", "residual")
-    texts = [", ".join(t for bit, t in enumerate(tests) if code >> bit & 1) for code in range(8)]
-    codes = np.array([1, 2, 4]) @ np.array(failed)
-    reasons = tuple(texts[code] for code in codes.tolist())
+    reason = reasons(
+        {
+            "T²": far.t2 > limits[0] * (1 + 1e-9),
+            "SPE": far.spe > limits[1],
+            "residual": np.any(np.abs(residual) > limits[2], axis=1),
+        }
+    )
     return Outliers(
         **vars(far),
         residual=predictor.layout.shaped(residual),
         t2_limit=limits[0],
         spe_limit=limits[1],
         residual_limit=limits[2],
-        flagged=codes > 0,
-        reason=reasons,
+        flagged=reason != "",
+        reason=tuple(reason),
         level=level,
         y_names=fitted.y_names,
     )

@@ -87,7 +87,7 @@ def with_groups(training: TrainingSet, groups: LabelsLike | None) -> TrainingSet
 def assign(
     training: TrainingSet,
     recipe: Recipe,
-    folds: FoldsLike | CountOr,
+    folds: FoldsLike | CountOr | Splits,
     rng: Seed,
     repeats: int = 1,
     group_labels: LabelsLike | None = None,
@@ -111,6 +111,8 @@ def assign(
     elif isinstance(folds, str):
         choice(folds, "folds", ("loo",))
         assigned = _each_unit(found)
+    elif isinstance(folds, Splits):
+        assigned = _unaltered(folds, found)
     else:
         assigned = _unaltered(as_given(training, folds, group_labels), found)
     _check(assigned, training)

@@ -11,7 +11,7 @@ from plskit._folds import replicates
 from plskit._folds.neighbours import close_sets
 from plskit._folds.sketch import Sketch, scattered
 from plskit._folds.time_order import is_in_time_order
-from plskit._linalg.algebra import Array, Index, ratio
+from plskit._linalg.algebra import Array, Index, ratio, safe_length
 
 # Among more samples than this per column, a model can learn next to nothing of any one by heart.
 _ROWS_PER_COLUMN = 100
@@ -80,10 +80,11 @@ def find_dependence(training: TrainingSet, recipe: Recipe, with_time: bool = Tru
 
 def _at_unit_spread(Y: Array, has_gaps: bool) -> Array:
     """Return the responses centred and scaled, with zeros in their gaps."""
-    U = Y.T - np.nanmean(Y.T, axis=1, keepdims=True) if has_gaps else Y.T - Y.mean(axis=0)[:, None]
+    U = Y.T.copy()
+    U -= (np.nanmean if has_gaps else np.mean)(U, axis=1, keepdims=True)
     U = np.nan_to_num(U) if has_gaps else U
-    U = ratio(U, np.abs(U).max(axis=1, keepdims=True))
-    return np.transpose(ratio(U, np.sqrt(np.vecdot(U, U) / len(Y))[:, None]))
+    U *= ratio(np.sqrt([len(Y)]), safe_length(U)[:, None])
+    return U.T
 
 
 def _replicate_sets(
@@ -93,9 +94,13 @@ def _replicate_sets(
 
     Scans may be nested in packings of a sample, so each search goes on among the sets found.
     """
-    sets = np.arange(len(rows))
-    leaders = sets
+    sets = leaders = np.arange(len(rows))
     Z = sketch.take(rows[scattered(len(rows), most_examined)])
+    if len(Z) == len(rows) and (equal := replicates.duplicates(Z)) is not None:
+        sets = replicates.without_clusters(equal, U, classes, sets)
+        leaders = np.flatnonzero(sets == np.arange(len(sets)))
+        Z = Z[leaders]
+
     while radius := replicates.replicate_radius(Z):
         Z = Z if len(Z) == len(leaders) else sketch.take(rows[leaders])
         wider = _merged(sets, leaders, close_sets(Z, radius))
@@ -106,17 +111,12 @@ def _replicate_sets(
         leaders = np.flatnonzero(sets == np.arange(len(sets)))
         Z = sketch.take(rows[leaders[scattered(len(leaders), most_examined)]])
 
-    if len(Z) == len(leaders) and (equal := replicates.duplicates(Z)) is not None:
-        sets = replicates.without_clusters(_merged(sets, leaders, equal), U, classes, sets)
-        leaders = np.flatnonzero(sets == np.arange(len(sets)))
-
     ties = replicates.equal_responses(U[leaders]) if U.shape[1] and classes is None else None
     if ties is not None:
         first, second, count = replicates.pairs_to_compare(*ties)
         first, second = leaders[first], leaders[second]
         x_steps = sketch.take(rows[second]) - sketch.take(rows[first])
-        by_design = replicates.are_by_design((U * np.sqrt(np.arange(U.shape[1]) + 2)).sum(axis=1))
-        if replicates.ties_are_alike(x_steps, U[second] - U[first], count, by_design):
+        if replicates.ties_are_alike(x_steps, U[second] - U[first], count, U):
             sets = _merged(sets, leaders, replicates.tied_sets(*ties, U[leaders, 0]))
     return sets
 

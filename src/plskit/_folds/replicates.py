@@ -10,11 +10,12 @@ from plskit._folds.neighbours import joined
 from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import Array, Index, Mask, dot, length
 
-_PROBES = 32
+_PROBES = 27
 _LEAST_JUMP = 1.5  # from the farthest replicate to the nearest stranger; a drift gives up to √2
 _FEW_ROWS = 5  # so few close rows are replicates, whatever their responses
 _FEW_CLUSTERS = 7.5  # fewer large sets than this are populations, unless equal responses tell
 _AGREEMENT = 0.05  # the share of the variance of y that a larger set may hold
+_FAINT = 0.85  # replicates as noisy as the samples vary lie 0.71 as far apart as strangers
 _PAIRS = 48  # of tied rows, and of others, that are compared
 
 
@@ -47,10 +48,11 @@ def replicate_radius(Z: Array) -> float | None:
     if 3 * len(found) < len(probes):
         return None
     last = (jumps * is_gap)[found].argmax(axis=1)
-    size = np.median(last) + 2
+    size = _median(last) + 2
     if (size > _FEW_ROWS and n / size < _FEW_CLUSTERS) or _rows_can_coincide(Z):
         return None
-    return float(_median(np.sqrt(nearest[found, last]) + np.sqrt(nearest[found, last + 1])) / 2)
+    inner, outer = np.sqrt(nearest[found, last]), np.sqrt(nearest[found, last + 1])
+    return float(_median(inner + outer) / 2)
 
 
 def duplicates(Z: Array) -> Index | None:
@@ -63,7 +65,9 @@ def duplicates(Z: Array) -> Index | None:
         return None
     first, second = order[places], order[places + 1]
     equal = length(Z[first] - Z[second]) <= 1e-9
-    return joined(np.arange(len(Z)), first[equal], second[equal])
+    sets = joined(np.arange(len(Z)), first[equal], second[equal])
+    count = np.count_nonzero(sets == np.arange(len(Z)))
+    return sets if count >= _FEW_ROWS else None
 
 
 def _rows_can_coincide(Z: Array) -> bool:
@@ -82,12 +86,14 @@ def without_clusters(sets: Index, U: Array, classes: Index | None, before: Index
     apart = sizes > n / 3
     if classes is not None:
         apart |= sizes > np.bincount(classes)[classes] / 2
+    apart = np.bincount(sets, apart, n)[sets] > 0
+    is_cluster = apart
     if sizes.max() > _FEW_ROWS and U.shape[1]:
         scatter = np.bincount(sets, dot(U - U[sets], U - U[sets]), n)[sets] / (2 * U.shape[1])
-        apart |= (sizes > _FEW_ROWS) & (scatter > _AGREEMENT * sizes)
-    apart = np.bincount(sets, apart, n)[sets] > 0
-    # Among clusters, the small sets are clusters too.
-    mostly_clusters = 2 * np.count_nonzero(apart) > np.count_nonzero(sizes > 1)
+        is_cluster = apart | ((sizes > _FEW_ROWS) & (scatter > _AGREEMENT * sizes))
+    # Among clusters, the small sets are clusters too. Among replicates, a large set is a few
+    # samples that lie close, and to keep those together costs little.
+    mostly_clusters = 2 * np.count_nonzero(is_cluster) > np.count_nonzero(sizes > 1)
     return before if mostly_clusters else np.where(apart, before, sets)
 
 
@@ -101,13 +107,6 @@ def equal_responses(U: Array) -> tuple[Index, Mask] | None:
     return (order, tied) if 0 < np.count_nonzero(tied) < len(tied) else None
 
 
-def are_by_design(y: Array) -> bool:
-    """Tell whether most rows share their y with equally many, which rounding would hardly cause."""
-    sizes = np.unique(y, return_counts=True)[1]
-    rows_by_size = np.bincount(sizes, sizes)
-    return bool(rows_by_size[2:].max(initial=0) >= 0.75 * len(y))
-
-
 def pairs_to_compare(order: Index, tied: Mask) -> tuple[Index, Index, int]:
     """Return pairs of neighbours in the order of the responses: so many tied ones, then others."""
     kinds = [np.flatnonzero(tied), np.flatnonzero(~tied)]
@@ -116,25 +115,35 @@ def pairs_to_compare(order: Index, tied: Mask) -> tuple[Index, Index, int]:
     return order[places], order[places + 1], len(some[0])
 
 
-def ties_are_alike(x_steps: Array, y_steps: Array, count: int, by_design: bool) -> bool:
+def ties_are_alike(x_steps: Array, y_steps: Array, count: int, U: Array) -> bool:
     """Tell whether the first `count` pairs, which are tied, differ less in X than the others do.
 
     Ties alone are usually rounding. What the step in y explains of the others does not count.
     """
     tied = length(x_steps[:count])
-    others, y_steps = x_steps[count:], y_steps[count:, : (len(x_steps) - count) // 3]
-    if _median(tied) >= (0.85 if by_design else 0.4) * _median(length(others)):
+    others = x_steps[count:]
+    if _median(tied) >= _FAINT * _median(length(others)):
         return False
-    basis = np.linalg.qr(y_steps)[0]
+    basis = np.linalg.qr(y_steps[count:, : len(others) // 3])[0]
     freedom = 1 - basis.shape[1] / len(others)
     untied = length(others - basis @ (basis.T @ others)) / np.sqrt(freedom)
+    share = _median(tied) / _median(untied)
     # Mann and Whitney's statistic. The more alike the ties, the fewer need show it.
     pairs = len(tied) * len(untied)
     wins = np.count_nonzero(tied[:, None] < untied)
     z = (wins - pairs / 2) / np.sqrt(pairs * (len(tied) + len(untied) + 1) / 12)
-    share = _median(tied) / _median(untied)
-    clear, faint = (0.5, 0.85) if by_design else (0.2, 0.4)
-    return bool((share < clear and z > 2.3) or (share < faint and z > 5 - 1.5 * by_design))
+    if z <= 2.3:
+        return False
+    if _are_by_design(U):
+        return bool(share < 0.5 or (share < _FAINT and z > 3.5))
+    return bool(share < 0.13 or (share < 0.4 and z > 5))
+
+
+def _are_by_design(U: Array) -> bool:
+    """Tell whether most rows share their y with equally many, which rounding would hardly cause."""
+    sizes = np.unique((U * np.sqrt(np.arange(U.shape[1]) + 2)).sum(axis=1), return_counts=True)[1]
+    rows_by_size = np.bincount(sizes, sizes)
+    return bool(rows_by_size[2:].max(initial=0) >= 0.75 * len(U))
 
 
 def tied_sets(order: Index, tied: Mask, y: Array) -> Index:
@@ -155,7 +164,7 @@ def _is_scale(values: Array) -> bool:
     return bool(steps[-1] <= 30 and np.allclose(steps, np.round(steps), rtol=0, atol=1e-6))
 
 
-def _median(values: Array) -> Array:
+def _median(values: Array | Index) -> Array:
     """Return the upper median on the last axis, at a fifth of the cost of `np.median`."""
     middle = values.shape[-1] // 2
-    return np.partition(values, middle, axis=-1)[..., middle]
+    return np.asarray(np.partition(values, middle, axis=-1)[..., middle], dtype=np.float64)

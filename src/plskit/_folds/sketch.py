@@ -8,6 +8,7 @@ from plskit._linalg.matrix import Raw, dense, is_sparse
 _COLUMNS = 64  # a distance on so many is within about 10% of the whole one
 _ROWS = 16  # enough to tell the columns that vary much from those that vary little
 _LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
+_KEPT_WHOLE = 4000  # rows
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -42,19 +43,23 @@ class Sketch:
         self._columns, sizes = _drawn(varies * (1.0 if scaled else spread))
         self._middle = middle[self._columns]
         self._gain = ratio(sizes, spread[self._columns])
+        self._whole = self._drawn_from(slice(None)) if X.shape[0] <= _KEPT_WHOLE else None
 
     def take(self, rows: Index) -> Array:
         """Return some rows, of shape (k, 64) or narrower."""
+        return self._drawn_from(rows) if self._whole is None else self._whole.take(rows, axis=0)
+
+    def _drawn_from(self, rows: slice | Index) -> Array:
         X = self._X
         if is_sparse(X):
-            Z = dense(X[rows])[:, self._columns]
-        elif len(rows) == len(X) and X.size < 1 << 22 and np.all(rows[1:] > rows[:-1]):
-            Z = X.take(self._columns, axis=1) if X.flags.c_contiguous else X[:, self._columns]
+            values = dense(X[rows])[:, self._columns]
+        elif isinstance(rows, slice):
+            values = X.take(self._columns, axis=1) if X.flags.c_contiguous else X[:, self._columns]
         else:
-            Z = X[rows[:, None], self._columns]
-        centred: Array = np.subtract(Z, self._middle, order="C")
-        centred *= self._gain
-        return np.nan_to_num(centred, copy=False) if self._has_gaps else centred
+            values = X[rows[:, None], self._columns]
+        Z: Array = np.subtract(values, self._middle, order="C")
+        Z *= self._gain
+        return np.nan_to_num(Z, copy=False) if self._has_gaps else Z
 
 
 def _drawn(spread: Array) -> tuple[Index, Array]:

@@ -6,8 +6,8 @@ from plskit._folds.sketch import Sketch, scattered
 from plskit._linalg.algebra import Array, Index, dot, length, ratio, unit
 
 _LEAST_ROWS = 20
-_RUN = 32
-_RUNS = 48  # so many runs of neighbouring rows stand for a longer table
+_RUN = 24
+_RUNS = 12  # so many runs of neighbouring rows stand for a longer table
 _REACH = 20  # rows by which a cut may move
 
 
@@ -37,7 +37,9 @@ def is_in_time_order(sketch: Sketch, rows: Index, U: Array, are_classes: bool) -
     # What is only rounding must not be brought to unit size.
     E = unit(E * ratio(np.ones(1), np.sqrt(dot(E.T, E.T) + 1e-12 * dot(Z.T, Z.T))))
     cosines = dot(E[1:], E[:-1])
-    return bool(cosines.mean() > max(0.25, 3.5 * cosines.std() / np.sqrt(n - 1)))
+    is_sorted = m and not are_classes and np.ptp(np.sign(np.diff(U[:, 0]))) < 2
+    least = 0.5 if is_sorted else 0.25
+    return bool(cosines.mean() > max(least, 3.5 * cosines.std() / np.sqrt(n - 1)))
 
 
 def _centred_ranks(V: Array) -> Array:

@@ -1,30 +1,43 @@
 """`calibrate`: cross-validate, choose the components, fit, and set the limits."""
 
-from dataclasses import replace
-from typing import Any, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike, check_finite
-from plskit._data.options import LabelsLike, Progress, Seed
-from plskit._data.render import plural, render
+from plskit._data.frames import Names, as_names, listing
+from plskit._data.options import LabelsLike, Progress, Seed, normalised, row_mask
+from plskit._data.render import plural, render, row_labels
+from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
 from plskit._diagnostics.performance import Performance, figures
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.given import FoldsLike
-from plskit._jobs.validated import Validated, choose, count_to_validate
+from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
+from plskit._model.out_of_fold import held_out_rows, out_of_fold
 from plskit._model.predictor import Coefficients
 from plskit._validation.cross_validation import (
     Study,
 )
-from plskit._validation.evidence import out_of_fold
 from plskit._validation.selection import Rule
 
 
+class Request(NamedTuple):
+    """What was asked for, so that it can be asked again of fewer rows."""
+
+    max_components: int | None
+    n_components: Rule | int
+    folds: int | str | None = None  # None if they were laid out row by row
+    rng: Seed = 0
+    left_out: Names = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Validated, Coefficients):
     """What `calibrate` returns.
 
@@ -38,8 +51,39 @@ class Calibration(Validated, Coefficients):
     rule : str or None
         The rule that chose the components; None if a number was given.
     notes : tuple of str
-        What is amiss with the validation curve, if anything.
+        What is amiss with the data or the validation curve, if anything.
     """
+
+    request: Request
+
+    @property
+    def left_out(self) -> Names:
+        """The labels or numbers of the rows that `without` has left out."""
+        return self.request.left_out
+
+    def without(self, rows: TableLike | int) -> "Calibration":
+        """Return the same calibration on the other rows, which records those left out.
+
+        Parameters
+        ----------
+        rows : mask of shape (n,), or positions
+            For example ``cal.outliers().flagged``.
+        """
+        training, recipe, folds = self.study
+        dropped = row_mask(rows, training.unchanged_X())
+        kept = np.flatnonzero(~dropped)
+        if np.count_nonzero(training.row_weights[kept]) < 2:
+            raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
+        rest = training.among(kept, normalised(training.row_weights[kept]))
+        rest = with_groups(rest, rest.groups)
+        request = self.request
+        if request.folds is None:
+            again = assign(rest, recipe, folds.splits.among(kept), request.rng)
+        else:
+            again = assign(rest, recipe, request.folds, request.rng, folds.repeats)
+        labels = as_names(row_labels(training.X.rows, len(dropped))[dropped])
+        request = request._replace(left_out=request.left_out + labels)
+        return calibrate_study(Study(rest, recipe, again), request)
 
     def report(
         self, X_test: TableLike | None = None, Y_test: TableLike | None = None
@@ -99,12 +143,14 @@ class Calibration(Validated, Coefficients):
         columns = self.report().to_dict()
         flagged = self.outliers().flagged[self.study.training.row_weights > 0]
         table = render({k: columns[k] for k in ("response", "RMSEC", "RMSECV", "R²", "Q²")})
-        rows = (
-            f"Outliers: {flagged.sum():,} of {len(flagged):,} rows fail one of three "
-            "tests at level 0.95, as up to 14% do by chance; see outliers()"
-        )
-        notes = [f"Note: {note}" for note in self.notes]
-        return "\n".join([*self._heading("calibration"), table, rows, *notes])
+        lines = [*self._heading("calibration"), table]
+        if self.left_out:
+            lines.append(
+                f"Left out: {plural(len(self.left_out), 'row')}, {listing(self.left_out, 20)}"
+            )
+        advice = "; see outliers()" if flagged.any() else ""
+        lines.append(f"Outliers: {flagged.sum():,} of {len(flagged):,} rows{advice}")
+        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
 
 def calibrate(
@@ -112,7 +158,7 @@ def calibrate(
     Y: TableLike,
     max_components: int | None = None,
     *,
-    n_components: Rule | int = "one_sigma",
+    n_components: Rule | int = "robust",
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
@@ -123,7 +169,8 @@ def calibrate(
 ) -> Calibration:
     """Cross-validate, choose the number of components, and fit a model that knows its limits.
 
-    It warns if a rule chooses no component, or the last of a curve that is still falling.
+    It warns of gross outliers, and if a rule chooses no component, or the last of a curve that is
+    still falling.
 
     Parameters
     ----------
@@ -131,7 +178,7 @@ def calibrate(
     Y : array or dataframe of shape (n, m) or (n,)
     max_components : int, optional
         By default 20, or what the folds allow.
-    n_components : {"one_sigma", "minimum", "randomization"} or int, default "one_sigma"
+    n_components : {"robust", "one_sigma", "minimum", "randomization"} or int, default "robust"
         A rule of `CrossValidation.select`, or the number itself.
     method, folds, repeats, groups, rng, progress, **options
         As for `cross_validate`.
@@ -143,16 +190,31 @@ def calibrate(
     training, recipe = prepare(X, Y, method_named(method), options)
     training = with_groups(training, groups)
     study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
-    return calibrate_study(study, max_components, n_components, progress)
+    to_repeat = folds if isinstance(folds, str) else study.folds.dealt and folds
+    request = Request(max_components, n_components, cast(Any, to_repeat), rng)
+    return calibrate_study(study, request, progress)
 
 
-def calibrate_study(
-    study: Study, max_components: int | None, n_components: Rule | int, progress: Progress = None
-) -> Calibration:
+def calibrate_study(study: Study, request: Request, progress: Progress = None) -> Calibration:
     """Calibrate on checked data."""
-    count = count_to_validate(study, max_components, n_components)
-    cv, space = study.validate(count, progress, with_distances=True)
-    chosen, notes = choose(study, cv, n_components)
-    d = decompose(study.training, study.recipe, chosen, space)
-    d = replace(d, validated=d.with_evidence(out_of_fold(d, cv)))
-    return Calibration(study, cv, d, n_components if isinstance(n_components, str) else None, notes)
+    training, recipe, folds = study
+    count = count_to_validate(study, request.max_components, request.n_components)
+    cv, engine = study.validate(count, progress, keep=True)
+    chosen = chosen_count(cv, request.n_components)
+    d = decompose(training, recipe, chosen, engine.space)
+    held = held_out_rows(engine, folds.splits, d.predictor)
+    evidence = out_of_fold(held, training, folds.dependence, d.predictor)
+
+    errors = cv.records.errors(d.n_components)
+    errors /= evidence.widening.at(errors + cv.records.Y) if evidence.widening else 1
+    tested = cv.records.weights > 0
+    in_y = far_in_y(errors[tested] / cv.unit, folds.splits.record_rows[tested])
+    gross = describe_gross(training, far_in_x(held), in_y)
+    return Calibration(
+        study=study,
+        cv=cv,
+        decomposition=replace(d, validated=d.with_evidence(evidence)),
+        rule=request.n_components if isinstance(request.n_components, str) else None,
+        notes=noted(study, cv, request.n_components, chosen, gross),
+        request=request,
+    )

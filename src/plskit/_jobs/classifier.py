@@ -2,46 +2,61 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.method import MethodName
-from plskit._data.arrays import TableLike, read
+from plskit._data.arrays import TableLike
 from plskit._data.frames import as_names, listing
 from plskit._data.options import (
     LabelsLike,
     Progress,
     Seed,
-    check_result_size,
-    encode,
+    choice,
     generator,
     watched,
     whole,
 )
-from plskit._data.render import Columns, render, titles
+from plskit._data.render import Columns, plural
+from plskit._diagnostics.class_performance import ClassPerformance
+from plskit._diagnostics.gross import describe_gross, far_in_x
 from plskit._engine.draws import MOST_RESAMPLES
 from plskit._engine.recipe import FitOptions, method_named
-from plskit._engine.single import Fit, fit
-from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
 from plskit._folds.given import FoldsLike
-from plskit._jobs.validated import Validated, choose, count_to_validate
-from plskit._linalg.algebra import Array, Index, ratio
+from plskit._jobs.class_input import (
+    Priors,
+    are_balancing,
+    check_folds,
+    prepare_classes,
+    read_classes,
+    read_priors,
+)
+from plskit._jobs.validated import Validated, count_to_validate, noted
+from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
-from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
-from plskit._validation.classes import ClassValidation, validate_classes
-from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
-from plskit._validation.evidence import out_of_fold
+from plskit._model.out_of_fold import held_out_rows, out_of_fold
+from plskit._validation.classes import (
+    ClassValidation,
+    class_weights,
+    margins,
+    mean_auc,
+    validate_classes,
+)
+from plskit._validation.cross_validation import Study
 from plskit._validation.permutation import PermutationTest, dependence_of, shuffles_of
 from plskit._validation.selection import Rule
+from plskit._validation.verdicts import chosen_for_classes, decided
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier(Validated):
     """What `classify` returns. Every figure of merit comes from the out-of-fold rows.
+
+    Each of those is judged with the components that the other folds would have chosen.
 
     Attributes
     ----------
@@ -54,7 +69,7 @@ class Classifier(Validated):
     """
 
     cv: ClassValidation
-    verdicts: "_Verdicts"
+    performance: ClassPerformance
 
     @property
     def model(self) -> ClassModel:
@@ -66,11 +81,11 @@ class Classifier(Validated):
     def cv_proba(self) -> Array:
         """Each training row's first out-of-fold probabilities (n, K), or NaN if it has none."""
         folds = self.cv.folds
-        return np.where(folds[:, None] < 0, np.nan, self.verdicts.probabilities[: len(folds)])
+        return np.where(folds[:, None] < 0, np.nan, self.performance.probabilities[: len(folds)])
 
     @property
     def classes(self) -> NDArray[Any]:
-        """The labels, sorted if they can be, of shape (K,)."""
+        """The labels (K,): in a categorical's own order, or else sorted if they can be."""
         return self.model.classes
 
     def predict(self, X: TableLike) -> NDArray[Any]:
@@ -85,53 +100,80 @@ class Classifier(Validated):
         """Return the scores (n, A) of raw rows X (n, p)."""
         return self.model.transform(X)
 
-    @cached_property
+    @property
     def confusion(self) -> NDArray[Any]:
         """The cross-validated confusion matrix (K, K): true classes by row, predicted by column."""
-        counts = _confusion(self.cv, self.verdicts.probabilities)
-        each_once = self.study.training.weights is None and self.study.folds.splits.turns.max() == 1
-        return counts.astype(np.intp) if each_once else counts
+        return self.performance.confusion
 
     @property
     def sensitivity(self) -> Array:
         """The share of each class that is found, of shape (K,)."""
-        return np.asarray(self.confusion.diagonal() / self.confusion.sum(axis=1))
+        return self.performance.sensitivity
 
     @property
     def specificity(self) -> Array:
         """The share of the other classes' rows that is kept out of each class, of shape (K,)."""
-        confusion = self.confusion
-        intruders = confusion.sum(axis=0) - confusion.diagonal()
-        return np.asarray(1 - intruders / (confusion.sum() - confusion.sum(axis=1)))
+        return self.performance.specificity
 
     @property
     def accuracy(self) -> float:
         """The share of rows that get their own label."""
-        return float(self.confusion.trace() / self.confusion.sum())
+        return self.performance.accuracy
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean sensitivity, which is 1 / K by chance."""
-        return float(self.sensitivity.mean())
+        return self.performance.balanced_accuracy
 
-    @cached_property
-    def auc(self) -> float | None:
-        """The area under the ROC curve for two classes, and None for more."""
-        if len(self.classes) > 2:
-            return None
-        margins = np.diff(self.verdicts.log_likelihoods)[:, 0]
-        ranks = np.unique(margins, return_inverse=True)[1]
-        w = self.cv.records.weights
-        first, second = (np.bincount(ranks, w * (self.cv.codes == k)) for k in (0, 1))
-        return float(second @ (first.cumsum() - first / 2) / (first.sum() * second.sum()))
+    @property
+    def auc(self) -> float:
+        """The area under the ROC curve, or the mean of those of each class against the rest."""
+        return self.performance.auc
+
+    def report(
+        self, X: TableLike | None = None, labels: LabelsLike | None = None
+    ) -> ClassPerformance:
+        """Return the figures of merit on a test set, or else those of the validation.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (k, p), optional
+        labels : array of shape (k,), optional
+
+        Returns
+        -------
+        ClassPerformance
+        """
+        if X is None and labels is None:
+            return self.performance
+        if X is None or labels is None:
+            raise ValueError("A test set needs both X and labels. Pass both, or neither.")
+        data = self.predictor.read(X)
+        found, codes = read_classes(labels, data)
+        known = {label: code for code, label in enumerate(as_names(self.classes))}
+        if unknown := [label for label in as_names(found) if label not in known]:
+            raise ValueError(
+                f"labels holds {listing(unknown)}, but the classes are {listing(list(known))}. "
+                "Drop those rows, or spell the labels as in training."
+            )
+        if not len(codes):
+            raise ValueError("The test set has no rows. Pass at least one.")
+        return ClassPerformance(
+            classes=self.classes,
+            codes=np.array([known[label] for label in as_names(found)])[codes],
+            probabilities=self.predict_proba(data),
+            weights=np.ones(len(codes)),
+            source=f"On {plural(len(codes), 'test row')},",
+        )
 
     def permutation_test(
         self, n_resamples: int = 999, *, rng: Seed = 0, progress: Progress = None
     ) -> PermutationTest:
-        """Compare the validated balanced accuracy with those for shuffled labels.
+        """Compare the validated AUC with those for shuffled labels.
 
-        If a rule chose the components, it chooses again for each shuffle, so that the choice
-        cannot flatter the result. Labels are shuffled between whole groups.
+        If a rule chose the components, the statistic is the best AUC of any count, for each shuffle
+        too, so that the choice cannot flatter the result. Labels are shuffled between whole groups
+        or sets of replicates, and rotated if the rows are in time order.
 
         Parameters
         ----------
@@ -150,37 +192,32 @@ class Classifier(Validated):
         dependence = dependence_of(self.study)
         draws = shuffles_of(training, dependence, count, random)
 
+        def best_auc(cv: ClassValidation) -> float:
+            counts = range(cv.separations.shape[1]) if self.rule else [self.n_components]
+            scores = (margins(cv.evidence(count)) for count in counts)
+            return max(mean_auc(score, cv.codes, cv.records.weights) for score in scores)
+
         def shuffled(i: int) -> float:
             other = training.with_responses_of(draws.take(np.array([i]))[0])
-            again = folds.dealt and dealt(
-                other, recipe, dependence, folds.dealt, folds.repeats, random
-            )
-            study = Study(other, recipe, again or folds)
-            cv, space = validate_classes(study, self.cv.max_components, None, False)
-            chosen = cv.select(self.rule) if self.rule else self.n_components
-            verdicts = _calibrated(cv, fit(other, recipe, chosen, space))
-            confusion = _confusion(cv, verdicts.probabilities)
-            return float(np.mean(ratio(confusion.diagonal(), confusion.sum(axis=1))))
+            if are_balancing(training):
+                other = replace(other, weights=training.row_weights[draws.take(np.array([i]))[0]])
+            again = folds
+            if folds.dealt:
+                again = dealt(other, recipe, dependence, folds.dealt, folds.repeats, random)
+            study = Study(other, recipe, again)
+            return best_auc(validate_classes(study, self.cv.max_components, self.cv.priors)[0])
 
         null = np.array([shuffled(i) for i in watched(range(count), progress)])
-        return PermutationTest(self.balanced_accuracy, null, "balanced accuracy", dependence)
+        name = "best AUC of any count" if self.rule else "AUC"
+        return PermutationTest(best_auc(self.cv), null, name, dependence)
 
     def to_dict(self) -> Columns:
         """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
-        names = titles(as_names(self.classes), len(self.classes), "class")
-        counts = {
-            f"as {name}": column for name, column in zip(names, self.confusion.T, strict=True)
-        }
-        rates = {"sensitivity": self.sensitivity, "specificity": self.specificity}
-        return {"class": names} | counts | rates
+        return self.performance.to_dict()
 
     def __str__(self) -> str:
-        summary = (
-            f"Cross-validated accuracy {self.accuracy:.3f}, balanced {self.balanced_accuracy:.3f}"
-        )
-        summary += "" if self.auc is None else f", AUC {self.auc:.3f}"
         notes = [f"Note: {note}" for note in self.notes]
-        return "\n".join([*self._heading("classifier"), summary, render(self.to_dict()), *notes])
+        return "\n".join([*self._heading("classifier"), str(self.performance), *notes])
 
 
 def classify(
@@ -189,6 +226,7 @@ def classify(
     max_components: int | None = None,
     *,
     n_components: Rule | int = "one_sigma",
+    priors: Priors = "shares",
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
@@ -208,6 +246,9 @@ def classify(
         By default 20, or what the folds allow.
     n_components : {"one_sigma", "minimum", "randomization"} or int, default "one_sigma"
         A rule, applied to the balanced error, or the number itself.
+    priors : {"shares", "equal"} or array of shape (K,), default "shares"
+        How common each class will be among new rows: as in training, all alike, or as given in the
+        order of the classes. A dictionary or a series is matched by label.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
     folds, repeats, groups, rng, progress, **options
@@ -217,117 +258,50 @@ def classify(
     -------
     Classifier
     """
-    data = read(X, "X")
-    classes, codes = encode(labels, "labels", data)
-    _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
-    # Each row gets a dummy, and for each count a prediction and a likelihood, of every class.
-    counts = (
-        min(whole(max_components or DEFAULT_COMPONENTS, "max_components", 0), *data.values.shape)
-        + 1
+    classes, training, recipe = prepare_classes(
+        X, labels, max_components, method_named(method), options
     )
-    check_result_size(
-        len(codes) * len(classes) * (2 * counts + 1) + len(classes) ** 2,
-        f"The validation of {len(classes):,} classes on {len(codes):,} rows",
-        "For a quantity, use calibrate. Otherwise merge classes, or lower max_components.",
-    )
-    dummies = np.array([1] if len(classes) == 2 else range(len(classes)))  # two classes share one
-    training, recipe = prepare(data, codes[:, None] == dummies, method_named(method), options)
-    if not recipe.center:
-        raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
-    layout = replace(training.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
-    training = with_groups(replace(training, layout=layout, target=codes, has_classes=True), groups)
+    training = with_groups(training, groups)
     study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
-    _check_folds(classes, codes, study)
+    check_folds(classes, study)
+    if isinstance(n_components, str):
+        choice(n_components, "n_components", ClassValidation.rules)
 
     count = count_to_validate(study, max_components, n_components)
-    cv, space = validate_classes(study, count, progress, with_distances=True)
-    chosen, notes = choose(study, cv, n_components)
-    d = decompose(training, recipe, chosen, space)
-    verdicts = _calibrated(cv, d.fit)
-    model = ClassModel.of(d.with_evidence(out_of_fold(d, cv)), classes, verdicts.rule)
-    never = _confusion(cv, verdicts.probabilities).sum(axis=0) == 0
-    if never.any() and notes == cv.notes:
+    odds = read_priors(priors, classes, training)
+    cv, engine = validate_classes(study, count, odds, progress, keep=True)
+    chosen = chosen_for_classes(cv, n_components)
+    d = decompose(training, recipe, chosen, engine.space)
+    held = held_out_rows(engine, study.folds.splits, d.predictor)
+    evidence = out_of_fold(held, training, study.folds.dependence, d.predictor)
+    discriminant, probabilities = decided(cv, d.fit, n_components)
+    model = ClassModel.of(d.with_evidence(evidence), classes, discriminant)
+
+    weights = cv.records.weights
+    if are_balancing(training):
+        weights = np.round(
+            weights / class_weights(cv.row_codes, training.row_weights)[cv.codes], 12
+        )
+    performance = ClassPerformance(
+        classes=classes,
+        codes=cv.codes,
+        probabilities=probabilities,
+        weights=weights,
+        source="Cross-validated",
+    )
+    gross = describe_gross(training, far_in_x(held), np.arange(0))
+    notes = noted(study, cv, n_components, chosen, gross)
+    never = performance.confusion.sum(axis=0) == 0
+    if never.any() and chosen:
         notes += (
             f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
-            "outweighs its rarity. Use predict_proba, or pass weights that balance the classes.",
+            'outweighs its rarity. Use predict_proba, or pass priors="equal".',
         )
-    rule = n_components if isinstance(n_components, str) else None
     return Classifier(
-        study,
-        cv,
+        study=study,
+        cv=cv,
         decomposition=replace(d, validated=model),
-        rule=rule,
+        rule=n_components if isinstance(n_components, str) else None,
         notes=notes,
-        verdicts=verdicts,
+        performance=performance,
     )
-
-
-class _Verdicts(NamedTuple):
-    """The final rule, and each record's log-likelihoods and probabilities (k, K) under it."""
-
-    rule: Discriminant
-    log_likelihoods: Array
-    probabilities: Array
-
-
-def _calibrated(cv: ClassValidation, fitted: Fit) -> _Verdicts:
-    norms, weights, groups = fitted.components.score_norms, cv.records.weights, cv.design.units
-    geometry = Geometry.from_fit(fitted)
-    # A model of fewer rows overfits more and is surer of itself. Bring each to the final scale.
-    to_final = ratio(geometry.separations().max(initial=0), cv.separations[:, len(norms), None])
-    held_out = cv.log_likelihoods[:, len(norms)] * to_final
-    # A few rows cannot show that a mistake is rarer than one in so many.
-    if cv.design.dependence.kind == "rows":
-        evidence = weights.sum()
-    else:
-        evidence = np.count_nonzero(np.bincount(groups[cv.design.splits.record_rows], weights))
-    prior_share = float(1 / (evidence + 2))
-    trust = best_trust(held_out, cv.codes, weights, cv.priors, prior_share)
-    probabilities = mixed((trust * held_out + np.log(cv.priors)).T.copy(), cv.priors, prior_share).T
-    rule = Discriminant.of(geometry, norms, cv.priors, trust, prior_share)
-    return _Verdicts(rule, held_out, probabilities)
-
-
-def _confusion(cv: ClassValidation, probabilities: Array) -> NDArray[Any]:
-    k = probabilities.shape[1]
-    cells = cv.codes * k + probabilities.argmax(axis=1)
-    return np.bincount(cells, cv.records.weights, k * k).reshape(k, k)
-
-
-def _check_folds(classes: NDArray[Any], codes: Index, study: Study) -> None:
-    weights, splits = study.training.weights, study.folds.splits
-    if weights is not None:
-        _check_classes(classes, codes, np.arange(len(codes)), weights, "rows of positive weight")
-    if study.training.groups is not None:
-        _check_classes(classes, codes, study.training.groups, weights, "groups")
-    for labels in splits.partitions:
-        _check_classes(classes, codes, labels, weights, "folds")
-    for code, name in enumerate([] if splits.partitions else classes.tolist()):
-        members = (codes == code) & (study.training.row_weights > 0)
-        if splits.training_sums(members).min() < 1 or not splits.turns[members].any():
-            raise ValueError(
-                f"Every fold must train on the class {name!r}, and some fold must hold it out. "
-                "Use folds that spread each class, or drop or merge the class."
-            )
-
-
-def _check_classes(
-    classes: NDArray[Any], codes: Index, units: Index, weights: Array | None, kind: str
-) -> None:
-    """Refuse a class that lies within one unit, since holding that out would lose the class."""
-    if len(classes) < 2:
-        raise ValueError(
-            f"labels holds {len(classes)} class: {listing(classes.tolist())}. Pass two or more."
-        )
-    if weights is not None:
-        codes = codes[weights > 0]
-        units = units[weights > 0]
-    home = np.zeros(len(classes), dtype=np.intp)
-    home[codes] = units
-    lone = np.bincount(codes, units != home[codes], len(classes)) == 0
-    if lone.any():
-        remedy = "Use folds that spread each class" if kind == "folds" else "Drop or merge them"
-        raise ValueError(
-            f"Each class needs at least two {kind}, or it cannot be validated, and these have "
-            f"fewer: {listing(classes[lone].tolist())}. {remedy}; for a quantity, use calibrate."
-        )

@@ -108,6 +108,7 @@ class Stream:
         self._unweighted: _Part | None = None
         self._last: Array | None = None
         self._graded = True
+        self.y_range: Array | None = None
         self.dealt = 0
         self.grouped = False
         self._run_length = 0
@@ -155,6 +156,7 @@ class Stream:
         labels = self._labels(Y, groups, raw)
         if w is not None and self._unweighted is None:
             self._unweighted = _Part.starting_from(reduce(add, self.parts()))
+        self.y_range = widened(self.y_range, Y if w is None else Y[w > 0])
         self.counted &= w is None or are_counts(w)
         self.n_rows += len(Y) if w is None else int(np.count_nonzero(w))
 
@@ -237,3 +239,11 @@ def _are_grades(Y: Array) -> Mask:
         steps = np.abs(Y) / step
         fits |= (steps <= most) & (np.abs(steps - np.round(steps)) < 1e-6)
     return np.asarray(fits.all(axis=1))
+
+
+def widened(y_range: Array | None, Y: Array | None) -> Array | None:
+    """Return the least and the largest responses (2, m), once these (k, m) are included."""
+    if Y is None or not len(Y):
+        return y_range
+    by_response = (Y if y_range is None else np.vstack([y_range, Y])).T.copy()
+    return np.array([by_response.min(axis=1), by_response.max(axis=1)])

@@ -19,7 +19,7 @@ from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds.assign import Folds
 from plskit._folds.dependence import Dependence
-from plskit._jobs.stream import Chunk, Stream
+from plskit._jobs.stream import Chunk, Stream, widened
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
 from plskit._model.constants import find_constants
@@ -54,20 +54,22 @@ class Summary(Printable):
     counted: bool  # whether the weights are all whole numbers
     dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
     unweighted: Condensed | None  # the same rows without their weights, if they had any
+    y_range: Array | None
 
     @classmethod
     def of(cls, stream: Stream) -> "Summary":
         """Take over what a stream has received."""
         return cls(
-            stream.n_rows,
-            stream.parts(),
-            stream.folds,
-            stream.layout,
-            stream.m,
-            stream.steps,
-            stream.counted,
-            None if stream.grouped else int(stream.dealt),
-            stream.unweighted(),
+            n_rows=stream.n_rows,
+            parts=stream.parts(),
+            folds=stream.folds,
+            layout=stream.layout,
+            n_responses=stream.m,
+            steps=stream.steps,
+            counted=stream.counted,
+            dealt=None if stream.grouped else int(stream.dealt),
+            unweighted=stream.unweighted(),
+            y_range=stream.y_range,
         )
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -106,6 +108,7 @@ class Summary(Printable):
             parts=tuple(map(add, self.parts, other.parts[turn:] + other.parts[:turn])),
             counted=self.counted and other.counted,
             unweighted=self.each_once() + other.each_once() if weighted else None,
+            y_range=widened(self.y_range, other.y_range),
         )
 
     def each_once(self) -> Condensed:
@@ -206,7 +209,8 @@ class Summary(Printable):
         constants = find_constants(
             Data(training.X.values + origin[:p], "X"), training.row_weights, c
         )
-        return Model(Predictor.of(replace(fitted, components=moved)), evidence, constants)
+        predictor = Predictor.of(replace(fitted, components=moved))
+        return Model(predictor, evidence, constants, y_range=self.y_range)
 
     def _unweighted_fit(self, fitted: Fit, origin: Array) -> Fit:
         """Return the same components, with stand-ins for the rows as if each had the weight 1."""

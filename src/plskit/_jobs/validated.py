@@ -82,21 +82,26 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
     return max(count, min(fixed, *study.training.shape))
 
 
-def choose(
-    study: Study, cv: CrossValidation, n_components: Rule | int
-) -> tuple[int, tuple[str, ...]]:
-    """Return the number of components, and what is amiss with the curve."""
+def chosen_count(cv: CrossValidation, n_components: Rule | int) -> int:
+    """Return the number of components that a rule chooses, or the number given."""
+    return cv.select(n_components) if isinstance(n_components, str) else n_components
+
+
+def noted(
+    study: Study, cv: CrossValidation, n_components: Rule | int, chosen: int, gross: str
+) -> tuple[str, ...]:
+    """Return what is amiss with the data and the curve, and warn of what needs action."""
     by_rule = isinstance(n_components, str)
-    chosen = cv.select(n_components) if isinstance(n_components, str) else n_components
     best = cv.select("minimum")
     last = cv.max_components
-    if best == 0 or (by_rule and chosen == 0):
+    curve = ""
+    if chosen == 0 if by_rule else best == 0:
         clearly = "" if best == 0 else " clearly"
-        note = f"No component{clearly} beats the mean in validation: X may not predict Y."
+        curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
     elif best == last < study.most_components:
-        note = f"The curve is still falling at max_components={last}. Try a larger one."
-    else:
-        return chosen, cv.notes
-    if by_rule and chosen in (0, last):
-        warn(note)
-    return chosen, (note, *cv.notes)
+        curve = f"The curve is still falling at max_components={last}. Try a larger one."
+    if gross:
+        warn(gross)
+    if curve and by_rule and chosen in (0, last):
+        warn(curve)
+    return (*filter(None, (curve, gross)), *cv.notes)

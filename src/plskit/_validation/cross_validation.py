@@ -7,7 +7,6 @@ from plskit._data.arrays import TableLike
 from plskit._data.options import LabelsLike, Progress, Seed, whole
 from plskit._engine.engine import Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
-from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, Folds, assign, with_groups
 from plskit._folds.given import FoldsLike
@@ -74,10 +73,10 @@ def cross_validate(
 
 
 class Validation(NamedTuple):
-    """A curve, and the space that its folds shared, whose cross-product a final fit can reuse."""
+    """A curve, and the engine that made it, from whose work the final fit and limits can start."""
 
     cv: CrossValidation
-    space: Space | None
+    engine: Engine
 
 
 class Study(NamedTuple):
@@ -103,12 +102,12 @@ class Study(NamedTuple):
         self,
         count: int,
         progress: Progress = None,
-        with_distances: bool = False,
+        keep: bool = False,
         watch: Watcher | None = None,
     ) -> Validation:
         """Cross-validate up to `count` components."""
         training, recipe, folds = self
         engine = Engine(training, recipe, count, folds.splits)
-        records = hold_out(engine, folds.splits, progress, with_distances, watch)
+        records = hold_out(engine, folds.splits, progress, keep, watch)
         cv = CrossValidation(recipe.method.name, count, training.layout, folds, records)
-        return Validation(cv, engine.workload.space if engine.workload else None)
+        return Validation(cv, engine)

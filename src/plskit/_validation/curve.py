@@ -13,11 +13,14 @@ from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, per_response, render
 from plskit._engine.training import Layout
 from plskit._folds.assign import Folds
+from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._validation import selection
 from plskit._validation.held_out import Records, padded
 from plskit._validation.selection import RULES, Rule
+
+_FOR_A_MEDIAN = 4000  # records
 
 
 def deviations(Y: Array, weights: Array) -> Array:
@@ -54,7 +57,7 @@ class ValidationCurve(Printable):
     layout: Layout
     design: Folds
     records: Records
-    rules: ClassVar[tuple[Rule, ...]] = ("minimum", "one_sigma")
+    rules: ClassVar[tuple[Rule, ...]] = ("one_sigma", "minimum")  # the first is the default
 
     @property
     def y_names(self) -> Names | None:
@@ -64,7 +67,7 @@ class ValidationCurve(Printable):
     @cached_property
     def rmse(self) -> Array:
         """RMSECV over all held-out predictions, of shape (A + 1, m), or (A + 1,) for a 1-D y."""
-        return self._shaped(np.sqrt(self._moments[1]) * self._unit)
+        return self._shaped(np.sqrt(self._moments[1]) * self.unit)
 
     @cached_property
     def q2(self) -> Array:
@@ -85,17 +88,22 @@ class ValidationCurve(Printable):
             "covariance is left. Their later counts are copies of their last model.",
         )
 
-    def select(self, rule: Rule = "one_sigma") -> int:
+    def select(self, rule: Rule | None = None) -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.
+
+        Several responses are pooled, each relative to its spread.
 
         Parameters
         ----------
-        rule : {"one_sigma", "minimum", "randomization"}, default "one_sigma"
-            The smallest model within one standard error of the least error; the least error
-            itself; or the smallest model that van der Voet's test at 1% cannot tell from the best.
-            Several responses are pooled, each relative to its spread.
+        rule : {"robust", "one_sigma", "minimum", "randomization"}, optional
+            The smallest model within half a standard error of the best, once wild errors are
+            clipped; the smallest within one standard error; the least error itself; or the smallest
+            model that van der Voet's test at 1% cannot tell from the best. By default "robust", and
+            for classes and streams "one_sigma".
         """
-        rule = choice(rule, "rule", self.rules)
+        rule = self.rules[0] if rule is None else choice(rule, "rule", self.rules)
+        if rule == "robust":
+            return selection.one_sigma(*self.robust_loss)
         loss, standard_error = self._loss
         if rule == "randomization":
             units = self.design.units[self.design.splits.record_rows]
@@ -132,13 +140,14 @@ class ValidationCurve(Printable):
         return deviations(self.records.all_Y, self.records.row_weights)
 
     @cached_property
-    def _unit(self) -> Array:
+    def unit(self) -> Array:
+        """What the errors of each response are measured against: its deviation, or else 1."""
         return np.where(self._spread == 0, 1, self._spread)
 
     def _relative_errors(self) -> Iterator[tuple[slice, Array]]:
         """Yield the errors (k, m, A + 1) over each response's spread, and 0 in any gap."""
         predictions, Y = self.records.predictions, self.records.Y
-        per_unit = (1 / self._unit).repeat(predictions.shape[-1]).reshape(predictions.shape[1:])
+        per_unit = (1 / self.unit).repeat(predictions.shape[-1]).reshape(predictions.shape[1:])
         for some in spans(len(Y), (1 << 16) // per_unit.size):
             errors = predictions[some] - Y[some, :, None]
             errors *= per_unit
@@ -148,11 +157,16 @@ class ValidationCurve(Printable):
 
     @cached_property
     def _moments(self) -> Array:
-        """The means of the relative errors and of their squares, of shape (2, A + 1, m)."""
+        return self._moments_within(None)
+
+    def _moments_within(self, bounds: Array | None) -> Array:
+        """Return the means of the relative errors and of their squares, of shape (2, A + 1, m)."""
         _, m, size = self.records.predictions.shape
         weights = self.records.weights
         sums = np.zeros((2, m * size))
         for some, errors in self._relative_errors():
+            if bounds is not None:
+                np.clip(errors, -bounds, bounds, out=errors)
             errors = errors.reshape(-1, m * size)
             sums[0] += weights[some] @ errors
             sums[1] += weights[some] @ np.square(errors, out=errors)
@@ -161,11 +175,27 @@ class ValidationCurve(Printable):
 
     @cached_property
     def _loss(self) -> tuple[Array, Array | float]:
-        """The curve that the rules read, pooled over the responses, and its standard error."""
-        mean, square = np.nan_to_num(self._moments) * (self._spread > 0)
+        """The curve that the rules read, and its standard error."""
+        return self._pooled(self._moments, self.records.weights.sum())
+
+    @cached_property
+    def robust_loss(self) -> tuple[Array, Array]:
+        """The same with wild errors clipped, and half its standard error."""
+        records = self.records
+        some = scattered(len(records.Y), _FOR_A_MEDIAN)
+        bounds = np.zeros(records.predictions.shape[1:])
+        for j, y in enumerate(records.Y[some].T):
+            weights = records.weights[some] * ~np.isnan(y)
+            errors = (records.predictions[some, j] - y[:, None]) / self.unit[j]
+            bounds[j] = selection.clipping_bounds(errors, weights) if weights.any() else np.inf
+        samples = records.weights.sum() * self.design.dependence.count / self.design.splits.n
+        loss, standard_error = self._pooled(self._moments_within(bounds), samples)
+        return loss, standard_error / 2
+
+    def _pooled(self, moments: Array, samples: float) -> tuple[Array, Array]:
+        mean, square = np.nan_to_num(moments) * (self._spread > 0)
         variance = np.maximum(square - mean**2, 0).sum(axis=1)
-        dof = max(self.records.weights.sum() - 1, 1)
-        return np.sqrt(square.sum(axis=1)), np.sqrt(variance / dof)
+        return np.sqrt(square.sum(axis=1)), np.sqrt(variance / max(samples - 1, 1))
 
     def _record_losses(self) -> Array:
         losses = [np.square(errors).sum(axis=1) for _, errors in self._relative_errors()]

@@ -4,28 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from plskit._data.options import Progress, check_result_size
 from plskit._engine.engine import Engine
 from plskit._engine.fits import Fits, HeldOut
-from plskit._engine.splits import RowLists, Splits
+from plskit._engine.splits import Splits
 from plskit._linalg.algebra import Array, Index
 
-_SAMPLE = 3000  # about this many rows are enough for limits
-
 Watcher: TypeAlias = Callable[[Fits, HeldOut], None]
-
-
-class Distances(NamedTuple):
-    """T², SPE and leverage (k, A + 1) of a sample of `records` (k,), for each count."""
-
-    records: Index
-    t2: Array
-    spe: Array
-    leverage: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +32,6 @@ class Records:
     predictions: Array
     fitted: Index
     routes: Counter[str]
-    distances: Distances | None
 
     @cached_property
     def Y(self) -> Array:
@@ -78,9 +66,9 @@ def padded(by_count: Array, size: int, axis: int = -1) -> Array:
 
 
 def hold_out(
-    engine: Engine, splits: Splits, progress: Progress, with_distances: bool, watch: Watcher | None
+    engine: Engine, splits: Splits, progress: Progress, keep: bool, watch: Watcher | None
 ) -> Records:
-    """Fit every fold, and record what it makes of its test rows."""
+    """Fit every fold, and record what it makes of its test rows. With `keep`, limits follow."""
     training = engine.training
     size = engine.count + 1
     count = len(splits.record_rows)
@@ -94,10 +82,8 @@ def hold_out(
     if not splits.partitions:
         predictions[splits.record_folds < 0] = np.nan
     fitted = np.zeros(len(splits), dtype=np.intp)
-    sample = _sample(splits.test, training.row_weights) if with_distances else None
-    measured = []
 
-    for fits in engine.fits(progress):
+    for fits in engine.fits_to_keep(progress) if keep else engine.fits(progress):
         with np.errstate(all="ignore"):
             counts = np.count_nonzero(np.atleast_2d(fits.regression.score_norms), axis=-1)
             fitted[fits.members[fits.accurate]] = counts[fits.accurate]
@@ -105,39 +91,4 @@ def hold_out(
                 predictions[held.records] = padded(values, size)
                 if watch is not None:
                     watch(fits, held)
-            for held, spe in fits.residuals(sample) if sample else ():
-                measured.append(_distances(held, spe, engine.recipe.center, size))
-
-    distances = _in_order(measured) if measured else None
-    return Records(
-        splits,
-        all_Y=training.Y,
-        row_weights=training.row_weights,
-        predictions=predictions,
-        fitted=fitted,
-        routes=engine.routes,
-        distances=distances,
-    )
-
-
-def _sample(test: RowLists, weights: Array) -> RowLists:
-    """Choose the records from which limits come. Every k-th would alias with periodic data."""
-    chosen = weights[test.rows] > 0
-    count = np.count_nonzero(chosen)
-    if count > 2 * _SAMPLE:
-        chosen[chosen] = np.random.default_rng(0).permutation(count) < _SAMPLE
-    return test.keeping(chosen)
-
-
-def _distances(held: HeldOut, spe: Array, centred: bool, size: int) -> Distances:
-    reach = np.zeros(spe.shape)
-    np.cumsum(held.regression.whitened(held.T) ** 2, axis=-1, out=reach[..., 1:])
-    n = held.regression.n_rows[..., None, None]
-    by_count = (n - 1) * reach, spe, centred / n + reach
-    return Distances(held.records.ravel(), *(padded(M, size).reshape(-1, size) for M in by_count))
-
-
-def _in_order(parts: list[Distances]) -> Distances:
-    records, *by_count = map(np.concatenate, zip(*parts, strict=True))
-    records, once = np.unique(records, return_index=True)  # padding repeats some
-    return Distances(records, *(M[once] for M in by_count))
+    return Records(splits, training.Y, training.row_weights, predictions, fitted, engine.routes)

@@ -7,10 +7,13 @@ import numpy as np
 
 from plskit._linalg.algebra import Array, Index, length
 
-Rule: TypeAlias = Literal["minimum", "one_sigma", "randomization"]
-RULES: tuple[Rule, ...] = ("minimum", "one_sigma", "randomization")
+Rule: TypeAlias = Literal["robust", "minimum", "one_sigma", "randomization"]
+RULES: tuple[Rule, ...] = ("robust", "minimum", "one_sigma", "randomization")
 
-_ALPHA, _FLIPS = 0.01, 999  # as in R's pls
+# As in R's pls.
+_ALPHA = 0.01
+_FLIPS = 999
+_SD_PER_MEDIAN = 1.4826  # for normal errors
 
 
 def minimum(loss: Array) -> int:
@@ -23,6 +26,18 @@ def one_sigma(loss: Array, standard_error: Array | float) -> int:
     within = loss - standard_error < loss.min()
     within[minimum(loss)] = True
     return int(within.argmax())
+
+
+def clipping_bounds(errors: Array, weights: Array) -> Array:
+    """Return four standard deviations of errors (k, ...), from the median of their sizes."""
+    sizes = np.abs(errors[weights > 0])
+    weights = weights[weights > 0]
+    if weights.min() < weights.max():
+        median = np.quantile(sizes, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    else:
+        middle = (len(sizes) - 1) // 2
+        median = np.partition(sizes, middle, axis=0)[middle]
+    return np.asarray(4 * _SD_PER_MEDIAN * median)
 
 
 def randomization(loss: Array, row_losses: Array, units: Index) -> int:

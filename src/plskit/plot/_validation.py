@@ -20,7 +20,7 @@ def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -
     Parameters
     ----------
     result : Calibration, Classifier or CrossValidation
-        For a validation alone, the mark is the one-sigma choice.
+        For a validation alone, the mark is the choice of its default rule.
     ax : matplotlib Axes, optional
     """
     cv: Any = getattr(result, "cv", result)

@@ -1,5 +1,7 @@
 """Estimators that follow plskit's conventions."""
 
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -32,7 +34,9 @@ from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS, CountOr
 from plskit._folds.given import FoldsLike
 from plskit._jobs.calibration import calibrate
+from plskit._jobs.class_input import Priors
 from plskit._jobs.classifier import classify
+from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
@@ -175,7 +179,7 @@ class _Validating(_Adapter):
         self,
         max_components: int | None = None,
         *,
-        n_components: Rule | int = "one_sigma",
+        n_components: Rule | int = "robust",
         method: MethodName = "pls",
         cv: FoldsLike | None = None,
         scale: Scale = False,
@@ -192,6 +196,9 @@ class _Validating(_Adapter):
         self.missing = missing
         self.random_state = random_state
 
+    def _job(self) -> Callable[..., Validated]:
+        return calibrate
+
     def fit(
         self,
         X: TableLike,
@@ -207,7 +214,7 @@ class _Validating(_Adapter):
         if isinstance(self.cv, Integral):
             folds = CountOr(int(self.cv), check_cv(self.cv, y, classifier=classifier))
         with finite_or_refused(data.values, self.missing == "skip"):
-            result = (classify if classifier else calibrate)(
+            result = self._job()(
                 data,
                 y,
                 self.max_components,
@@ -248,6 +255,8 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
 class PLSDA(ClassifierMixin, _Validating):
     """`plskit.classify` as a classifier and a transformer, with the parameters of `PLSCV`.
 
+    The default rule is "one_sigma", and `priors` is that of `plskit.classify`.
+
     Attributes
     ----------
     classes_ : ndarray of shape (K,)
@@ -257,6 +266,34 @@ class PLSDA(ClassifierMixin, _Validating):
     """
 
     model_: ClassModel
+
+    def __init__(
+        self,
+        max_components: int | None = None,
+        *,
+        n_components: Rule | int = "one_sigma",
+        method: MethodName = "pls",
+        cv: FoldsLike | None = None,
+        scale: Scale = False,
+        scale_y: Scale = False,
+        missing: Missing = "raise",
+        random_state: Seed = 0,
+        priors: Priors = "shares",
+    ) -> None:
+        super().__init__(
+            max_components,
+            n_components=n_components,
+            method=method,
+            cv=cv,
+            scale=scale,
+            scale_y=scale_y,
+            missing=missing,
+            random_state=random_state,
+        )
+        self.priors = priors
+
+    def _job(self) -> Callable[..., Validated]:
+        return partial(classify, priors=self.priors)
 
     @property
     def classes_(self) -> NDArray[Any]:
