@@ -35,17 +35,47 @@ def data_sets(folder=None):
     return sets
 
 
-def coverage(X, y, options, splits=200):
+def shares(new, y):
+    """Return the shares of the rows that are covered, and in domain."""
+    return np.mean((new.lower <= y) & (y <= new.upper)), new.in_domain.mean()
+
+
+def quietly(call, *arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return call(*arguments, **options)
+
+
+def coverage(X, y, options, splits=200, rows=None):
     """Return the shares covered and in domain, by the calibration and by the textbook forms."""
-    shares, rng = [], np.random.default_rng(0)
+    found, rng = [], np.random.default_rng(0)
     for _ in range(splits):
-        train, test = np.split(rng.permutation(len(X)), [len(X) * 3 // 4])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            cal = plskit.calibrate(X[train], y[train], **options)
-        for new in (
-            cal.assess(X[test]),
-            cal.decomposition.truncate(cal.n_components).model.assess(X[test]),
-        ):
-            shares += np.mean((new.lower <= y[test]) & (y[test] <= new.upper)), new.in_domain.mean()
-    return np.reshape(shares, (splits, 4)).mean(axis=0)
+        train, test = np.split(rng.permutation(len(X)), [rows or len(X) * 3 // 4])
+        cal = quietly(plskit.calibrate, X[train], y[train], **options)
+        textbook = cal.decomposition.with_evidence(cal.decomposition.textbook)
+        found.append([shares(model.assess(X[test]), y[test]) for model in (cal, textbook)])
+    return np.mean(found, axis=0).ravel()
+
+
+def dependent_rows(kind, rng):
+    """Return 150 training rows, 60 later or new ones, their y, and a y unrelated to X."""
+    if kind == "replicated":
+        columns, sample = replicated(rng, 70, 3, p=32)
+        columns = columns[np.argsort(sample >= 50, kind="stable")]
+    elif kind == "random walk":
+        columns = rng.normal(size=(210, 32)).cumsum(axis=0)
+    else:
+        columns = drifting(rng, 210, 32, memory={"independent": 0, "in time order": 0.95}[kind])
+    X, (noise, unrelated) = columns[:, 2:], columns.T[:2]
+    return X, X[:, :3].sum(axis=1) + noise, unrelated
+
+
+def under_dependence(kind, draws=200, **options):
+    """Return the shares covered and in domain, and that of false alarms at p ≤ 0.05."""
+    found, rng = [], np.random.default_rng(0)
+    for _ in range(draws):
+        X, y, unrelated = dependent_rows(kind, rng)
+        new = quietly(plskit.calibrate, X[:150], y[:150], **options).assess(X[150:])
+        test = plskit.permutation_test(X[:150], unrelated[:150], 2, n_resamples=19, **options)
+        found.append([*shares(new, y[150:]), test.pvalue <= 0.05])
+    return np.mean(found, axis=0)

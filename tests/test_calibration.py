@@ -20,7 +20,7 @@ def test_intervals_and_domain_keep_their_level_on_real_data(name, request):
     folder = None if name == "tecator" else request.getfixturevalue("reference_folder")
     covered, in_domain, textbook_covered, textbook_in_domain = coverage(*data_sets(folder)[name])
     assert 0.93 <= covered <= 0.98
-    assert 0.92 <= in_domain <= 0.985
+    assert 0.93 <= in_domain <= 0.98
     assert textbook_covered < covered
     assert textbook_in_domain < in_domain
 
@@ -56,9 +56,9 @@ def test_replicates_are_not_independent_evidence():
     assert "48 out-of-fold rows in 12 groups, too few" in basis
 
 
-def test_a_model_without_validation_uses_the_textbook_and_says_so():
+def test_a_stream_uses_the_textbook_and_says_so():
     X, y = regression(40, 3)
-    new, design = plskit.pls(X, y, 3).model.assess(X), np.c_[np.ones(40), X]
+    new, design = plskit.summarize([(X, y)]).pls(3).assess(X), np.c_[np.ones(40), X]
     hat = np.diag(design @ np.linalg.pinv(design))
     s = np.sqrt(((y - new.value) ** 2).sum() / 36)
     assert_allclose(new.upper - new.value, stats.t.ppf(0.975, 36) * s * np.sqrt(1 + hat))
@@ -200,7 +200,8 @@ def test_outliers_are_flagged_for_the_right_reason():
     X[5, 10] += 1
     X[6, 11] += 5  # large enough to hide row 5 from plain moments
     y[9] -= 3
-    found = plskit.calibrate(X, y, n_components=3, method="pcr").outliers(0.999)
+    with pytest.warns(UserWarning, match="all others in row 6, .* prediction in row 9"):
+        found = plskit.calibrate(X, y, n_components=3, method="pcr").outliers()
     assert "T²" in found.reason[3]
     assert (found.reason[5], found.reason[9]) == ("SPE", "residual")
     assert found.residual[9] < 0

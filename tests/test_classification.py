@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
@@ -92,6 +93,8 @@ def test_decisions_are_those_of_lda_on_the_scores(sizes, gaps):
     if len(sizes) == 2:
         assert clf.auc == pytest.approx(metrics.roc_auc_score(codes, clf.cv_proba[:, 1]))
         assert_allclose(clf.specificity, clf.sensitivity[::-1])
+    else:
+        assert_allclose(clf.auc, metrics.roc_auc_score(codes, clf.cv_proba, multi_class="ovr"))
 
 
 @pytest.mark.parametrize("n_components", ["one_sigma", 5])
@@ -154,7 +157,76 @@ def test_the_permutation_test_tells_signal_from_noise():
     assert np.mean(np.array(pvalues) <= 0.1) <= 0.2
 
 
-def test_the_permutation_test_judges_the_rule_that_predicts():
+def test_a_class_that_is_never_predicted_is_noted():
     clf = plskit.classify(*blobs([88, 12], 1.2, 30, seed=4), n_components=2)
-    assert clf.permutation_test(9).statistic == clf.balanced_accuracy
     assert (clf.confusion[:, 1].sum() == 0) == any("No held-out row" in note for note in clf.notes)
+
+
+@pytest.mark.filterwarnings("ignore:No component", "ignore:The curve")
+def test_the_figures_allow_for_the_choice_of_components():
+    rng = np.random.default_rng(0)
+    tables = (rng.normal(size=(12, 10)) @ rng.normal(size=(10, 50)) for _ in range(300))
+    assert np.mean([plskit.classify(X, np.arange(12) % 2).accuracy for X in tables]) < 0.55
+
+
+@pytest.mark.filterwarnings("ignore:No component", "ignore:The curve")
+def test_the_permutation_test_sees_a_signal_in_a_rare_class():
+    rng, rare = np.random.default_rng(0), np.arange(120) % 12 == 0
+    tables = (rng.normal(size=(120, 15)) + 0.45 * rare[:, None] for _ in range(10))
+    pvalues = [plskit.classify(X, rare).permutation_test(19).pvalue for X in tables]
+    assert np.median(pvalues) <= 0.1
+    assert max(pvalues) < 0.9
+
+
+def test_priors_shift_the_odds_by_their_ratio():
+    X, codes = blobs([90, 10], 1.5)
+    shares, equal = (
+        plskit.classify(X, codes, n_components=2, priors=p) for p in ("shares", "equal")
+    )
+    change = equal.model.discriminant.offsets - shares.model.discriminant.offsets
+    assert_allclose(np.diff(change), np.log(9))
+    assert equal.sensitivity[1] > shares.sensitivity[1]
+    for priors in [9, 1], {1: 0.1, 0: 0.9}, pd.Series([1, 9], index=[1, 0]):
+        found = plskit.classify(X, codes, n_components=2, priors=priors)
+        assert_allclose(found.predict_proba(X), shares.predict_proba(X))
+    for wrong in [1], [1, 0], "balanced":
+        with pytest.raises(ValueError, match="priors"):
+            plskit.classify(X, codes, priors=wrong)
+
+
+def test_balancing_weights_add_no_rows():
+    X, codes = blobs([110, 10], 1.5)
+    clf = plskit.classify(X, codes, n_components=2, weights=np.where(codes, 11, 1))
+    assert "120 rows" in str(clf)
+    assert_array_equal(clf.confusion.sum(axis=1), [110, 10])
+    assert_allclose(clf.model.discriminant.priors, 0.5)
+
+
+def test_a_report_on_test_rows_equals_scikit_learn():
+    X, codes = blobs([40, 30, 50], 1.5)
+    labels = np.array(["b", "c", "a"])[codes]
+    clf = plskit.classify(X[::2], labels[::2], n_components=3)
+    report = clf.report(X[1::2], labels[1::2])
+    assert_array_equal(
+        report.confusion, metrics.confusion_matrix(labels[1::2], clf.predict(X[1::2]))
+    )
+    expected = metrics.roc_auc_score(labels[1::2], clf.predict_proba(X[1::2]), multi_class="ovr")
+    assert_allclose(report.auc, expected)
+    assert "On 60 test rows" in str(report)
+    assert np.isnan(clf.report(X[labels == "b"], labels[labels == "b"]).sensitivity[0])
+    with pytest.raises(ValueError, match="holds 'd', but the classes are"):
+        clf.report(X[:2], ["a", "d"])
+
+
+def test_a_categorical_keeps_its_own_order():
+    X, codes = blobs([20, 20, 20], 3)
+    order = ["low", "medium", "high"]
+    labels = np.array(order)[codes]
+    for ordered in (
+        pd.Categorical(labels, [*order, "unused"]),
+        pd.Series(pd.Categorical(labels, order)),
+        pl.Series(labels, dtype=pl.Enum(order)),
+    ):
+        clf = plskit.classify(X, ordered, n_components=2)
+        assert clf.classes.tolist() == order
+        assert np.mean(clf.predict(X) == labels) > 0.9

@@ -101,6 +101,7 @@ def test_no_rows_give_no_predictions():
     assert model.predict(X[:0]).shape == model.assess(X[:0]).value.shape == (0,)
 
 
+@pytest.mark.filterwarnings("ignore:Gross outliers")  # MSC makes some of simulated rows
 @pytest.mark.parametrize("shape", [(30, 6), (3000, 200)])
 def test_the_callers_arrays_are_never_written_to(shape):
     A, B = spectra(*shape, 2)

@@ -135,12 +135,14 @@ def test_a_summary_validates_as_the_rows_do(options, weights):
         X[:, :18], Y, 8, folds=interleaved(500, 5), weights=weights, **options
     )
     assert_allclose([found.rmse, found.q2], [expected.rmse, expected.q2], rtol=1e-8)
-    assert found.select() == expected.select()
+    assert found.select() == expected.select("one_sigma")
     new, d = (
         summary.pls(4, scale=True).assess(X),
         plskit.pls(X[:, :18], Y, 4, scale=True, weights=weights),
     )
-    assert_allclose(new.upper, d.model.assess(X[:, :18]).upper)
+    same = d.with_evidence(d.textbook).assess(X[:, :18])
+    assert_allclose(new.upper, same.upper)
+    assert_array_equal(new.in_range, same.in_range)
 
 
 def test_adjacent_replicates_and_groups_do_not_leak_and_classes_are_spread():

@@ -36,6 +36,7 @@ REFUSED = [
 
 def run(method, chosen):
     X, Y = spectra(36, 19, seed=3)
+    X += 4 * np.linspace(0, 3, 19)  # a common shape, for MSC
     y = 1.0 * (Y[:, 0] > 0) if method == "plsda" else Y[:, 0]
     X[::5, 2] = np.nan if "gaps" in chosen else X[::5, 2]
     options = {"scale": "scale" in chosen, "missing": "skip" if "gaps" in chosen else "raise"}

@@ -46,7 +46,7 @@ def test_plots_show_the_results_numbers():
     assert plot.influence(CAL, X).lines[0].get_xdata()[0] == CAL.assess(X).t2_limit
     ellipse, two = plot.scores(CAL).patches[0], CAL.decomposition.truncate(2)
     outside = np.hypot(*(2 * two.T / [ellipse.width, ellipse.height]).T) > 1
-    assert outside.tolist() == ["T²" in reason for reason in plskit.outliers(two).reason]
+    assert outside.tolist() == list(plskit.distances(two).t2 > plskit.limits.t2_beta(len(X), 2))
     points = plot.s_plot(plskit.opls(X, Y[:, 0], 2)).collections[0].get_offsets()
     t = plskit.opls(X, Y[:, 0], 2).T[:, 0]
     assert_allclose(points.T, [np.cov(t, X.T)[0, 1:], np.corrcoef(t, X.T)[0, 1:]])

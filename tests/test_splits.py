@@ -102,6 +102,7 @@ def test_forward_gives_the_pairs_of_time_series_split(n, k, gap):
         assert_array_equal(found[1], expected[1])
 
 
+@pytest.mark.filterwarnings("ignore:The curve")
 def test_repeats_pool_their_predictions_and_add_no_evidence():
     X, Y = spectra(N, 30, 2)
     cv = plskit.cross_validate(X, Y, A, folds=4, repeats=3)
@@ -132,7 +133,7 @@ def test_classes_and_estimators_take_any_splits(name):
     (X, Y), pairs = spectra(N, 30), SPLITS[name]
     labels = np.where(Y[:, 0] > np.median(Y), "high", "low")
     clf = plskit.classify(X, labels, A, folds=pairs)
-    assert clf.accuracy > 0.65
+    assert clf.cv.balanced_error.min() < 0.3
     assert_allclose(clf.confusion.sum(), len(np.unique(np.concatenate([t for _, t in pairs]))))
     assert_allclose(PLSDA(A, cv=pairs).fit(X, labels).predict_proba(X), clf.predict_proba(X))
     assert_equals_refits(PLSCV(A, cv=pairs).fit(X, Y).cv_, X, Y, pairs)

@@ -10,7 +10,7 @@ from routes import ROUTES, UNSCALED, study, validate
 from sklearn.model_selection import GroupKFold, KFold
 
 import plskit
-from plskit._jobs.calibration import calibrate_study
+from plskit._jobs.calibration import Request, calibrate_study
 from plskit.split import consecutive, interleaved
 from plskit.strategies import problems
 
@@ -47,7 +47,7 @@ def test_no_route_falls_back_on_ordinary_data(route, method, p):
     if method == "pcr" and route in ("one trip", "sharp axes"):
         pytest.skip("the route is for PLS")
     X, Y = spectra(60, p, 2)
-    cal = calibrate_study(study(route, X, Y, interleaved(60, 7), method), 5, 4)
+    cal = calibrate_study(study(route, X, Y, interleaved(60, 7), method), Request(5, 4))
     assert cal.cv.records.routes == {route: 7}
     assert (
         prediction_error(
