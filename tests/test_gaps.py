@@ -105,9 +105,8 @@ def test_an_empty_row_or_column_is_refused():
         empty[index] = np.nan
         with pytest.raises(ValueError, match=f"X has no values in {message}"):
             plskit.pls(empty, y, 2, missing="skip")
-    for call in (d.predict, d.model.assess):
-        with pytest.raises(ValueError, match="X has no values in row 4"):
-            call(empty)
+    assert np.flatnonzero(np.isnan(d.predict(empty))).tolist() == [4]
+    assert d.assess(empty).reason[4] == "cannot be scored: no values"
     with pytest.raises(ValueError, match="Y has no values in column 0"):
         plskit.pls(X, y * np.nan, 2, missing="skip")
 

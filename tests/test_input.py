@@ -86,7 +86,7 @@ def test_a_gap_in_a_large_x_is_found_and_placed():
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("name", ["predict", "transform", "assess"])
+@pytest.mark.parametrize("name", ["predict", "transform"])
 def test_new_rows_are_checked_even_where_the_coefficient_is_zero(order, name):
     call = getattr(plskit.pls(np.c_[X[:, :2], np.ones(30), X[:, 3:]], y, 2).model, name)
     with pytest.raises(ValueError, match="X has 1 column but the model was fitted on 6"):
@@ -118,7 +118,7 @@ def test_the_callers_arrays_are_never_written_to(shape):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_columns_are_matched_by_name(library):
     frame = library.DataFrame(dict(zip(NAMES, X.T, strict=True)))
-    Y = library.DataFrame({"fat": y, "water": X[:, 0]})
+    Y = library.DataFrame({"fat": y, "water": X[:, 0] + X[:, 1]})
     cal = plskit.calibrate(frame, Y)
     assert (cal.model.x_names, cal.model.y_names) == (tuple(NAMES), ("fat", "water"))
     assert "RMSECV water" in str(cal.cv)

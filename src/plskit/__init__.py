@@ -14,6 +14,7 @@ from plskit._jobs.calibration import Calibration, calibrate
 from plskit._jobs.classifier import Classifier, classify
 from plskit._jobs.methods import opls, pca, pcr, pls
 from plskit._jobs.summary import Summary, summarize
+from plskit._jobs.transfer import transfer
 from plskit._model.assessment import Assessment
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition
@@ -68,6 +69,7 @@ __all__ = [
     "selectivity_ratio",
     "split",
     "summarize",
+    "transfer",
     "vip",
 ]
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from plskit._data.arrays import TableLike, check_finite, read
-from plskit._data.options import LabelsLike, encode, whole
+from plskit._data.arrays import TableLike, read
+from plskit._data.checks import check_finite
+from plskit._data.codes import encode
+from plskit._data.options import LabelsLike, whole
 from plskit._linalg.algebra import Array, Index, dot
 from plskit._linalg.matrix import dense, is_sparse, spans
 

@@ -5,7 +5,8 @@ import tracemalloc
 
 import dask.array as da
 import numpy as np
-from chemotools import derivative, scatter
+import pandas as pd
+from chemotools import adaptation, baseline, derivative, scatter
 from distributed import Client, LocalCluster
 from oracle import spectra
 from scipy import sparse
@@ -13,7 +14,7 @@ from sklearn import cross_decomposition
 
 import plskit
 from benchmarks.timing import Table, figure, race, size
-from plskit.preprocess import MSC, SNV, SavitzkyGolay
+from plskit.preprocess import EMSC, MSC, SNV, Baseline, Resample, SavitzkyGolay
 
 
 def adapters():
@@ -33,12 +34,37 @@ def steps():
             (SNV(), scatter.StandardNormalVariate(), 1 / p),  # it divides by p, not p − 1
             (MSC(), scatter.MultiplicativeScatterCorrection(), 1e-6),
             (SavitzkyGolay(11, 2, 1), derivative.SavitzkyGolay(11, 2, 1, mode="interp"), 1e-6),
+            (EMSC(), scatter.ExtendedMultiplicativeScatterCorrection(), 1e-6),
         ]:
             calls = {
                 "plskit": lambda: ours.fit_transform(X),
                 "chemotools": lambda: theirs.fit_transform(X),
             }
             table.row([type(ours).__name__, size(n, p)], calls, tolerance)
+        axis = np.arange(float(p))
+        frame, target = pd.DataFrame(X, columns=axis), axis[2:-2] + 0.3
+        interpolator = adaptation.XAxisInterpolator(target, "linear")
+        calls = {
+            "plskit": lambda: Resample(target).fit_transform(frame),
+            "chemotools": lambda: interpolator.fit(X).transform(X, x_axis=axis),
+        }
+        table.row(["Resample", size(n, p)], calls)
+        calls = {
+            "plskit": lambda: Baseline().fit_transform(X[:1000]),
+            "chemotools": lambda: baseline.AsLs(1e5, 0.01).fit_transform(X[:1000]),
+        }
+        table.row(["Baseline", size(*X[:1000].shape)], calls)
+    old, new = spectra(60, 700)[0].reshape(2, 30, 700)
+    theirs = adaptation.PiecewiseDirectStandardization(5, 2, scale=False)
+    d = plskit.pls(old, old[:, 0], 2)
+    new = old + 0.01 * new
+    calls = {
+        "plskit": lambda: plskit.transfer(
+            d, new, X_original=old, method="pds", window=11, n_components=2
+        ),
+        "chemotools": lambda: theirs.fit(new, X_source=old),
+    }
+    table.row(["PDS, with its validation", size(30, 700)], calls, None)
 
 
 def gaps():

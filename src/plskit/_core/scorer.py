@@ -13,7 +13,8 @@ from plskit._core.components import Components
 from plskit._core.gaps import Completion
 from plskit._core.power import pull_back_with_gaps, score_with_gaps
 from plskit._core.scoring import expanded, standardised
-from plskit._data.arrays import Data, check_finite, check_not_empty
+from plskit._data.arrays import Data
+from plskit._data.checks import check_finite, check_not_empty
 from plskit._linalg.algebra import Array, Index, dot, safe_length
 from plskit._linalg.matrix import Matrix, is_sparse, spans
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.frames import Names, as_names, is_frame, is_series, labelled, positions, unpack
-from plskit._linalg.algebra import Array, Index
+from plskit._data.frames import is_frame, is_series, labelled, unpack
+from plskit._data.labels import Names, as_names, listing
+from plskit._data.sheets import has_decimal_comma, remedy_for_text
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import SMALL, Raw, is_sparse, spans
 
 
@@ -32,17 +34,28 @@ class _Convertible(Protocol):
 # Nested lists, an array or a dataframe, a SciPy sparse matrix, a lazy frame, or an Arrow table.
 TableLike: TypeAlias = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
 
-SKIP_HINT = 'Pass missing="skip" when fitting to work around them.'
+_NUMBERS = (Real, Decimal, np.bool_, type(None))
+
+
+class UnusableRows(ValueError):
+    """An error that some `rows` of a table have caused, for this `reason`. The others are fine."""
+
+    rows: Any
+    reason: str
 
 
 class Data(NamedTuple):
-    """A two-dimensional table. `flat` records that it came as a vector."""
+    """A two-dimensional table. `flat` records that it came as a vector.
+
+    `kept` holds the positions that its columns had, once a step has chosen among them.
+    """
 
     values: Raw
     name: str
     columns: Names | None = None
     rows: Any = None
     flat: bool = False
+    kept: Index | None = None
 
     def take(self, rows: slice | Index) -> "Data":
         """Return some rows, which keep their labels or numbers."""
@@ -60,6 +73,15 @@ class Data(NamedTuple):
         else:
             yield from map(self.take, spans(n, max(entries // p, min(256, n // 16))))
 
+    def refusal(self, unusable: Mask, reason: str, message: str) -> UnusableRows:
+        """Return the error for the marked rows."""
+        error = UnusableRows(message)
+        error.rows = (
+            np.flatnonzero(unusable) if self.rows is None else np.asarray(self.rows)[unusable]
+        )
+        error.reason = reason
+        return error
+
     def row(self, i: int) -> str:
         """Name row i for a message."""
         return f"row {int(i) if self.rows is None else as_names([self.rows[i]])[0]!r}"
@@ -74,11 +96,16 @@ class Data(NamedTuple):
 
 
 def read(
-    table: TableLike | None, name: str, wanted: Names | None = None, as_row: bool = False
+    table: TableLike | None,
+    name: str,
+    wanted: Names | None = None,
+    as_row: bool = False,
+    forgiving: bool = False,
 ) -> Data:
     """Read a table of real numbers, without copying where that can be avoided.
 
-    A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row.
+    A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row. If
+    `forgiving`, a stray cell of text becomes an infinity, which spoils its row alone.
     """
     if type(table) is np.ndarray and table.ndim == 2 and table.dtype.char == "d":
         return Data(table, name)
@@ -108,7 +135,11 @@ def read(
             f"per variable. Reshape it, for example with {name}.reshape(-1, {name}.shape[-1])."
         )
     data = Data(values, name, columns, rows, flat)
-    return data if values.dtype.kind in "biuf" else data._replace(values=_from_objects(data))
+    return (
+        data
+        if values.dtype.kind in "biuf"
+        else data._replace(values=_from_objects(data, forgiving))
+    )
 
 
 def _as_csr(value: Any, name: str) -> Raw:
@@ -144,13 +175,20 @@ def _as_array(value: Any, name: str) -> Any:
     return values.astype(np.float64) if values.dtype == np.longdouble else values
 
 
-def _from_objects(data: Data) -> Array:
+def _from_objects(data: Data, forgiving: bool) -> Array:
     values = data.values
-    numbers = (Real, Decimal, np.bool_, type(None))
     if values.dtype.kind == "O":
-        if all(issubclass(kind, numbers) for kind in set(map(type, values.flat))):
+        kinds = set(map(type, values.flat))
+        if any(kind.__name__ == "NAType" for kind in kinds):
+            is_gap = np.vectorize(lambda entry: type(entry).__name__ == "NAType")
+            return _from_objects(
+                data._replace(values=np.where(is_gap(values), None, values)), forgiving
+            )
+        if all(issubclass(kind, _NUMBERS) for kind in kinds):
             return np.asarray(values.astype(np.float64))
-        i, j = next(at for at, entry in np.ndenumerate(values) if not isinstance(entry, numbers))
+        if all(issubclass(kind, (*_NUMBERS, str)) for kind in kinds):
+            return _from_text(data, forgiving)
+        i, j = next(at for at, entry in np.ndenumerate(values) if not isinstance(entry, _NUMBERS))
     elif not values.size:
         return np.zeros(values.shape)
     else:
@@ -169,101 +207,40 @@ def _from_objects(data: Data) -> Array:
     raise ValueError(f"{data.name} holds {kind}: {entry!s} at {data.place(i, j)}. {remedy}")
 
 
-def check_finite(data: Data, allow_gaps: bool = False, remedy: str = SKIP_HINT) -> bool:
-    """Refuse infinities, and missing values unless allowed. Return whether there are gaps."""
-    sparse = is_sparse(data.values)
-    for piece in data.pieces():
-        if not np.isfinite(piece.values.data if sparse else piece.values).all():
-            break
+def _from_text(data: Data, forgiving: bool) -> Array:
+    """Name the cell that made a reader take numbers for text, or the columns that are text."""
+    values = data.values
+    is_text = np.vectorize(lambda entry: isinstance(entry, str))(values)
+    numbers = np.zeros(values.shape)
+    numbers[~is_text] = values[~is_text]
+    numbers[is_text] = list(map(_number_or_infinity, values[is_text]))
+    stray = is_text & np.isinf(numbers)
+    if forgiving and 0 < 2 * np.count_nonzero(stray.any(axis=1)) <= len(values):
+        return numbers
+    i, j = np.argwhere(stray if stray.any() else is_text)[0]
+    cell, wordy = (
+        values[i, j],
+        np.flatnonzero((stray | np.isnan(numbers)).all(axis=0) & stray.any(axis=0)),
+    )
+    if not stray.any():
+        remedy = "Its numbers are stored as text: convert them, for example with astype(float)."
+    elif j not in wordy or has_decimal_comma(cell):
+        remedy = remedy_for_text(cell)
+    elif data.columns is None or data.flat:
+        remedy = "Drop it or convert it to numbers; for class labels, use classify."
     else:
-        return False
-    _refuse(data, np.isinf, "infinite", "Correct them, or mark them as missing with NaN.")
-    if sparse:
-        _refuse(
-            data,
-            np.isnan,
-            "missing",
-            'A sparse X cannot have gaps: use missing="skip" on a dense one.',
-        )
-    if not allow_gaps:
-        _refuse(data, np.isnan, "missing", remedy)
-    return True
-
-
-def _refuse(data: Data, test: Any, kind: str, remedy: str) -> None:
-    count = 0
-    first = ""
-    for piece in data.pieces():
-        if is_sparse(piece.values):
-            entries = piece.values.tocoo()
-            found = test(entries.data)
-            rows = entries.row[found]
-            columns = entries.col[found]
-        else:
-            rows, columns = np.divmod(np.flatnonzero(test(piece.values)), piece.values.shape[1])
-        if len(rows) and not count:
-            first = piece.place(int(rows[0]), int(columns[0]))
-        count += len(rows)
-    if count:
-        what = f"1 {kind} value, at" if count == 1 else f"{count} {kind} values, the first at"
-        raise ValueError(f"{data.name} has {what} {first}. {remedy}")
-
-
-def gap_shares(data: Data, possible: bool) -> Array:
-    """Return the share of each row that is missing, without looking unless gaps are possible."""
-    if not possible or is_sparse(data.values):
-        return np.zeros(data.values.shape[0])
-    return np.concatenate([np.isnan(piece.values).mean(axis=1) for piece in data.pieces()])
-
-
-def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None:
-    """Refuse a row or a column in which every entry is missing."""
-    gaps = np.isnan(data.values)
-    for wanted, axis, describe in [(rows, 1, data.row), (columns, 0, data.column)]:
-        empty = np.flatnonzero(gaps.all(axis=axis)) if wanted else np.arange(0)
-        if len(empty):
-            others = f", nor in {len(empty) - 1} more" if len(empty) > 1 else ""
-            raise ValueError(
-                f"{data.name} has no values in {describe(int(empty[0]))}{others}. "
-                "Drop what is empty: nothing can be estimated from it."
-            )
-
-
-def along_columns(values: Array, labels: Names | None, X: Data, name: str) -> Array:
-    """Return one value for each column of X: by label if both have labels, and else as given."""
-    if labels is None or X.columns is None or labels == X.columns:
-        return values
-    return values[positions(labels, X.columns, name)]
-
-
-def check_same_order(ours: Any, theirs: Any, name: str) -> None:
-    """Refuse, where things go by position, labels that are those of X in another order."""
-    if ours is None or theirs is None or (hasattr(ours, "equals") and ours.equals(theirs)):
-        return
-    ours = as_names(ours)
-    theirs = as_names(theirs)
-    if ours != theirs and set(ours) == set(theirs):
         raise ValueError(
-            f"{name} has the labels of X in another order. Align them with {name}.loc[...], or "
-            "pass arrays to go by position."
+            f"{data.name} has columns that are not real numbers: "
+            f"{listing([data.columns[j] for j in wordy])} (the first holds the text {cell!r}). "
+            "Drop them, make them the index, or encode them as numbers."
         )
+    if stray[i].mean() > 0.5 and stray.any(axis=1).sum() < 3 < min(values.shape):
+        remedy = "That row seems to be a header, units or a footer. Drop it, or pass skiprows=."
+    raise ValueError(f"{data.name} holds text: {cell} at {data.place(i, j)}. {remedy}")
 
 
-def check_aligned(X: Data, name: str, length: int, index: Any) -> None:
-    """Refuse something given per row whose length or row labels differ from those of X."""
-    n = X.values.shape[0]
-    if length != n:
-        raise ValueError(
-            f"X has {n} rows but {name} has {length}. Pass one entry or row of {name} for each "
-            "row of X; if the samples are in columns, transpose."
-        )
-    if not hasattr(X.rows, "equals") or index is None or X.rows.equals(index):
-        return
-    # pandas also tells equal labels apart by the type that stores them.
-    for i, (ours, theirs) in enumerate(zip(as_names(X.rows), as_names(index), strict=True)):
-        if ours != theirs:
-            raise ValueError(
-                f"X and {name} have different row indexes: at position {i}, {ours!r} and "
-                f"{theirs!r}. Align them with {name}.loc[X.index], or pass arrays to go by "
-                "position."
-            )
+def _number_or_infinity(text: str) -> float:
+    try:
+        return np.inf if "_" in text else float(text)
+    except ValueError:
+        return np.inf

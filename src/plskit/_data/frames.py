@@ -1,14 +1,14 @@
 """Labels and numbers from the tables of other libraries, with none of them imported."""
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Label: TypeAlias = str | int | float
-Names: TypeAlias = tuple[Label, ...]
+from plskit._data.axis import positions, read_axis
+from plskit._data.labels import Names, as_names, listing
+from plskit._data.sheets import in_columns, misread
+from plskit._linalg.algebra import Index
 
 
 class Labelled(NamedTuple):
@@ -58,6 +58,15 @@ def row_index(value: object) -> Any:
     return index if hasattr(index, "equals") else None
 
 
+def numbered_columns(table: Any) -> Names | None:
+    """Return those labels of a dataframe that are numbers, if it has others too."""
+    if not is_frame(table):
+        return None
+    columns = as_names(table.columns)
+    is_number = ~np.isnan(read_axis(columns).values)
+    return tuple(compress(columns, is_number)) if 1 < is_number.sum() < len(columns) else None
+
+
 def declared_order(labels: Any) -> Names | None:
     """Return the categories of a pandas categorical or a polars enum, if that is what it is."""
     kind = getattr(labels, "dtype", None)
@@ -65,81 +74,64 @@ def declared_order(labels: Any) -> Names | None:
     return as_names(categories.to_list()) if hasattr(categories, "to_list") else None
 
 
-def as_names(labels: Any) -> Names:
-    """Return labels as text and numbers, which any file or plot can hold."""
-    labels = labels.tolist() if hasattr(labels, "tolist") else labels
-    if set(map(type, labels)) <= {str, int}:
-        return tuple(labels)
-    plain = (label.item() if isinstance(label, np.number) else label for label in labels)
-    return tuple(
-        label if isinstance(label, int | float) and label - label == 0 else str(label)
-        for label in plain
-    )
-
-
-def listing(labels: Sequence[object], most: int = 5) -> str:
-    """Return the first few labels, for a message."""
-    more = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most])) + more
-
-
-def positions(found: Names, wanted: Sequence[Label], name: str) -> list[int]:
-    """Return where each wanted label stands among those found."""
-    places = {label: j for j, label in enumerate(found)}
-    if missing := [label for label in wanted if label not in places]:
-        raise ValueError(
-            f"{name} lacks {len(missing)} of the columns needed: {listing(missing)}. "
-            f"It has {listing(found, 3)}. Add or rename them, or pass an array to go by position."
-        )
-    counts = Counter(found)
-    needed = Counter(wanted)
-    if repeated := [label for label in needed if counts[label] > 1 or needed[label] > 1]:
-        raise ValueError(
-            f"The columns of {name} cannot be matched by name, since {listing(repeated)} "
-            "names more than one. Give each column its own name, or keep the original order."
-        )
-    return [places[label] for label in wanted]
-
-
 def unpack(frame: Any, name: str, wanted: Names | None) -> tuple[Any, Names]:
-    """Return the values and column labels of a dataframe, with the wanted columns in order."""
+    """Return the values and column labels of a dataframe, with the wanted columns in order.
+
+    Columns of text come as objects, to be judged entry by entry.
+    """
     columns = as_names(frame.columns)
     pandas = hasattr(frame, "iloc")
+    if columns != wanted and (mistake := misread(columns, row_index(frame), name)):
+        raise ValueError(mistake)
     if wanted is not None and columns != wanted:
-        order = positions(columns, wanted, name)
-        frame = frame.iloc[:, order] if pandas else frame[:, order]
+        order = _places(columns, wanted, frame, name)
+        if not np.array_equal(order, np.arange(len(columns))):
+            frame = frame.take(order, axis=1) if pandas else frame[:, order.tolist()]
         columns = wanted
+    # polars takes longer to list the types of a wide frame than to copy it. One row shows them too.
+    if not pandas and len(frame) and set(map(type, frame.row(0))) == {float}:
+        return frame.to_numpy(), columns
     dtypes = frame.dtypes.tolist() if pandas else frame.dtypes
     kinds = set(dtypes)
-    if unusable := {dtype for dtype in kinds if not _is_numeric(dtype)}:
+    if unusable := {dtype for dtype in kinds if not (_is_numeric(dtype) or _is_text(dtype))}:
         bad = [j for j, dtype in enumerate(dtypes) if dtype in unusable]
         raise ValueError(
             f"{name} has columns that are not real numbers: {listing([columns[j] for j in bad])} "
             f"(the first is of type {dtypes[bad[0]]}). Drop them, or encode them as numbers."
         )
+    has_text = any(map(_is_text, kinds))
     if not pandas:
+        if has_text:
+            return np.array(frame.rows(), dtype=object).reshape(frame.shape), columns
         floats = all(dtype.is_float() for dtype in kinds)
-        return (
-            frame if floats else frame.cast(dict.fromkeys(frame.columns, float))
-        ).to_numpy(), columns
-    if any(dtype == np.dtype(object) for dtype in kinds):
-        return frame.to_numpy(dtype=object, na_value=np.nan), columns
+        frame = frame if floats else frame.cast(dict.fromkeys(frame.columns, float))
+        return frame.to_numpy(), columns
+    if has_text:
+        return frame.astype(object).to_numpy(na_value=np.nan), columns
     if all(isinstance(dtype, np.dtype) for dtype in kinds):
         return frame.to_numpy(dtype=None if len(kinds) == 1 else np.float64), columns
-    return frame.to_numpy(dtype=np.float64, na_value=np.nan), columns
+    return frame.astype(np.float64).to_numpy(), columns
+
+
+def _places(columns: Names, wanted: Names, frame: Any, name: str) -> Index:
+    try:
+        return positions(columns, wanted, name)
+    except ValueError as error:
+        first_column = frame[frame.columns[0]] if columns else None
+        rows = row_index(frame)
+        if len(wanted) > 1 and (in_columns(rows, wanted) or in_columns(first_column, wanted)):
+            raise ValueError(
+                f"{name} seems to have its samples in columns: the labels that are needed run down "
+                "its rows. Make them the index, and transpose it."
+            ) from error
+        raise
 
 
 def _is_numeric(dtype: Any) -> bool:
     if hasattr(dtype, "is_numeric"):
         return bool(dtype.is_numeric()) or str(dtype) in ("Boolean", "Null")
-    # A column of plain objects is judged entry by entry.
-    return dtype.kind in "biuf" or (isinstance(dtype, np.dtype) and dtype.kind == "O")
+    return dtype.kind in "biuf" or str(dtype).startswith("decimal")
 
 
-def numeric_axis(labels: Names) -> NDArray[np.float64] | None:
-    """Return labels such as 1450.0, "1450" or "1450 nm" as numbers, or None if any is not one."""
-    try:
-        axis = np.array([float(str(label).removesuffix("nm")) for label in labels])
-    except ValueError:
-        return None
-    return axis if np.isfinite(axis).all() else None
+def _is_text(dtype: Any) -> bool:
+    return str(dtype).lower().startswith(("str", "object", "large_string"))

@@ -4,17 +4,17 @@ import inspect
 import operator
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, read
-from plskit._data.frames import is_frame, is_series, labelled, listing
-from plskit._linalg.algebra import Array, Index, Mask
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.checks import check_aligned, check_finite
+from plskit._data.frames import labelled
+from plskit._data.labels import listing
+from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import dense
 
 LabelsLike: TypeAlias = TableLike  # with one label of any type per row
@@ -63,6 +63,16 @@ def fraction(value: object, name: str) -> float:
         raise TypeError(f"{name} must be a number such as 0.95, not {value!r}.")
     if not 0 < float(value) < 1:
         raise ValueError(f"{name}={value!r} must lie between 0 and 1: for 95%, pass 0.95.")
+    return float(value)
+
+
+def positive(value: object, name: str, most: float = np.inf) -> float:
+    """Return a finite number above 0, and up to `most`."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not (0 < float(value) <= most and np.isfinite(float(value))):
+        limit = f" and at most {most:g}" if most < np.inf else ""
+        raise ValueError(f"{name}={value!r} is out of range. Use a number above 0{limit}.")
     return float(value)
 
 
@@ -135,44 +145,3 @@ def normalised(weights: Array) -> Array:
         return weights
     weights = weights / weights.max()
     return np.asarray(weights * (np.count_nonzero(weights) / weights.sum()))
-
-
-def encode(labels: Any, name: str, X: Data) -> tuple[NDArray[Any], Index]:
-    """Return the distinct labels, sorted if they can be, and each row's position among them."""
-    labels, index, _ = labelled(labels)
-    if is_series(labels) or is_frame(labels):
-        values = labels.to_numpy()
-    elif isinstance(labels, list | tuple) and (
-        len(kinds := set(map(type, labels))) > 1 or kinds == {tuple}
-    ):
-        values = np.fromiter(labels, dtype=object, count=len(labels))
-    elif hasattr(labels, "filled") and labels.mask.any():
-        values = np.where(labels.mask, None, labels.astype(object))
-    else:
-        values = np.asarray(labels)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim != 1:
-        raise ValueError(f"{name} has shape {values.shape}. Pass one label for each row of X.")
-    check_aligned(X, name, len(values), index)
-    objects = values.dtype == object
-    one_by_one = objects or values.dtype.kind == "T"  # NumPy's strings hold any marker for a gap
-    missing = [_is_missing(label) for label in values] if one_by_one else values != values
-    if np.any(missing):
-        where = X.row(int(np.argmax(missing)))
-        raise ValueError(f"{name} is missing at {where}. Give every row a label, or drop the row.")
-    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
-        used = np.bincount(values) > 0  # small whole numbers need no sorting
-        return np.flatnonzero(used).astype(values.dtype), (used.cumsum() - 1)[values]
-    if not objects:
-        return np.unique(values, return_inverse=True)
-    distinct = list(dict.fromkeys(values))
-    with suppress(TypeError):  # labels without an order keep that of their first appearance
-        distinct = sorted(distinct)
-    codes = {label: code for code, label in enumerate(distinct)}
-    return np.fromiter(distinct, dtype=object), np.fromiter(map(codes.get, values), dtype=np.intp)
-
-
-def _is_missing(label: Any) -> bool:
-    # pandas' NA cannot say whether it equals itself.
-    return label is None or type(label).__name__ == "NAType" or bool(label != label)

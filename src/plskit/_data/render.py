@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 
 Columns = dict[str, Any]
 

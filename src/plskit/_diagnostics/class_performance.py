@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.frames import as_names
+from plskit._data.labels import as_names
 from plskit._data.render import Columns, Printable, render, titles
 from plskit._linalg.algebra import Array, Index
 from plskit._validation.classes import mean_auc

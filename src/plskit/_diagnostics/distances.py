@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.arrays import TableLike, check_finite
-from plskit._data.frames import Names
+from plskit._data.arrays import TableLike
+from plskit._data.checks import check_finite
+from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, render, row_labels
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import Array

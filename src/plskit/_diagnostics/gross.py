@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plskit._data.frames import as_names, listing
+from plskit._data.labels import as_names, listing
 from plskit._data.render import row_labels
 from plskit._engine.training import TrainingSet
 from plskit._linalg.algebra import Array, Index, Mask

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.options import fraction
 from plskit._data.render import Columns, per_response, plural, render
 from plskit._diagnostics.distances import Distances, distances

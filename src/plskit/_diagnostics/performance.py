@@ -4,12 +4,26 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, plural, render, titles
 from plskit._linalg.algebra import Array
 from plskit._validation.curve import deviations
 
-_TITLES = ("RMSEC", "RMSECV", "RMSEP", "R²", "Q²", "R² test", "bias", "SEP", "slope", "RPD")
+_TITLES = (
+    "RMSEC",
+    "RMSECV",
+    "RMSEP",
+    "R²",
+    "Q²",
+    "R² test",
+    "bias",
+    "SEP",
+    "slope",
+    "RPD",
+    "correction slope",
+    "p bias",
+    "p slope",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +40,9 @@ class Performance(Printable):
     bias, sep, slope, rpd
         mean(ŷ − y), sd(ŷ − y), the slope of ŷ on y, and sd(y) / SEP: on the test set if there is
         one, and else on the out-of-fold predictions.
+    correction_slope, bias_pvalue, slope_pvalue
+        For the same rows, the slope of y on ŷ, and the two-sided t tests of bias = 0 and of that
+        slope = 1. A small p-value on a test set says that a correction is due: see `transfer`.
     n_components, n_test : int
     y_names : tuple or None
     """
@@ -40,6 +57,9 @@ class Performance(Printable):
     sep: Array
     slope: Array
     rpd: Array
+    correction_slope: Array
+    bias_pvalue: Array
+    slope_pvalue: Array
     n_components: int
     n_test: int
     y_names: Names | None
@@ -54,10 +74,17 @@ class Performance(Printable):
 
     def __str__(self) -> str:
         source = plural(self.n_test, "test row") if self.n_test else "the out-of-fold predictions"
-        return (
-            f"{plural(self.n_components, 'component')}; bias, SEP, slope and RPD from {source}\n"
-            f"{render(self.to_dict())}"
-        )
+        columns = self.to_dict()
+        tests = {title: columns.pop(title) for title in _TITLES[-3:]}
+        lines = [
+            f"{plural(self.n_components, 'component')}; bias, SEP, slope (predicted on measured) "
+            f"and RPD from {source}",
+            render(columns),
+        ]
+        if self.n_test:
+            lines.append("Is a correction due? Its slope is that of measured on predicted.")
+            lines.append(render({"response": columns["response"]} | tests))
+        return "\n".join(lines)
 
 
 def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
@@ -70,11 +97,27 @@ def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
         spread[spread == 0] = np.nan
         centred = (Y - weights @ np.nan_to_num(Y) / total) / spread
         rmse = np.hypot(bias, scatter)
+        slope = 1 + weights @ np.nan_to_num(centred * (errors - bias)) / total / spread
+        predicted_spread = deviations(Y + errors, weights)
+        correction_slope = slope * (spread / predicted_spread) ** 2
+        # The residual of y on ŷ is that of the errors on ŷ.
+        explained = (correction_slope - 1) * predicted_spread / scatter
         return {
             "rmse": rmse,
             "r2": 1 - (rmse / spread) ** 2,
             "bias": bias,
             "sep": scatter * np.sqrt(total / (total - 1)),
-            "slope": 1 + weights @ np.nan_to_num(centred * (errors - bias)) / total / spread,
+            "slope": slope,
             "rpd": spread / scatter,
+            "correction_slope": correction_slope,
+            "bias_t": bias / scatter * np.sqrt(total - 1),
+            "slope_t": explained * np.sqrt((total - 2) / np.maximum(1 - explained**2, 0)),
+            "count": total,
         }
+
+
+def two_sided(t: Array, dof: Array) -> Array:
+    """Return the p-values of t statistics."""
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(dof, -np.abs(t)))

@@ -9,7 +9,8 @@ import numpy as np
 
 from plskit._core.method import PLS
 from plskit._core.power import MAX_ITERATIONS
-from plskit._data.arrays import Data, check_finite
+from plskit._data.arrays import Data
+from plskit._data.checks import check_finite
 from plskit._data.options import Progress, warn, watched
 from plskit._engine.fits import PIECE, Fits, HeldOut, Residuals
 from plskit._engine.recipe import Recipe

@@ -14,7 +14,7 @@ from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
 from plskit._core.scaling import NEAR, Scaling, learn, learn_responses, safe_unit
 from plskit._core.scorer import Scorer
-from plskit._data.arrays import gap_shares
+from plskit._data.checks import gap_shares
 from plskit._engine.recipe import Recipe
 from plskit._engine.route import Workload
 from plskit._engine.shortcuts import accurate_fits

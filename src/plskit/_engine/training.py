@@ -8,16 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.method import Method
-from plskit._data.arrays import (
-    Data,
-    TableLike,
-    check_aligned,
-    check_finite,
-    check_not_empty,
-    read,
-)
-from plskit._data.frames import Names
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.checks import check_aligned, check_finite, check_not_empty
+from plskit._data.labels import Names
 from plskit._data.options import are_counts, normalised, raw_weights
+from plskit._data.strays import check_strays
 from plskit._engine.recipe import FitOptions, Recipe
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
@@ -172,6 +167,8 @@ def prepare(
     raw = read(X, "X")
     n, p = raw.values.shape
     responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
+    if not recipe.skip and np.isnan(responses.values).any():
+        _check_no_empty_rows(raw)
     weights, y_gaps = _weights(options.get("weights"), raw, responses, recipe.skip)
 
     fitted, data = NO_STEPS, raw
@@ -179,6 +176,8 @@ def prepare(
         row_wise, learning = recipe.steps.split_at_learning()
         fitted, data = row_wise.fit(Examples(raw, None, weights))
         recipe = replace(recipe, steps=learning)
+    if raw.columns:
+        check_strays(fitted.used_columns(raw), responses)
     data, fingerprint = _guarded(data) if kept and not fitted else (data, None)
     training = TrainingSet(
         X=data,
@@ -224,6 +223,12 @@ def check_suits(training: TrainingSet, recipe: Recipe) -> None:
             'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
             "dense. Use the default solver on complete rows, or pass X.toarray()."
         )
+
+
+def _check_no_empty_rows(X: Data) -> None:
+    """Blame gaps in Y on the empty rows of a spreadsheet, if X has those too."""
+    if not is_sparse(X.values) and np.isnan(X.values).all(axis=1).any():
+        check_finite(X)
 
 
 def _weights(given: TableLike | None, X: Data, Y: Data, skip: bool) -> tuple[Array | None, bool]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._data.options import LabelsLike, Seed, choice, encode, generator, whole
+from plskit._data.codes import encode
+from plskit._data.options import LabelsLike, Seed, choice, generator, whole
 from plskit._data.render import plural
 from plskit._engine.recipe import Recipe
 from plskit._engine.splits import Splits

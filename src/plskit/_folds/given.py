@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plskit._data.options import LabelsLike, encode
+from plskit._data.codes import encode
+from plskit._data.options import LabelsLike
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
 from plskit._linalg.algebra import Index
@@ -27,6 +28,10 @@ FoldsLike: TypeAlias = (
 def as_given(training: TrainingSet, folds: Any, group_labels: LabelsLike | None) -> Splits:
     """Read the folds. A splitter gets the groups as the user gave them."""
     n = len(training.Y)
+    if isinstance(folds, type):
+        raise TypeError(
+            f"folds is the class {folds.__name__}. Pass an instance: {folds.__name__}()."
+        )
     if hasattr(folds, "split"):
         groups = None if group_labels is None else np.asarray(group_labels)
         listed = folds.split(training.X.values, training.target, groups)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Unpack, cast
 import numpy as np
 
 from plskit._core.method import MethodName
-from plskit._data.arrays import TableLike, check_finite
-from plskit._data.frames import Names, as_names, listing
+from plskit._data.arrays import TableLike
+from plskit._data.checks import check_finite
+from plskit._data.labels import Names, as_names, listing
 from plskit._data.options import LabelsLike, Progress, Seed, normalised, row_mask
 from plskit._data.render import plural, render, row_labels
 from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
-from plskit._diagnostics.performance import Performance, figures
+from plskit._diagnostics.performance import Performance, figures, two_sided
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
@@ -109,8 +110,11 @@ class Calibration(Validated, Coefficients):
             test = figures(measured, predicted - measured, np.ones(len(measured)))
             n_test = int(np.count_nonzero(~np.isnan(measured).all(axis=1)))
 
+        judged = test or held
+        shaped = training.layout.shaped
+
         def figure(source: dict[str, Array] | None, name: str) -> Any:
-            return None if source is None else training.layout.shaped(source[name])[()]
+            return None if source is None else shaped(source[name])[()]
 
         return Performance(
             rmsec=figure(fit, "rmse"),
@@ -119,7 +123,12 @@ class Calibration(Validated, Coefficients):
             r2=figure(fit, "r2"),
             q2=self.cv.q2[count],
             r2_test=figure(test, "r2"),
-            **{name: figure(test or held, name) for name in ("bias", "sep", "slope", "rpd")},
+            **{
+                name: figure(judged, name)
+                for name in ("bias", "sep", "slope", "rpd", "correction_slope")
+            },
+            bias_pvalue=shaped(two_sided(judged["bias_t"], judged["count"] - 1))[()],
+            slope_pvalue=shaped(two_sided(judged["slope_t"], judged["count"] - 2))[()],
             n_components=self.n_components,
             n_test=n_test,
             y_names=training.layout.y_names,

@@ -1,5 +1,6 @@
 """Reading class labels and priors, and making sure that the classes can be validated."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
@@ -7,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.method import Method
-from plskit._data.arrays import Data, TableLike, check_finite, read
-from plskit._data.frames import as_names, declared_order, labelled, listing, positions
-from plskit._data.options import LabelsLike, check_result_size, choice, encode, whole
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.axis import positions
+from plskit._data.checks import check_finite
+from plskit._data.codes import encode
+from plskit._data.frames import declared_order, labelled
+from plskit._data.labels import as_names, listing
+from plskit._data.options import LabelsLike, check_result_size, choice, warn, whole
 from plskit._engine.recipe import FitOptions, Recipe
 from plskit._engine.training import TrainingSet, prepare
 from plskit._linalg.algebra import Array, Index
@@ -22,6 +27,14 @@ Priors: TypeAlias = Literal["shares", "equal"] | TableLike | dict[Any, float]
 def read_classes(labels: LabelsLike, X: Data) -> tuple[NDArray[Any], Index]:
     """Return the classes, in a categorical's own order or else sorted, and each row's code."""
     classes, codes = encode(labels, "labels", X)
+    by_case = Counter(label.strip().lower() for label in classes.tolist() if isinstance(label, str))
+    if alike := [
+        c for c in classes.tolist() if isinstance(c, str) and by_case[c.strip().lower()] > 1
+    ]:
+        warn(
+            f"The classes {listing(alike, 10)} differ only by letter case, and stay apart. "
+            "If they are one class, spell them alike."
+        )
     if (declared := declared_order(labels)) is not None:
         order = np.argsort([declared.index(label) for label in as_names(classes)])
         return classes[order], np.argsort(order)[codes]

@@ -9,16 +9,9 @@ from numpy.typing import NDArray
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
-from plskit._data.frames import as_names, listing
-from plskit._data.options import (
-    LabelsLike,
-    Progress,
-    Seed,
-    choice,
-    generator,
-    watched,
-    whole,
-)
+from plskit._data.codes import spelling
+from plskit._data.labels import as_names, listing
+from plskit._data.options import LabelsLike, Progress, Seed, choice, generator, watched, whole
 from plskit._data.render import Columns, plural
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
@@ -150,17 +143,17 @@ class Classifier(Validated):
             raise ValueError("A test set needs both X and labels. Pass both, or neither.")
         data = self.predictor.read(X)
         found, codes = read_classes(labels, data)
-        known = {label: code for code, label in enumerate(as_names(self.classes))}
-        if unknown := [label for label in as_names(found) if label not in known]:
+        known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}
+        if unknown := [label for label in as_names(found) if spelling(label) not in known]:
             raise ValueError(
-                f"labels holds {listing(unknown)}, but the classes are {listing(list(known))}. "
-                "Drop those rows, or spell the labels as in training."
+                f"labels holds {listing(unknown)}, but the classes are "
+                f"{listing(self.classes.tolist())}. Drop those rows, or correct their labels."
             )
         if not len(codes):
             raise ValueError("The test set has no rows. Pass at least one.")
         return ClassPerformance(
             classes=self.classes,
-            codes=np.array([known[label] for label in as_names(found)])[codes],
+            codes=np.array([known[spelling(label)] for label in as_names(found)])[codes],
             probabilities=self.predict_proba(data),
             weights=np.ones(len(codes)),
             source=f"On {plural(len(codes), 'test row')},",

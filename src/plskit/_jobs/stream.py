@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plskit._data.arrays import Data, TableLike, check_aligned, check_finite, read
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.checks import check_aligned, check_finite
 from plskit._data.frames import labelled
 from plskit._data.options import are_counts, raw_weights
 from plskit._engine.training import Layout, read_responses

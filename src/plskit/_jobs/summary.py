@@ -86,7 +86,7 @@ class Summary(Printable):
             ),
             ("column names", _agree(ours.x_names, theirs.x_names)),
             ("response names", _agree(ours.y_names, theirs.y_names)),
-            ("preprocessing", self.steps.states() == other.steps.states()),
+            ("preprocessing", _settings(self.steps) == _settings(other.steps)),
         ]:
             if not same:
                 raise ValueError(
@@ -278,3 +278,7 @@ def summarize(
     for number, chunk in enumerate(watched(chunks, progress)):
         stream.add(chunk, number)
     return Summary.of(stream)
+
+
+def _settings(chain: Chain) -> list[object]:
+    return [(step.saved_as, step.state()) for step in chain.steps]

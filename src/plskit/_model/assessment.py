@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, per_response, plural, render
 from plskit._linalg.algebra import Array, Mask
 

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
-from plskit._data.frames import listing
+from plskit._data.labels import listing
 from plskit._linalg.algebra import Array
 from plskit._model.discriminant import Discriminant
 from plskit._model.model import Model

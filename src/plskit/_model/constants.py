@@ -7,7 +7,7 @@ import numpy as np
 from plskit._core.components import Components
 from plskit._core.scaling import CONSTANT_SPREAD
 from plskit._data.arrays import Data
-from plskit._data.frames import Names, listing
+from plskit._data.labels import Names, listing
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import Raw, dense, is_sparse
 

@@ -9,7 +9,8 @@ import numpy as np
 from plskit._core.components import Components, shares
 from plskit._core.method import METHODS, PCA, PLS, Method
 from plskit._core.nipals import rotations
-from plskit._data.arrays import Data, TableLike, check_same_order, read
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.checks import check_same_order
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Columns, render
 from plskit._engine.engine import Engine, warn_stalled

@@ -43,6 +43,36 @@ class QuietColumns(NamedTuple):
     spe: Array
 
 
+class Transferred(NamedTuple):
+    """What moving a model to another instrument has cost, as held-out standards showed.
+
+    `error` (m,) is the deviation that it adds to a prediction, with `dof` degrees of freedom.
+    `stretch` (3,) multiplies the limits of T², SPE and the scaled SPE.
+    """
+
+    how: str
+    error: Array
+    dof: int
+    stretch: Array
+
+    def after(self, earlier: "Transferred | None") -> "Transferred":
+        """Add the cost of an earlier transfer."""
+        if earlier is None:
+            return self
+        return Transferred(
+            how=f"{earlier.how}; then {self.how}",
+            error=np.hypot(earlier.error, self.error),
+            dof=min(earlier.dof, self.dof),
+            stretch=np.maximum(earlier.stretch, self.stretch),
+        )
+
+    def applied_to(self, bounds: Bounds) -> Bounds:
+        """Return the bounds with their limits stretched."""
+        t2, spe, scaled_spe = self.stretch * [bounds.t2, bounds.spe, bounds.scaled_spe]
+        basis = f"{bounds.basis}; and the error of the transfer"
+        return Bounds(bounds.half_width, t2, spe, basis, scaled_spe)
+
+
 def student(dof: float, level: float) -> float:
     """Return the two-sided quantile of Student's t."""
     from scipy.special import stdtrit
@@ -85,6 +115,10 @@ class Textbook:
         residual_sd = ratio(safe_length(np.nan_to_num(errors.T) * np.sqrt(say)), np.sqrt(dof))
         return cls(residual_sd, float(dof.min(initial=say.sum())), mean, spread)
 
+    def usual_distances(self, n_components: int) -> Array:
+        """Return the usual T², SPE and scaled SPE."""
+        return np.array([n_components, self.spe_mean, 0])
+
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds under normal theory."""
         each = np.sqrt(level)  # two independent tests that pass `level` of the rows together
@@ -117,6 +151,11 @@ class OutOfFold:
     widening: Widening | None
     quiet: QuietColumns | None
     kind: ClassVar = "out-of-fold"
+
+    def usual_distances(self, n_components: int) -> Array:
+        """Return the usual T², SPE and scaled SPE."""
+        scaled = self.quiet.spe if self.quiet else np.zeros(len(self.spe))
+        return np.median([self.t2, self.spe, scaled], axis=1)
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds that `level` of new rows like these will meet."""

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plskit._data.arrays import Data, TableLike, gap_shares
+from plskit._data.arrays import Data, TableLike
+from plskit._data.checks import gap_shares
 from plskit._data.options import fraction
 from plskit._data.render import row_labels
 from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, reasons
 from plskit._model.constants import Constants
-from plskit._model.evidence import Bounds, OutOfFold, Textbook, student
-from plskit._model.predictor import Predictor, WithFactors, joined
+from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
+from plskit._model.predictor import Predictor, WithFactors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,7 @@ class Model(WithFactors):
     constants: Constants | None = None
     most_missing: float = 0.0  # the largest share of gaps in a training row
     y_range: Array | None = None  # the least and the largest training responses, (2, m)
+    transferred: Transferred | None = None
 
     @property
     def n_rows(self) -> float:
@@ -46,13 +48,14 @@ class Model(WithFactors):
                 "were computed. Fit it with calibrate."
             )
         bounds = self.evidence.bounds(fraction(level, "level"), self.n_rows, self.n_components)
-        return bounds._replace(spe=max(bounds.spe, self.predictor.spe_floor))
+        bounds = bounds._replace(spe=max(bounds.spe, self.predictor.spe_floor))
+        return self.transferred.applied_to(bounds) if self.transferred else bounds
 
     def assess(self, X: TableLike, level: float = 0.95) -> Assessment:
         """Predict raw rows with intervals, and tell whether each is a sample that the model knows.
 
         The bounds come from rows that were held out, or for a stream from the textbook forms.
-        `Assessment.basis` says which.
+        `Assessment.basis` says which. A row that cannot be scored gets NaN, and its reason.
 
         Parameters
         ----------
@@ -66,15 +69,17 @@ class Model(WithFactors):
         """
         bounds = self.bounds(level)
         predictor, c = self.predictor, self.predictor.components
-        data = predictor.read(X)
-        by_block = zip(*map(self._measure, predictor.processed(data)), strict=True)
-        T, spe, scaled_spe, missing, gap_errors, moved = (joined(list(part)) for part in by_block)
+        data = predictor.read(X, forgiving=True)
+        measured, faults = predictor.each_usable(data, self.measure)
+        T, spe, scaled_spe, missing, gap_errors, moved = measured
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
         value = T @ c.y_loadings + c.y_mean
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         if self.evidence and self.evidence.widening:
             reach *= self.evidence.widening.at(value)
+        if self.transferred:
+            reach = np.hypot(reach, student(self.transferred.dof, level) * self.transferred.error)
         if gap_errors.any():
             reach = np.hypot(reach, student(np.inf, level) * gap_errors)
 
@@ -102,7 +107,7 @@ class Model(WithFactors):
             spe_limit=bounds.spe,
             scaled_spe_limit=bounds.scaled_spe,
             in_domain=~np.any(list(failures.values()), axis=0),
-            reason=reasons(failures),
+            reason=np.where(faults == "", reasons(failures), faults),
             in_range=np.all((least <= value) & (value <= most), axis=1),
             missing=missing,
             missing_limit=missing_limit,
@@ -112,7 +117,8 @@ class Model(WithFactors):
             y_names=self.y_names,
         )
 
-    def _measure(self, block: Data) -> tuple[Array, ...]:
+    def measure(self, block: Data) -> tuple[Array, ...]:
+        """Return the scores of processed rows, and all that `assess` holds against a limit."""
         scorer = self.predictor.scorer
         if self.evidence and self.evidence.quiet:
             T, spe, scaled_spe = scorer.scaled_distances(block, self.evidence.quiet.factors)
@@ -126,6 +132,12 @@ class Model(WithFactors):
     def heading(self, what: str) -> str:
         """Describe the model in a few lines, calling it `what`."""
         text = self.predictor.heading(what)
+        if self.transferred:
+            errors = ", ".join(f"{error:.3g}" for error in self.transferred.error)
+            text += (
+                f"\nTransferred by {self.transferred.how}"
+                + f"; it adds an error of {errors}" * bool(errors)
+            )
         return f"{text}\n{self.constants.describe(self.variable_names)}" if self.constants else text
 
     def __str__(self) -> str:

@@ -1,21 +1,24 @@
 """From raw rows to scores and predictions: what every fitted result can do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._core.components import Components
 from plskit._core.method import Method
 from plskit._core.scorer import Scorer
-from plskit._data.arrays import Data, TableLike, read
-from plskit._data.frames import Names
+from plskit._data.arrays import Data, TableLike, UnusableRows, read
+from plskit._data.frames import labelled, numbered_columns
+from plskit._data.labels import Names
 from plskit._data.render import Printable, plural
 from plskit._engine.single import Fit
 from plskit._engine.training import Layout
-from plskit._linalg.algebra import EPS, Array, read_only, safe_length
+from plskit._linalg.algebra import EPS, Array, Mask, read_only, safe_length
 from plskit.preprocess._chain import Chain
 
 
@@ -42,27 +45,99 @@ class Predictor:
         """The components."""
         return self.scorer.components
 
-    def read(self, X: TableLike) -> Data:
-        """Read raw rows, with their columns in the order of training."""
+    def read(self, X: TableLike, to_predict: bool = False, forgiving: bool = False) -> Data:
+        """Read raw rows, with their columns in the order of training.
+
+        A dataframe needs only the columns that the model uses, or `to_predict` those that count
+        towards a prediction. Ones stand in for the others.
+        """
         width, names = self.layout.width, self.layout.x_names
-        data = read(X, "X", names, as_row=width > 1)
-        if data.values.shape[1] != width:
+        if names is None or type(X) is np.ndarray:
+            data = read(X, "X", as_row=width > 1, forgiving=forgiving)
+        elif self.chain and self.chain.steps[0].any_axis:
+            X = labelled(X).value
+            data = read(X, "X", numbered_columns(X), as_row=True, forgiving=forgiving)
+            if data.columns:
+                return data
+        else:
+            used, wanted = self._predicting_columns if to_predict else self._modelled_columns
+            data = read(X, "X", wanted, as_row=width > 1, forgiving=forgiving)
+            if data.columns == wanted and len(wanted) < width:
+                values = np.ones((len(data.values), width))
+                values[:, used] = data.values
+                data = data._replace(values=values)
+        n, p = data.values.shape
+        if p != width:
+            remedy = "Its samples seem to be in columns: transpose it." if n == width else ""
             raise ValueError(
-                f"X has {plural(data.values.shape[1], 'column')} but the model was fitted on "
-                f"{width:,}. Pass the same raw columns, with one row per sample."
+                f"X has {plural(p, 'column')} but the model was fitted on {width:,}. "
+                + (remedy or "Pass the same raw columns, with one row per sample.")
             )
         return data if names is None else data._replace(columns=names)
 
+    @cached_property
+    def selected(self) -> Mask:
+        """The raw columns (p,) that count towards the scores."""
+        return self.chain.used(np.asarray(self.components.W.any(axis=0)), self.layout.width)
+
+    @cached_property
+    def _predicting_columns(self) -> tuple[Mask, Names]:
+        return self._named(self.selected) if self.selected.any() else self._modelled_columns
+
+    @cached_property
+    def _modelled_columns(self) -> tuple[Mask, Names]:
+        everything = np.ones(len(self.components.x_mean), dtype=bool)
+        return self._named(self.chain.used(everything, self.layout.width))
+
+    def _named(self, used: Mask) -> tuple[Mask, Names]:
+        names = self.layout.x_names or ()
+        if used.all() or len(set(names)) < len(names):
+            return np.ones(len(used), dtype=bool), names
+        return used, tuple(compress(names, used))
+
+    def each_usable(
+        self, data: Data, measure: Callable[[Data], tuple[Array, ...]]
+    ) -> tuple[list[Array], NDArray[np.object_]]:
+        """Measure the rows after preprocessing. Those that cannot be get NaN, and a reason (n,)."""
+        n = data.values.shape[0]
+        reasons = np.full(n, "", dtype=object)
+        numbered = data._replace(rows=None)
+        parts = []
+        for block in self._blocks(numbered):
+            rows = np.arange(n) if block.rows is None else np.asarray(block.rows)
+            while True:
+                try:
+                    parts.append(measure(self._after_steps(block)))
+                    break
+                except UnusableRows as error:
+                    unusable = np.isin(rows, error.rows)
+                    reason = error.reason
+                except ValueError:  # a foreign step cannot say which rows it refuses
+                    unusable = ~np.isfinite(block.values.sum(axis=1))
+                    reason = "missing or infinite values"
+                    if not unusable.any():
+                        raise
+                reasons[rows[unusable]] = f"cannot be scored: {reason}"
+                block = block._replace(rows=rows).take(np.flatnonzero(~unusable))
+                rows = rows[~unusable]
+        measured = [joined(list(part)) for part in zip(*parts, strict=True)]
+        if len(measured[0]) < n:
+            places = np.where(reasons == "", np.cumsum(reasons == "") - 1, -1)
+            blank = (np.full((1, *M.shape[1:]), np.nan) for M in measured)
+            measured = [np.concatenate(pair)[places] for pair in zip(measured, blank, strict=True)]
+        return measured, reasons
+
+    def _after_steps(self, data: Data) -> Data:
+        if self.chain and not data.values.shape[0]:  # foreign steps tend to refuse an empty table
+            return Data(np.zeros((0, len(self.components.x_mean))), data.name)
+        return self.chain.apply(data)
+
     def processed(self, data: Data) -> Iterator[Data]:
         """Yield the rows after preprocessing, in blocks if that would otherwise copy them all."""
-        if not self.chain:
-            yield data
-        elif not data.values.shape[0]:  # foreign steps tend to refuse an empty table
-            yield Data(np.zeros((0, len(self.components.x_mean))), data.name)
-        elif all(step.in_blocks for step in self.chain.steps):
-            yield from map(self.chain.apply, data.pieces())
-        else:
-            yield self.chain.apply(data)
+        yield from map(self._after_steps, self._blocks(data))
+
+    def _blocks(self, data: Data) -> Iterable[Data]:
+        return data.pieces() if self.chain and self.chain.in_blocks else [data]
 
     def leverage(self, t2: Array) -> Array:
         """Return the leverage of rows with this T²."""
@@ -141,15 +216,23 @@ class Coefficients(Printable):
         Parameters
         ----------
         X : array or dataframe of shape (n, p)
-            A dataframe's columns are matched by name. A vector of length p is one row.
+            A dataframe's columns are matched by name. A vector of length p is one row. A row that
+            cannot be scored is an error, or NaN if the model has ``missing="skip"``.
 
         Returns
         -------
         ndarray of shape (n, m), or (n,) for a 1-D y
         """
         predictor = self.predictor
-        blocks = predictor.processed(predictor.read(X))
-        return predictor.layout.shaped(joined([predictor.scorer.predict(b) for b in blocks]))
+        # Gaps are filled from all the columns.
+        data = predictor.read(X, to_predict=not predictor.scorer.skip)
+        if predictor.scorer.skip:
+            (values,), _ = predictor.each_usable(
+                data, lambda rows: (predictor.scorer.predict(rows),)
+            )
+        else:
+            values = joined([predictor.scorer.predict(rows) for rows in predictor.processed(data)])
+        return predictor.layout.shaped(values)
 
     def transform(self, X: TableLike) -> Array:
         """Return the scores (n, A) of raw rows X (n, p)."""

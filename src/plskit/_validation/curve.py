@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from plskit._core.scaling import is_constant
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, per_response, render
 from plskit._engine.training import Layout

@@ -8,7 +8,7 @@ import numpy as np
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.options import (
     LabelsLike,
     Progress,

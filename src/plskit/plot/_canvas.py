@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from plskit._data.frames import Label, Names, listing
+from plskit._data.labels import Label, Names, listing
 from plskit._data.options import whole
 from plskit._data.render import titles
 from plskit._model.predictor import WithFactors

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
-from plskit._data.frames import Label
+from plskit._data.labels import Label
 from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
 from plskit._data.arrays import TableLike
-from plskit._data.frames import Label
-from plskit._data.options import LabelsLike, encode
+from plskit._data.codes import encode
+from plskit._data.labels import Label
+from plskit._data.options import LabelsLike
 from plskit._diagnostics.outliers import outliers
 from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._jobs.calibration import Calibration

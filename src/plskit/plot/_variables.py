@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from plskit._data.arrays import TableLike, read
-from plskit._data.frames import Label, Names, numeric_axis
+from plskit._data.axis import numeric_axis
+from plskit._data.labels import Label, Names
 from plskit._data.options import choice
 from plskit._data.render import row_labels
 from plskit._diagnostics.importance import covariation, selectivity_ratio, vip
@@ -54,7 +55,7 @@ class _Axis:
             raise ValueError(
                 f"wavelengths has {len(given)} entries. Pass one for each of {count} variables."
             )
-        numbers = given if given is not None else names and numeric_axis(names)
+        numbers = given if given is not None else numeric_axis(names)
         spectral = isinstance(numbers, np.ndarray) and not np.array_equal(numbers, np.arange(count))
         self.ax = ax
         self.x = np.asarray(numbers if spectral else np.arange(count), dtype=np.float64)

@@ -4,9 +4,24 @@ Pass a list of steps as ``preprocess=``. The model then applies them to every ne
 with ``fit`` and ``transform`` is a step too.
 """
 
+from plskit.preprocess import _corrections as _corrections  # so that a model file can name them
+from plskit.preprocess._baseline import Baseline
 from plskit.preprocess._columns import Columns
 from plskit.preprocess._filters import Detrend, SavitzkyGolay
-from plskit.preprocess._scatter import MSC, SNV
+from plskit.preprocess._log import Log
+from plskit.preprocess._resample import Resample
+from plskit.preprocess._scatter import EMSC, MSC, SNV
 from plskit.preprocess._step import Step
 
-__all__ = ["MSC", "SNV", "Columns", "Detrend", "SavitzkyGolay", "Step"]
+__all__ = [
+    "EMSC",
+    "MSC",
+    "SNV",
+    "Baseline",
+    "Columns",
+    "Detrend",
+    "Log",
+    "Resample",
+    "SavitzkyGolay",
+    "Step",
+]

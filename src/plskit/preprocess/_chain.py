@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import dense
 from plskit.preprocess._foreign import Foreign
 from plskit.preprocess._step import SAVED_STEPS, Examples, Factored, State, Step
@@ -45,11 +46,16 @@ class Chain:
     @classmethod
     def restored(cls, states: list[State]) -> "Chain":
         """Undo `states`."""
-        return cls(tuple(SAVED_STEPS[state["step"]].restored(state) for state in states))
+        steps = tuple(SAVED_STEPS[state["step"]].restored(state) for state in states)
+        for step, state in zip(steps, states, strict=True):
+            step.written = state["written"] and str(state["written"])
+        return cls(steps)
 
     def states(self) -> list[State]:
         """Return the fitted steps as plain data."""
-        return [{"step": step.saved_as} | step.state() for step in self.steps]
+        return [
+            {"step": step.saved_as, "written": repr(step)} | step.state() for step in self.steps
+        ]
 
     def __bool__(self) -> bool:
         return bool(self.steps)
@@ -93,6 +99,39 @@ class Chain:
         if later.offset(factored.X.values.shape[1]).any():
             return None
         return factored._replace(X=X)
+
+    def used(self, needed: Mask, width: int) -> Mask:
+        """Return the raw columns (width,) from which fitted steps make the `needed` ones."""
+        if not self.in_blocks:
+            return np.ones(width, dtype=bool)
+        for place in reversed(range(len(self.steps))):
+            used = self.steps[place].used(needed)
+            if used is None:
+                earlier = Chain(self.steps[:place])
+                used = np.ones(earlier.width_after(width), dtype=bool)
+            needed = used
+        return needed
+
+    def used_columns(self, X: Data) -> Data:
+        """Return X without the columns that the fitted steps ignore."""
+        if not self.steps or X.columns is None:
+            return X
+        width = len(X.columns)
+        used = self.used(np.ones(self.width_after(width), dtype=bool), width)
+        return (
+            X
+            if used.all()
+            else X._replace(values=X.values[:, used], columns=tuple(compress(X.columns, used)))
+        )
+
+    def width_after(self, width: int) -> int:
+        """Return the number of columns that fitted steps leave."""
+        return int(self.apply(Data(np.zeros((0, width)), "X")).values.shape[1])
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the steps may be applied to a few rows at a time."""
+        return all(step.in_blocks for step in self.steps)
 
     @property
     def affine(self) -> bool:

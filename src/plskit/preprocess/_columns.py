@@ -1,19 +1,24 @@
 """A choice of columns."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from plskit._data.arrays import Data, along_columns
-from plskit._data.frames import Label, as_names, labelled, numeric_axis, positions
+from plskit._data.arrays import Data
+from plskit._data.axis import positions, read_axis
+from plskit._data.checks import along_columns
+from plskit._data.frames import labelled
+from plskit._data.labels import Label, Names, as_names
 from plskit._data.options import LabelsLike
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import Raw, is_sparse
 from plskit.preprocess._step import Examples, State, Step
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Columns(Step, saved_as="Columns"):
     """Keep a choice of columns. Give exactly one of the arguments.
 
@@ -24,8 +29,8 @@ class Columns(Step, saved_as="Columns"):
         is matched to the columns by them.
     names : sequence, optional
         A dataframe's labels, of any type.
-    between : (low, high), optional
-        The range of numeric labels, such as wavelengths, with both ends included.
+    between : (low, high) or a list of those, optional
+        Ranges of numeric labels, such as wavelengths, with both ends included.
 
     Attributes
     ----------
@@ -35,19 +40,19 @@ class Columns(Step, saved_as="Columns"):
 
     which: slice | int | Label | LabelsLike | None = None
     names: Label | LabelsLike | None = field(default=None, kw_only=True)
-    between: tuple[float, float] | None = field(default=None, kw_only=True)
+    between: Sequence[float] | Sequence[Sequence[float]] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if sum(given is not None for given in (self.which, self.names, self.between)) != 1:
             raise ValueError("Columns takes exactly one of a selection, names= and between=.")
-        if self.between is not None and np.shape(self.between) != (2,):
-            raise ValueError(f"between={self.between!r} is no range. Pass (low, high).")
+        if self.between is not None:
+            _ranges(self.between)
         self.positions_: Index | None = None
         self.width_ = 0
 
-    def __repr__(self) -> str:
-        kept = "..." if self.positions_ is None else f"{len(self.positions_)} of {self.width_}"
-        return f"Columns({kept})"
+    @property
+    def is_fitted(self) -> bool:
+        return self.positions_ is not None
 
     def learn(self, examples: Examples) -> None:
         self.positions_ = self._find(examples.X)
@@ -76,26 +81,33 @@ class Columns(Step, saved_as="Columns"):
         elif self.between is None:
             wanted = self.names if which is None else self.which
             wanted = as_names([wanted] if np.isscalar(wanted) else wanted)
-            found = np.array(positions(data.columns, wanted, "X"), dtype=np.intp)
+            found = positions(data.columns, wanted, "X")
         else:
-            axis = numeric_axis(data.columns)
-            if axis is None:
-                raise ValueError("Columns(between=...) needs numbers as labels. Use names=.")
-            found = np.flatnonzero((axis >= min(self.between)) & (axis <= max(self.between)))
+            found = _within(data.columns, _ranges(self.between))
         if found.ndim != 1 or not found.size:
             raise ValueError(f"Columns keeps none of the {p} columns of X. Check the selection.")
         return found
 
     def apply(self, data: Data) -> Data:
-        if self.positions_ is not None and data.values.shape[1] != self.width_:
+        kept = self.positions_
+        assert kept is not None
+        if data.values.shape[1] != self.width_:
             raise ValueError(
                 f"X has {data.values.shape[1]} columns but Columns was fitted on {self.width_}. "
                 "Pass the same columns."
             )
-        kept = self._find(data) if self.positions_ is None else self.positions_
         values: Raw = data.values[:, kept] if is_sparse(data.values) else data.values.take(kept, 1)
-        names = None if data.columns is None else tuple(data.columns[j] for j in kept)
-        return data._replace(values=values, columns=names)
+        names = data.columns and self.names_after(data.columns)
+        return data._replace(
+            values=values, columns=names, kept=kept if data.kept is None else data.kept[kept]
+        )
+
+    def names_after(self, names: Names) -> Names:
+        assert self.positions_ is not None
+        return tuple(map(names.__getitem__, self.positions_.tolist()))
+
+    def used(self, needed: Mask) -> Mask:
+        return np.asarray(self.pull_back(needed[:, None].astype(np.float64))[:, 0] > 0)
 
     def pull_back(self, B: Array) -> Array:
         assert self.positions_ is not None
@@ -110,3 +122,27 @@ class Columns(Step, saved_as="Columns"):
     @classmethod
     def restored(cls, state: State) -> Self:
         return cls(state["positions"]).fit(np.zeros((0, state["width"])))
+
+
+def _ranges(between: Any) -> Array:
+    """Return the low and the high end of each range, of shape (k, 2)."""
+    with suppress(ValueError, TypeError):
+        ranges = np.atleast_2d(np.array(between, dtype=np.float64))
+        if ranges.shape[1:] == (2,) and not np.isnan(ranges).any():
+            return np.sort(ranges)
+    raise ValueError(f"between={between!r} is no range. Pass (low, high), or a list of those.")
+
+
+def _within(labels: Names, ranges: Array) -> Index:
+    axis = read_axis(labels).values
+    if np.isnan(axis).all():
+        raise ValueError("Columns(between=...) needs numbers as labels. Use names=.")
+    slack = 2e-7 * np.abs(axis)  # an end that was stored as float32 still belongs
+    inside = (axis + slack >= ranges[:, :1]) & (axis - slack <= ranges[:, 1:])
+    if len(ranges) > 1 and not inside.any(axis=1).all():
+        low, high = ranges[inside.any(axis=1).argmin()]
+        raise ValueError(
+            f"Columns keeps none of the columns of X between {low:g} and {high:g}. Its axis runs "
+            f"from {np.nanmin(axis):g} to {np.nanmax(axis):g}. Check the ranges."
+        )
+    return np.flatnonzero(inside.any(axis=0))

@@ -1,25 +1,97 @@
-"""Linear filters along the spectrum."""
+"""Filters along the axis, which treat each stretch of it alone."""
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import perm
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from plskit._data.arrays import Data
 from plskit._data.options import whole
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import spans
-from plskit.preprocess._step import SpectralStep, State
+from plskit.preprocess._channels import Channels
+from plskit.preprocess._step import Examples, SpectralStep, State
+
+_Tiles: TypeAlias = list[tuple[slice, slice, Array]]
 
 
-@dataclass(eq=False)
-class SavitzkyGolay(SpectralStep, saved_as="SavitzkyGolay"):
-    """Smooth or differentiate each spectrum with a moving polynomial.
+class Filter(SpectralStep):
+    """A step that works on each stretch of the axis, with its channels in order."""
 
-    The channels are taken as evenly spaced, one unit apart. At the two ends, the polynomial of
-    the first or last window is used, so the spectrum keeps its width.
+    channels: Channels | None = None
+
+    _is_fitted = False
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._is_fitted
+
+    def learn(self, examples: Examples) -> None:
+        self.channels = Channels.of(examples.X)
+        self._is_fitted = True
+        for stretch in self.channels.stretches:
+            self.check_stretch(
+                stretch.stop - stretch.start, self.channels.describe(stretch, examples.X)
+            )
+
+    def check_stretch(self, count: int, name: str) -> None:
+        """Refuse a stretch that is too short."""
+
+    def filter(self, X: Array, out: Array, places: Array) -> None:
+        """Write one stretch of some rows to `out`, given the places of its channels."""
+        raise NotImplementedError
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
+        channels = self._channels_for(X.shape[1])
+        X = channels.in_order(X)
+        ordered = out if channels.order is None else np.empty(out.shape)
+        for stretch in channels.stretches:
+            self.filter(X[:, stretch], ordered[:, stretch], channels.places_in(stretch))
+        if ordered is not out:
+            out[:] = channels.as_given(ordered)
+
+    def _channels_for(self, width: int) -> Channels:
+        """A filter from a version 1 file has none, and takes all columns as one stretch."""
+        if self.channels and self.channels.width != width:
+            raise ValueError(
+                f"X has {width} columns but {type(self).__name__} was fitted on "
+                f"{self.channels.width}. Pass the same columns, or fit it again."
+            )
+        return self.channels or Channels(width)
+
+    def state(self) -> State:
+        return {"channels": self.channels and self.channels.state()}
+
+    def with_channels_of(self, state: State) -> Self:
+        """Take the channels from a `state`, and return the filter."""
+        self.channels = state["channels"] and Channels.restored(state["channels"])
+        self._is_fitted = True
+        return self
+
+
+class LinearFilter(Filter):
+    """A filter that multiplies each stretch by a matrix."""
+
+    def pull_back(self, B: Array) -> Array:
+        channels = self._channels_for(len(B))
+        ordered = channels.in_order(B.T).T
+        parts = [self.transposed(ordered[s], channels.places_in(s)) for s in channels.stretches]
+        return channels.as_given(np.vstack(parts).T).T
+
+    def transposed(self, B: Array, places: Array) -> Array:
+        """Return the matrix of one stretch times B."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False)
+class SavitzkyGolay(LinearFilter, saved_as="SavitzkyGolay"):
+    """Smooth or differentiate each spectrum with a moving polynomial (Savitzky and Golay 1964).
+
+    Derivatives are per channel, towards the higher end of the axis. On an uneven axis, the
+    polynomial follows the true spacing, and a channel is the mean step. At the two ends of a
+    stretch, the polynomial of the first or last window is used, so the spectrum keeps its width.
 
     Parameters
     ----------
@@ -45,69 +117,78 @@ class SavitzkyGolay(SpectralStep, saved_as="SavitzkyGolay"):
     def block_entries(self, p: int) -> int:
         return 256 * max(p, 512)  # each tile is a product of its own, and wants many rows
 
-    def _tiles(self, p: int) -> list[tuple[slice, slice, Array]]:
-        if self.window > p:
+    def check_stretch(self, count: int, name: str) -> None:
+        if self.window > count:
             raise ValueError(
-                f"SavitzkyGolay's window of {self.window} is wider than the spectrum, "
-                f"which has {p} channels. Use a narrower window."
+                f"SavitzkyGolay's window of {self.window} is wider than "
+                f"{name}. Use a narrower window, or filter before you cut."
             )
-        return _filter_tiles(self.window, self.degree, self.derivative, p)
 
-    def correct(self, X: Array, out: Array, source: Data) -> None:
-        for inputs, outputs, tile in self._tiles(X.shape[1]):
+    def _tiles(self, places: Array) -> _Tiles:
+        return _tiles(self.window, self.degree, self.derivative, places.tobytes())
+
+    def filter(self, X: Array, out: Array, places: Array) -> None:
+        for inputs, outputs, tile in self._tiles(places):
             np.matmul(X[:, inputs], tile, out=out[:, outputs])
 
-    def pull_back(self, B: Array) -> Array:
+    def transposed(self, B: Array, places: Array) -> Array:
         raw = np.zeros(B.shape)
-        for inputs, outputs, tile in self._tiles(len(B)):
+        for inputs, outputs, tile in self._tiles(places):
             raw[inputs] += tile @ B[outputs]
         return raw
 
+    def used(self, needed: Mask) -> Mask:
+        channels = self._channels_for(len(needed))
+        # A window at the end of a stretch reaches its whole width inwards.
+        reach = np.ones(2 * self.window - 1)
+        spread = np.convolve(channels.in_order(needed.astype(np.float64)), reach)[self.window - 1 :]
+        return channels.as_given(spread[: len(needed)]) > 0
+
     def state(self) -> State:
-        return {"window": self.window, "degree": self.degree, "derivative": self.derivative}
+        settings = {"window": self.window, "degree": self.degree, "derivative": self.derivative}
+        return settings | super().state()
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["window"], state["degree"], state["derivative"])
+        return cls(state["window"], state["degree"], state["derivative"]).with_channels_of(state)
 
 
-@lru_cache(maxsize=8)
-def _filter_tiles(
-    window: int, degree: int, derivative: int, p: int
-) -> list[tuple[slice, slice, Array]]:
+@lru_cache(maxsize=64)
+def _tiles(window: int, degree: int, derivative: int, packed_places: bytes) -> _Tiles:
     """Cut the filter's band matrix into small dense tiles, which BLAS applies fastest."""
+    places = np.frombuffer(packed_places)
+    p = len(places)
     half = window // 2
     reach = max(half, 1)
-    powers = np.vander((np.arange(window) - half) / reach, degree + 1, increasing=True)
-    slopes = powers[:, : degree + 1 - derivative] * [
-        perm(k, derivative) / reach**derivative for k in range(derivative, degree + 1)
-    ]
-    at_position = slopes @ np.linalg.pinv(powers)[derivative:]
 
-    @cache  # all tiles away from the ends are alike
-    def tile(count: int, before: int, after: int) -> Array:
+    @cache  # on an even axis, all tiles away from the ends are alike
+    def tile(own_places: bytes, before: int, count: int) -> Array:
+        near = np.frombuffer(own_places)
         channels = before + np.arange(count)
-        width = before + count + after
-        starts = np.clip(channels - half, 0, width - window)
-        M = np.zeros((width, count))
-        M[starts[:, None] + np.arange(window), np.arange(count)[:, None]] = at_position[
-            channels - starts
-        ]
+        taps = np.clip(channels - half, 0, len(near) - window)[:, None] + np.arange(window)
+        middles = near[taps[:, half]]
+        powers = ((near[taps] - middles[:, None]) / reach)[..., None] ** np.arange(degree + 1)
+        orders = np.arange(derivative, degree + 1)
+        factors = [perm(k, derivative) / reach**derivative for k in orders]
+        slopes = ((near[channels] - middles) / reach)[:, None] ** (orders - derivative) * factors
+        M = np.zeros((len(near), count))
+        M[taps, np.arange(count)[:, None]] = np.vecmat(
+            slopes, np.linalg.pinv(powers)[:, derivative:]
+        )
         return M
 
     tiles = []
     for out in spans(p, max(32, window)):
         first, last = (min(max(j - half, 0), p - window) for j in (out.start, out.stop - 1))
         inputs = slice(first, last + window)
-        tiles.append(
-            (inputs, out, tile(out.stop - out.start, out.start - first, inputs.stop - out.stop))
-        )
+        own_places = (places[inputs] - places[first]).tobytes()
+        tiles.append((inputs, out, tile(own_places, out.start - first, out.stop - out.start)))
     return tiles
 
 
-@dataclass(eq=False)
-class Detrend(SpectralStep, saved_as="Detrend"):
-    """Subtract from each spectrum its least-squares polynomial in the channel number.
+@dataclass(eq=False, repr=False)
+class Detrend(LinearFilter, saved_as="Detrend"):
+    """Subtract from each stretch of a spectrum its least-squares polynomial along the axis.
 
     Parameters
     ----------
@@ -120,27 +201,32 @@ class Detrend(SpectralStep, saved_as="Detrend"):
     def __post_init__(self) -> None:
         self.degree = whole(self.degree, "degree", 0)
 
-    def correct(self, X: Array, out: Array, source: Data) -> None:
-        basis = _polynomials(self.degree, X.shape[1])
+    def check_stretch(self, count: int, name: str) -> None:
+        if self.degree + 1 >= count:
+            raise ValueError(
+                f"Detrend of degree {self.degree} leaves nothing of {name}. Use a lower degree."
+            )
+
+    def filter(self, X: Array, out: Array, places: Array) -> None:
+        basis = polynomials(self.degree, places.tobytes())
         np.subtract(X, X @ basis @ basis.T, out=out)
 
-    def pull_back(self, B: Array) -> Array:
-        basis = _polynomials(self.degree, len(B))
+    def transposed(self, B: Array, places: Array) -> Array:
+        basis = polynomials(self.degree, places.tobytes())
         return B - basis @ (basis.T @ B)
 
     def state(self) -> State:
-        return {"degree": self.degree}
+        return {"degree": self.degree} | super().state()
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["degree"])
+        return cls(state["degree"]).with_channels_of(state)
 
 
-@lru_cache(maxsize=8)
-def _polynomials(degree: int, p: int) -> Array:
-    if degree + 1 >= p:
-        raise ValueError(
-            f"Detrend of degree {degree} leaves nothing of a spectrum with {p} channels. "
-            "Use a lower degree."
-        )
-    return np.linalg.qr(np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, p), degree))[0]
+@lru_cache(maxsize=32)
+def polynomials(degree: int, packed_places: bytes) -> Array:
+    """Return an orthonormal basis (p, degree + 1) of the polynomials in places that run from 0."""
+    places = np.frombuffer(packed_places)
+    return np.linalg.qr(np.polynomial.chebyshev.chebvander(2 * places / places.max() - 1, degree))[
+        0
+    ]

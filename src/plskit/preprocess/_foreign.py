@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plskit._data.arrays import Data, read
-from plskit._data.frames import Names
+from plskit._data.labels import Names
 from plskit._data.options import are_counts
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import dense, is_sparse

@@ -1,19 +1,23 @@
 """Corrections for light scattering."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from plskit._data.arrays import Data, TableLike, along_columns, check_finite, read
-from plskit._data.frames import Names, as_names
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.checks import along_columns, check_finite
+from plskit._data.labels import Names, as_names
+from plskit._data.options import whole
 from plskit._linalg.algebra import EPS, LEAST, MOST, Array, Mask, dot, length, safe_length
 from plskit._linalg.matrix import Matrix, dense, product, row_squares
+from plskit.preprocess._channels import Channels
+from plskit.preprocess._filters import polynomials
 from plskit.preprocess._step import Examples, Factored, SpectralStep, State
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class SNV(SpectralStep, saved_as="SNV"):
     """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
 
@@ -30,8 +34,110 @@ class SNV(SpectralStep, saved_as="SNV"):
         out *= (1 / sd)[:, None]
 
 
-@dataclass(eq=False)
-class MSC(SpectralStep, saved_as="MSC"):
+class _AgainstReference(SpectralStep):
+    """Fits each spectrum as a multiple of a reference plus a baseline, and undoes both."""
+
+    reference: TableLike | None
+
+    def __post_init__(self) -> None:
+        self.reference_: Array | None = None
+        self._given: Array | None = None
+        self._labels: Names | None = None
+        if self.reference is not None:
+            given = read(self.reference, "reference", as_row=True)
+            check_finite(given, remedy="Pass a whole spectrum.")
+            self._given = dense(given.values).flatten()
+            in_a_column = given.values.shape[0] > 1
+            labels = given.rows if in_a_column else given.columns
+            self._labels = None if labels is None else as_names(labels)
+
+    @property
+    def learns(self) -> bool:
+        return self.reference is None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.reference_ is not None
+
+    def baselines(self, p: int) -> Array:
+        """Return an orthonormal basis (p, k) of the baselines."""
+        raise NotImplementedError
+
+    def learn(self, examples: Examples) -> None:
+        X, weights = examples.X, examples.weights
+        if self._given is None:
+            self.check(X)
+            weights = np.ones(len(X.values)) if weights is None else weights
+            self.reference_ = Matrix(X.values).combine(weights / weights.sum())
+            return
+        self.reference_ = along_columns(self._given, self._labels, X, "The reference")
+        if examples.raw is not None:
+            self._check_is_processed(self.reference_, X, examples.raw)
+
+    def _check_is_processed(self, reference: Array, X: Data, raw: Data) -> None:
+        if raw.values.shape[1] != len(reference) or X.values.shape[1] != len(reference):
+            return
+        with np.errstate(all="ignore"):
+            means = [dense(data.values[:200]).mean(axis=0) for data in (raw, X)]
+            like_raw, like_processed = np.asarray(np.corrcoef([reference, *means]))[0, 1:]
+        if like_raw > 0.9 and like_processed < 0.7:
+            raise ValueError(
+                f"{type(self).__name__}'s reference is a raw spectrum, but earlier steps have "
+                "changed the shape of X. Put this step first, or pass the reference through those."
+            )
+
+    def factored(self, examples: Examples) -> Factored:
+        # A row less its own baseline is divided by its slope, which alone depends on the reference.
+        self.check(examples.X)
+        raw = dense(examples.X.values)
+        basis = copy(self).for_channels(examples.X).baselines(raw.shape[1])
+        shapes = raw - raw @ basis @ basis.T
+
+        def inverse_slopes(weights: Array) -> Array:
+            reference = product(weights / weights.sum(axis=-1, keepdims=True), shapes)
+            along = product(reference, shapes.T)
+            size = dot(reference, reference)[..., None]
+            # A flat row gets NaN, and with it a refit, which names the row.
+            return np.where(_has_no_slope(along, size, raw), np.nan, size / along)
+
+        return Factored(examples.X._replace(values=shapes), inverse_slopes)
+
+    def for_channels(self, X: Data) -> Self:
+        """Take from X what `baselines` needs, and return the step."""
+        return self
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
+        name, reference, p = type(self).__name__, self.reference_, X.shape[1]
+        assert reference is not None
+        if len(reference) != p:
+            raise ValueError(
+                f"X has {p} columns but {name}'s reference has {len(reference)}. "
+                "Pass spectra on the same channels."
+            )
+        basis = self.baselines(p)
+        own_baseline = reference @ basis
+        shape = reference - basis @ own_baseline
+        if shape @ shape <= (p * EPS) ** 2 * (reference @ reference):
+            raise ValueError(f"{name}'s reference spectrum is flat. Pass another, or leave it out.")
+        baselines = X @ basis if basis.shape[1] > 1 else (X @ basis[:, 0])[:, None]
+        along = X @ shape - baselines @ (shape @ basis)
+        flat = _has_no_slope(along, shape @ shape, X)
+        self.refuse_rows(flat, source, "flat, or has nothing of the reference's shape")
+        slope = along[:, None] / (shape @ shape)
+        baselines -= slope * own_baseline
+        if basis.shape[1] > 1:
+            np.subtract(X, np.matmul(baselines, basis.T, out=out), out=out)
+        else:
+            np.subtract(X, baselines * basis[0], out=out)
+        out *= 1 / slope
+
+    def state(self) -> State:
+        assert self.reference_ is not None
+        return {"reference": (self.reference_ + 0.0).tolist()}
+
+
+@dataclass(eq=False, repr=False)
+class MSC(_AgainstReference, saved_as="MSC"):
     """Multiplicative scatter correction: undo each spectrum's offset and slope against a reference.
 
     Parameters
@@ -46,84 +152,66 @@ class MSC(SpectralStep, saved_as="MSC"):
         The reference in use.
     """
 
-    reference: TableLike | None = field(default=None, repr=False)
+    reference: TableLike | None = None
 
-    def __post_init__(self) -> None:
-        self.reference_: Array | None = None
-        self._labels: Names | None = None
-        if self.reference is not None:
-            given = read(self.reference, "reference", as_row=True)
-            check_finite(given, remedy="Pass a whole spectrum.")
-            self.reference_ = dense(given.values).flatten()
-            in_a_column = given.values.shape[0] > 1
-            labels = given.rows if in_a_column else given.columns
-            self._labels = None if labels is None else as_names(labels)
-
-    @property
-    def learns(self) -> bool:
-        return self.reference is None
-
-    def learn(self, examples: Examples) -> None:
-        X, weights = examples.X, examples.weights
-        if self.learns:
-            self.check(X)
-            weights = np.ones(len(X.values)) if weights is None else weights
-            self.reference_ = Matrix(X.values).combine(weights / weights.sum())
-        elif self.reference_ is not None and self._labels and X.columns:
-            self.reference_ = along_columns(self.reference_, self._labels, X, "MSC's reference")
-            self._labels = X.columns
-
-    def apply(self, X: Data) -> Data:
-        if self._labels and X.columns and self._labels != X.columns:  # it was never fitted
-            fitted = copy(self)
-            fitted.learn(Examples(X))
-            return fitted.apply(X)
-        return super().apply(X)
-
-    def factored(self, examples: Examples) -> Factored:
-        # A row less its own mean is divided by its slope, which alone depends on the reference.
-        self.check(examples.X)
-        raw = dense(examples.X.values)
-        shapes = raw - raw.mean(axis=1, keepdims=True)
-
-        def inverse_slopes(weights: Array) -> Array:
-            reference = product(weights / weights.sum(axis=-1, keepdims=True), shapes)
-            along = product(reference, shapes.T)
-            size = dot(reference, reference)[..., None]
-            # A flat row gets NaN, and with it a refit, which names the row.
-            return np.where(_has_no_slope(along, size, raw), np.nan, size / along)
-
-        return Factored(examples.X._replace(values=shapes), inverse_slopes)
-
-    def state(self) -> State:
-        assert self.reference_ is not None
-        return {"reference": (self.reference_ + 0.0).tolist()}
+    def baselines(self, p: int) -> Array:
+        return np.full((p, 1), p**-0.5)
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["reference"])
+        step = cls(state["reference"])
+        step.reference_ = np.array(state["reference"], dtype=np.float64)
+        return step
 
-    def correct(self, X: Array, out: Array, source: Data) -> None:
-        p = X.shape[1]
-        if self.reference_ is None:
-            raise ValueError("MSC has no reference yet. Call fit first, or pass reference=.")
-        if len(self.reference_) != p:
+
+@dataclass(eq=False, repr=False)
+class EMSC(_AgainstReference, saved_as="EMSC"):
+    """Extended MSC, whose baseline is a polynomial (Martens and Stark 1991).
+
+    Each spectrum is fitted as b · reference + a polynomial in the rank of its channels along the
+    axis, and becomes (x − polynomial) / b.
+
+    Parameters
+    ----------
+    degree : int, default 2
+    reference : array of shape (p,), optional
+        As for `MSC`.
+    """
+
+    degree: int = 2
+    reference: TableLike | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.degree = whole(self.degree, "degree", 0)
+        self.channels = Channels(0)
+
+    def learn(self, examples: Examples) -> None:
+        super().learn(examples)
+        self.for_channels(examples.X)
+
+    def for_channels(self, X: Data) -> Self:
+        self.channels = Channels.of(X)
+        if self.degree + 2 >= self.channels.width:
             raise ValueError(
-                f"X has {p} columns but MSC's reference has {len(self.reference_)}. "
-                "Pass spectra on the same channels."
+                f"EMSC of degree {self.degree} leaves nothing of a spectrum with "
+                f"{self.channels.width} channels. Use a lower degree."
             )
-        level = self.reference_.mean()
-        shape = self.reference_ - level
-        if shape @ shape <= p * (p * EPS * level) ** 2:
-            raise ValueError("MSC's reference spectrum is flat. Pass another, or leave MSC out.")
-        mean = X @ np.full(p, 1 / p)
-        along = X @ shape
-        along -= mean * shape.sum()
-        flat = _has_no_slope(along, shape @ shape, X)
-        self.refuse_rows(flat, source, "flat, or has nothing of the reference's shape")
-        slope = along / (shape @ shape)
-        np.subtract(X, (mean - slope * level)[:, None], out=out)
-        out *= (1 / slope)[:, None]
+        return self
+
+    def baselines(self, p: int) -> Array:
+        basis = polynomials(self.degree, np.arange(float(p)).tobytes())
+        return self.channels.as_given(basis.T).T
+
+    def state(self) -> State:
+        return super().state() | {"degree": self.degree, "channels": self.channels.state()}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        step = cls(state["degree"], state["reference"])
+        step.reference_ = np.array(state["reference"], dtype=np.float64)
+        step.channels = Channels.restored(state["channels"])
+        return step
 
 
 def _has_no_slope(along: Array, reference_squares: Array, X: Array) -> Mask:

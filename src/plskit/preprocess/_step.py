@@ -1,17 +1,22 @@
 """The protocol of a preprocessing step."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.arrays import Data, TableLike, check_finite, read
-from plskit._data.frames import Names, numeric_axis
-from plskit._data.options import raw_weights
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.axis import numeric_axis
+from plskit._data.checks import check_finite
+from plskit._data.frames import numbered_columns
+from plskit._data.labels import Names, as_names
+from plskit._data.options import LabelsLike, raw_weights
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
+from plskit.preprocess._estimator import Estimator
 
 State: TypeAlias = dict[str, Any]
 
@@ -27,15 +32,16 @@ class Examples:
     y: NDArray[Any] | None = None
     weights: Array | None = None
     groups: Index | None = None
+    raw: Data | None = None  # X before the earlier steps, if there were any
 
     @property
     def axis(self) -> Array | None:
         """The wavelengths or wavenumbers (p,), if the column labels are numbers."""
-        return None if self.X.columns is None else numeric_axis(self.X.columns)
+        return numeric_axis(self.X.columns)
 
     def on(self, X: Data) -> "Examples":
         """Return the same rows with other columns."""
-        return replace(self, X=X)
+        return replace(self, X=X, raw=self.raw or self.X)
 
 
 class Factored(NamedTuple):
@@ -49,7 +55,7 @@ class Factored(NamedTuple):
     row_gains: Callable[[Array], Array]
 
 
-class Step:
+class Step(Estimator):
     """The base of the built-in steps. A step of your own need not derive from it.
 
     Attributes
@@ -63,7 +69,8 @@ class Step:
     saved_as: ClassVar[str | None] = None
     stable_columns: ClassVar[bool] = True  # whatever it learns from, its columns mean the same
     in_blocks: ClassVar[bool] = True  # it may be applied to a few rows at a time
-    _names: Names | None = None
+    any_axis: ClassVar[bool] = False  # it finds its own way among the columns of new rows
+    _example: Data | None = None  # one row of the table that `fit` was given
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         cls.saved_as = saved_as
@@ -86,24 +93,73 @@ class Step:
         return self
 
     def fit(
-        self, X: TableLike, Y: TableLike | None = None, sample_weight: TableLike | None = None
+        self, X: TableLike, y: TableLike | None = None, sample_weight: TableLike | None = None
     ) -> Self:
-        """Learn what the step needs from X (n, p) and perhaps Y, and return the step."""
-        data = read(X, "X")
+        """Learn what the step needs from X (n, p) and perhaps y, and return the step."""
+        data = read(X, "X", as_row=True)
         weights = None if sample_weight is None else raw_weights(sample_weight, data)
-        self._names = data.columns
-        self.learn(Examples(data, None if Y is None else np.asarray(Y), weights))
+        self.learn(Examples(data, None if y is None else np.asarray(y), weights))
+        self._example = Data(np.zeros((0, data.values.shape[1])), "X", data.columns)
         return self
 
     def transform(self, X: TableLike) -> Array:
         """Apply the step to X (n, p), or to one spectrum (p,), and return a new array."""
-        values: Array = self.apply(read(X, "X", self._names, as_row=True)).values
-        one_spectrum = values.shape[0] == 1 and np.ndim(cast(Any, X)) == 1
-        return values[0] if one_spectrum else values
+        step, example = self, self._example
+        if self.any_axis:
+            data = read(X, "X", numbered_columns(X), as_row=True)
+        else:
+            data = read(X, "X", example and example.columns, as_row=True)
+        if not self.is_fitted:
+            if self.learns:
+                raise ValueError(f"{self!r} has learned nothing yet. Call fit first.")
+            step = copy(self).fit(data)
+        elif example and not data.columns and example.values.shape[1] == data.values.shape[1]:
+            data = data._replace(columns=example.columns)
+        result = step.apply(data)
+        if result.values.shape[0] == 1 and not isinstance(X, Data) and np.ndim(cast(Any, X)) == 1:
+            return np.asarray(result.values[0])
+        output: Array = self.as_output(result, step.get_feature_names_out)
+        return output
 
-    def fit_transform(self, X: TableLike, Y: TableLike | None = None) -> Array:
+    def fit_transform(
+        self, X: TableLike, y: TableLike | None = None, sample_weight: TableLike | None = None
+    ) -> Array:
         """Fit the step to X (n, p) and apply it."""
-        return self.fit(X, Y).transform(X)
+        data = read(X, "X", as_row=True)
+        return self.fit(data, y, sample_weight).transform(X if data.values.shape[0] == 1 else data)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the step is ready to be applied."""
+        return True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.is_fitted or not self.learns
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that `fit` was given."""
+        if self._example is None:
+            raise AttributeError(f"{self!r} has no n_features_in_ yet. Call fit first.")
+        return int(self._example.values.shape[1])
+
+    def get_feature_names_out(
+        self, input_features: LabelsLike | None = None
+    ) -> NDArray[np.object_]:
+        """Return the labels of the columns that the step gives, as text."""
+        names = self._example and self._example.columns
+        if input_features is not None:
+            names = as_names(input_features)
+        names = names or tuple(f"x{j}" for j in range(self.n_features_in_))
+        return np.array(list(map(str, self.names_after(names))), dtype=object)
+
+    def names_after(self, names: Names) -> Names:
+        """Return the labels of the columns that the step gives, given those that it takes."""
+        return names
+
+    def used(self, needed: Mask) -> Mask | None:
+        """Return the columns from which the step makes the `needed` ones, or None for all."""
+        return None
 
     def learn(self, examples: Examples) -> None:
         """Take from the examples whatever `apply` will need."""
@@ -164,7 +220,9 @@ class SpectralStep(Step):
     def refuse_rows(self, unusable: Mask, source: Data, fault: str) -> None:
         """Refuse the marked rows."""
         if unusable.any():
-            raise ValueError(
+            raise source.refusal(
+                unusable,
+                f"the spectrum is {fault}",
                 f"{type(self).__name__} cannot correct {source.row(int(unusable.argmax()))} of X: "
-                f"the spectrum is {fault}. Check that measurement, or drop the row."
+                f"the spectrum is {fault}. Check that measurement, or drop the row.",
             )

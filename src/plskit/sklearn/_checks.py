@@ -8,8 +8,11 @@ import numpy as np
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from plskit._data.arrays import Data, check_same_order, read
-from plskit._data.frames import Names, as_names, is_frame, labelled, positions
+from plskit._data.arrays import Data, read
+from plskit._data.axis import positions
+from plskit._data.checks import check_same_order
+from plskit._data.frames import is_frame, labelled
+from plskit._data.labels import Names, as_names
 from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import Matrix
 from plskit._model.model import Model

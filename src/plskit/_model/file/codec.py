@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from plskit._core.components import Components
 from plskit._core.method import METHODS
 from plskit._core.scorer import Scorer
-from plskit._data.frames import Names, as_names
+from plskit._data.labels import Names, as_names
 from plskit._data.options import choice
 from plskit._engine.training import Layout
 from plskit._model.class_model import ClassModel
 from plskit._model.constants import Constants
 from plskit._model.discriminant import Discriminant
-from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Widening
+from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Transferred, Widening
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
 from plskit._model.predictor import Predictor
@@ -48,6 +48,7 @@ def encode(model: Model) -> dict[str, Any]:
         "components": _encode_components(predictor.components),
         "constants": model.constants and _encode_constants(model.constants),
         "limits": model.evidence and _encode_evidence(model.evidence),
+        "transfer": model.transferred and _encode_transfer(model.transferred),
         "classifier": _encode_classifier(model) if isinstance(model, ClassModel) else None,
     }
 
@@ -77,6 +78,7 @@ def decode(plain: dict[str, Any]) -> Model:
         predictor=predictor,
         evidence=plain["limits"] and _decode_evidence(plain["limits"], shapes),
         constants=plain["constants"] and _decode_constants(plain["constants"], shapes),
+        transferred=plain["transfer"] and _decode_transfer(plain["transfer"], shapes),
         most_missing=float(plain["most_missing"]),
         y_range=None if plain["y_range"] is None else shapes.array(plain, "y_range", "em"),
     )
@@ -201,6 +203,24 @@ def _decode_constants(plain: dict[str, Any], shapes: Shapes) -> Constants:
         positions=np.arange(shapes.lengths["p"])[plain["positions"]],
         values=shapes.array(plain, "values", "c"),
         lone=shapes.array(plain, "lone", "l"),
+    )
+
+
+def _encode_transfer(record: Transferred) -> dict[str, Any]:
+    return {
+        "how": record.how,
+        "error": listed(record.error),
+        "dof": record.dof,
+        "stretch": listed(record.stretch),
+    }
+
+
+def _decode_transfer(plain: dict[str, Any], shapes: Shapes) -> Transferred:
+    return Transferred(
+        how=str(plain["how"]),
+        error=shapes.array(plain, "error", "m"),
+        dof=int(plain["dof"]),
+        stretch=shapes.array(plain, "stretch", "d"),
     )
 
 

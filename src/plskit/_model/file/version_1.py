@@ -27,6 +27,7 @@ _LIMIT_KEYS = {
     "textbook": ("residual_sd", "dof", "spe_mean", "spe_spread"),
     "out_of_fold": ("independent", "rmse", "t2", "spe", "mass", "errors"),
 }
+_ACROSS_CUTS = {"channels": None, "written": None}
 _PLAIN_LIMITS = {"effective": "inf", "widening": None, "quiet": None}
 _CLASSIFIER_KEYS = ("classes", "class_type", "priors", "doubt", "offsets", "slopes")
 _WHOLE_NUMBER_KEYS = {
@@ -54,9 +55,12 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "x_names": model["x_names"],
         "variable_names": model["variable_names"],
         "y_names": model["y_names"],
-        "steps": [_only(step, "step", *_STEP_KEYS[step["step"]]) for step in model["steps"]],
+        "steps": [
+            _only(step, "step", *_STEP_KEYS[step["step"]]) | _ACROSS_CUTS for step in model["steps"]
+        ],
         "components": _only(model["components"], *_COMPONENT_KEYS),
         "constants": None,
+        "transfer": None,
         "limits": limits and _only(limits, "kind", *_LIMIT_KEYS[limits["kind"]]) | _PLAIN_LIMITS,
         "classifier": classifier and _only(classifier, *_CLASSIFIER_KEYS),
     }

@@ -1,0 +1,277 @@
+"""`transfer`: move a model to a second instrument, from a few standards."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from plskit._data.arrays import Data, TableLike
+from plskit._data.options import choice, whole
+from plskit._jobs.standards import Standards, check_paired, read_standards
+from plskit._linalg.algebra import Array, Index, ratio, safe_length
+from plskit._model.class_model import ClassModel
+from plskit._model.evidence import Transferred
+from plskit._model.file import Saveable, model_to_keep
+from plskit._model.model import Model
+from plskit._model.predictor import Predictor
+from plskit.preprocess._chain import Chain
+from plskit.preprocess._channels import Channels
+from plskit.preprocess._corrections import piecewise_standardisations, space_transformations
+from plskit.preprocess._step import Step
+
+TransferMethod: TypeAlias = Literal["auto", "offset", "pds", "sst", "bias", "slope_bias"]
+
+_SETTINGS = {
+    "offset": (),
+    "bias": (),
+    "slope_bias": (),
+    "sst": ("n_components",),
+    "pds": ("window", "n_components"),
+}
+_ON_PREDICTIONS = ("bias", "slope_bias")
+_WINDOWS = (1, 3, 5, 11, 21, 41)
+_SST_COUNTS = (1, 2, 3, 4, 6, 8)
+_MOST_FOLDS = 15
+
+
+class _Way(NamedTuple):
+    """A method with its settings. A slope counts as one of its `components`."""
+
+    method: str
+    components: int = 0
+    window: int = 0
+
+    @property
+    def handicap(self) -> float:
+        """So few standards flatter a way that has many components, or leaves the spectra apart."""
+        return 1 + 0.03 * self.components + 0.1 * (self.method in _ON_PREDICTIONS)
+
+    def __str__(self) -> str:
+        given = {"window": self.window, "n_components": self.components}
+        return ", ".join(
+            [self.method, *(f"{name}={given[name]}" for name in _SETTINGS[self.method])]
+        )
+
+
+def transfer(
+    fitted: Saveable,
+    X: TableLike,
+    *,
+    X_original: TableLike | None = None,
+    Y: TableLike | None = None,
+    method: TransferMethod = "auto",
+    window: int | None = None,
+    n_components: int | None = None,
+) -> Model:
+    """Return a model for a second instrument, from standards that were measured on it.
+
+    The standards are cross-validated. That chooses whatever is left open, and measures the error
+    of the transfer, which widens the intervals and the limits.
+
+    Parameters
+    ----------
+    fitted : Model, Decomposition, Calibration or Classifier
+    X : array or dataframe of shape (k, p′)
+        The standards on the new instrument. A dataframe may have another axis, if that covers the
+        model's. About 15 that span the samples are usual.
+    X_original : array or dataframe of shape (k, p), optional
+        The same standards, in the same order, on the first instrument.
+    Y : array or dataframe of shape (k, m) or (k,), optional
+        Their reference values. They serve "bias" and "slope_bias", and "auto" without `X_original`.
+    method : {"auto", "offset", "pds", "sst", "bias", "slope_bias"}, default "auto"
+        The one that validates best; the mean difference of the spectra; piecewise direct
+        standardisation; spectral space transformation; or a constant or a line on the predictions.
+    window : int, optional
+        For PDS, the full width; odd.
+    n_components : int, optional
+        For PDS and SST.
+
+    Returns
+    -------
+    Model
+        It takes raw rows of the new instrument.
+    """
+    model = model_to_keep(fitted)
+    choice(method, "method", ["auto", *_SETTINGS])
+    standards = read_standards(model.predictor, X, X_original, Y)
+    ways = _ways(model, standards, method, window, n_components)
+    by_reference = standards.old is None or (method in _ON_PREDICTIONS and Y is not None)
+    target = standards.Y if by_reference else _answers(standards.rest, standards.old)
+    assert target is not None
+    _check_pairs(standards, by_reference)
+
+    answers, corrected = _held_out(standards, ways, target)
+    errors = answers - target
+    spread = safe_length((target - target.mean(axis=0)).T)
+    losses = safe_length((errors / np.where(spread, spread, 1)).reshape(len(ways), -1))
+    losses *= [way.handicap for way in ways]
+    best = int(np.nan_to_num(losses, nan=np.inf).argmin())
+    ((steps, rest),) = _fitted(standards, ways[best : best + 1], target, np.arange(len(target)))
+
+    on_own_channels = replace(model, predictor=standards.rest, transferred=None)
+    record = Transferred(
+        how=f"{ways[best]}, from {len(target)} standards",
+        error=_added_error(model, errors[best], by_reference),
+        dof=len(target) - 1,
+        stretch=_stretch(
+            on_own_channels, standards.new._replace(values=corrected[best]), standards.old
+        ),
+    )
+    front = standards.front
+    predictor = replace(rest, chain=front.chain + steps + rest.chain, layout=front.layout)
+    return replace(model, predictor=predictor, transferred=record.after(model.transferred))
+
+
+def _ways(
+    model: Model, standards: Standards, method: str, window: int | None, count: int | None
+) -> list[_Way]:
+    """List what is to be tried, from the simplest up."""
+    for name, value in ("window", window), ("n_components", count):
+        if value is not None and name not in _SETTINGS.get(method, ()):
+            raise TypeError(
+                f"method={method!r} takes no {name}. Leave it out, or name another method."
+            )
+    if window is not None and whole(window, "window", 1) % 2 == 0:
+        raise ValueError(f"window={window} has no middle channel. Use an odd number.")
+    counts = () if count is None else (whole(count, "n_components", 1, window),)
+    k, p = standards.new.values.shape
+    windows = [w for w in _WINDOWS if w <= p] if window is None else [min(window, 2 * p - 1)]
+    ways = [
+        _Way("offset"),
+        _Way("bias"),
+        _Way("slope_bias", 1),
+        *(_Way("sst", a) for a in counts or _SST_COUNTS),
+        *(
+            _Way("pds", a, w)
+            for w in windows
+            for a in counts or (1, 2, 3)[: 2 + (w <= 5)]
+            if a <= w
+        ),
+    ]
+    ways = [way for way in ways if method in ("auto", way.method)]
+    if standards.old is None:
+        ways = [way for way in ways if way.method in _ON_PREDICTIONS and standards.Y is not None]
+    if isinstance(model, ClassModel) or not len(model.Q):
+        ways = [way for way in ways if way.method not in _ON_PREDICTIONS]
+    if not ways:
+        raise ValueError(
+            f"method={method!r} cannot run on what was given. Pass X_original, the same standards "
+            'on the first instrument. For a model of quantities, Y is enough for "bias" and '
+            '"slope_bias".'
+        )
+    # One standard is held out, and one goes to the mean.
+    least = 2 + min(way.components for way in ways)
+    if k < least:
+        raise ValueError(
+            f"{k} standards are too few for method={method!r}, which needs {least} here in order "
+            "to measure its own error. Measure more; about 15 are usual."
+        )
+    return [
+        way for way in ways if way.components + 2 + (method == "auto" and way.components > 0) <= k
+    ]
+
+
+def _check_pairs(standards: Standards, by_reference: bool) -> None:
+    new, old, Y, _, rest = standards
+    if old is not None:
+        ours, theirs = (rest.scorer.scores(rest.chain.apply(data)) for data in (new, old))
+        check_paired(ours, theirs, "X_original", new)
+    if by_reference and Y is not None:
+        spread = Y.std(axis=0)
+        check_paired(ratio(_answers(rest, new), spread), ratio(Y, spread), "Y", new)
+
+
+def _answers(rest: Predictor, rows: Data | None) -> Array:
+    """Return the predictions, or for PCA the scores."""
+    assert rows is not None
+    processed = rest.chain.apply(rows)
+    has_responses = len(rest.components.y_mean)
+    return rest.scorer.predict(processed) if has_responses else rest.scorer.scores(processed)
+
+
+def _held_out(standards: Standards, ways: list[_Way], target: Array) -> tuple[Array, Array]:
+    """Return the held-out answers (ways, k, m) and corrected rows (ways, k, p)."""
+    new = standards.new
+    k = len(target)
+    answers = np.empty((len(ways), *target.shape))
+    corrected = np.empty((len(ways), *new.values.shape))
+    # Choosing needs more precise errors than widening the intervals does.
+    folds = np.arange(k) % (_MOST_FOLDS if len(ways) > 1 or k < 15 else 5)
+    for fold in np.unique(folds):
+        test = np.flatnonzero(folds == fold)
+        train = np.flatnonzero(folds != fold)
+        for i, (steps, rest) in enumerate(_fitted(standards, ways, target, train)):
+            rows = steps.apply(new.take(test))
+            corrected[i, test] = rows.values
+            try:
+                answers[i, test] = _answers(rest, rows)
+            except ValueError:  # a poor correction can leave a row that a step refuses
+                answers[i, test] = np.nan
+    return answers, corrected
+
+
+def _fitted(
+    standards: Standards, ways: list[_Way], target: Array, rows: Index
+) -> Iterator[tuple[Chain, Predictor]]:
+    """Yield for each way the correction of the spectra, and the model that follows it."""
+    new, old, _, _, rest = standards
+    for (method, window), alike in groupby(ways, lambda way: (way.method, way.window)):
+        group = list(alike)
+        counts = [way.components for way in group]
+        if method in _ON_PREDICTIONS:
+            yield Chain(), _on_a_line(rest, _answers(rest, new.take(rows)), target[rows], counts[0])
+            continue
+        assert old is not None
+        pair = new.values[rows], old.values[rows]
+        steps: list[Step] = []
+        if method == "pds":
+            steps += piecewise_standardisations(*pair, Channels.of(new), window, counts)
+        else:
+            steps += space_transformations(*pair, counts)
+        for step, way in zip(steps, group, strict=True):
+            step.written = f"transfer({way})"
+            yield Chain((step,)), rest
+
+
+def _on_a_line(predictor: Predictor, predicted: Array, target: Array, with_slope: int) -> Predictor:
+    """Return the predictor whose answers are the regression of the target on its present ones."""
+    c = predictor.components
+    centred = (predicted - predicted.mean(axis=0)).T
+    slope = np.ones(len(centred))
+    if with_slope:
+        direction = ratio(centred, safe_length(centred)[:, None])
+        along = ratio(
+            np.vecdot(direction, target.T - target.mean(axis=0)[:, None]), safe_length(centred)
+        )
+        slope = np.where(centred.any(axis=1), along, 1)
+    y_mean = target.mean(axis=0) + slope * (c.y_mean - predicted.mean(axis=0))
+    moved = replace(c, Q=c.Q * slope, y_mean=y_mean)
+    return replace(predictor, scorer=replace(predictor.scorer, components=moved))
+
+
+def _added_error(model: Model, errors: Array, by_reference: bool) -> Array:
+    """Return the deviation (m,) that the transfer adds to a prediction."""
+    k = len(errors)
+    rmse = safe_length(errors.T)[: len(model.Q)] / np.sqrt(k)
+    if not by_reference or model.evidence is None:
+        return np.asarray(rmse)
+    # Against reference values, the model's own error is in it. The line's uncertainty remains.
+    own = ratio(model.bounds(0.95).half_width / 2, rmse)
+    return np.asarray(rmse * np.sqrt(np.maximum(1 - own**2, 2 / k)))
+
+
+def _stretch(model: Model, corrected: Data, old: Data | None) -> Array:
+    """Return by how much the three distances of corrected standards exceed the usual ones."""
+    if model.evidence is None:
+        return np.ones(3)
+
+    def typical(rows: Data) -> Array:
+        (T, spe, scaled_spe, *_), _ = model.predictor.each_usable(rows, model.measure)
+        return np.asarray(np.nanmedian([model.predictor.components.t2(T), spe, scaled_spe], axis=1))
+
+    usual = model.evidence.usual_distances(model.n_components)
+    if old is not None:
+        usual = np.maximum(usual, typical(old))
+    return np.asarray(np.maximum(ratio(typical(corrected), usual), 1))

@@ -1,0 +1,107 @@
+"""The asymmetric least-squares baseline."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from plskit._data.options import fraction, positive
+from plskit._linalg.algebra import Array, Mask
+from plskit.preprocess._filters import Filter
+from plskit.preprocess._step import State
+
+_MOST_ROUNDS = 100  # the weights settle within about ten
+_COARSER = 6  # every sixth channel gives a baseline that is right but for a few weights
+_MOST_SMOOTHNESS = 1e13  # beyond it, the weights are lost in the rounding of the penalty
+
+
+@dataclass(eq=False, repr=False)
+class Baseline(Filter, saved_as="Baseline"):
+    """Subtract a smooth curve that follows each spectrum from below (Eilers and Boelens 2005).
+
+    The curve z solves (diag w + smoothness · DᵀD) z = w ∘ x, where D takes second differences, and
+    w is `asymmetry` where x lies above z and 1 − `asymmetry` elsewhere.
+
+    Parameters
+    ----------
+    smoothness : float, default 1e5
+        Larger values give a stiffer curve. It bends over about 6 · smoothness^¼ channels.
+    asymmetry : float, default 0.01
+    """
+
+    smoothness: float = 1e5
+    asymmetry: float = 0.01
+
+    def __post_init__(self) -> None:
+        positive(self.smoothness, "smoothness", _MOST_SMOOTHNESS)
+        fraction(self.asymmetry, "asymmetry")
+
+    def check_stretch(self, count: int, name: str) -> None:
+        if count < 3:
+            raise ValueError(f"Baseline leaves nothing of {name}. Keep more, or cut afterwards.")
+
+    def filter(self, X: Array, out: Array, places: Array) -> None:
+        level = X[:, :1]  # the penalty does not see it, so it need not cost digits
+        moved = X - level
+        np.subtract(moved, _baselines(moved, places, self.smoothness, self.asymmetry), out=out)
+
+    def state(self) -> State:
+        settings = {"smoothness": float(self.smoothness), "asymmetry": float(self.asymmetry)}
+        return settings | super().state()
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(state["smoothness"], state["asymmetry"]).with_channels_of(state)
+
+
+def _baselines(X: Array, places: Array, smoothness: float, asymmetry: float) -> Array:
+    """Solve for all rows as one banded system. The problem is convex, so any start will do."""
+    from scipy.linalg.lapack import dpbsv
+
+    penalty = smoothness * _penalty(places)
+    above = _first_guess(X, places, smoothness, asymmetry)
+    Z = np.empty(X.shape)
+    unsettled = np.arange(len(X))
+    for _ in range(_MOST_ROUNDS):
+        if not len(unsettled):
+            break
+        rows = X[unsettled]
+        weights = above * (2 * asymmetry - 1) + (1 - asymmetry)
+        bands = np.tile(penalty, (len(rows), 1))
+        bands[:, 0] += weights.ravel()
+        weights *= rows
+        _, z, failed = dpbsv(
+            bands.T, weights.reshape(-1, 1), lower=1, overwrite_ab=1, overwrite_b=1
+        )
+        if failed:
+            raise ValueError("Baseline cannot be solved in float64. Use a smaller smoothness.")
+        Z[unsettled] = z = z.reshape(rows.shape)
+        now_above = rows > z
+        changed = (now_above != above).any(axis=1)
+        unsettled = unsettled[changed]
+        above = now_above[changed]
+    return Z
+
+
+def _first_guess(X: Array, places: Array, smoothness: float, asymmetry: float) -> Mask:
+    """Guess which entries lie above the baseline, from that of fewer channels."""
+    p = len(places)
+    if p < 12 * _COARSER or smoothness < _COARSER**4 or len(X) * p < 2000:
+        return np.ones(X.shape, dtype=bool)
+    some = np.arange(_COARSER // 2, p, _COARSER)
+    coarse = _baselines(X[:, some], places[some] / _COARSER, smoothness / _COARSER**4, asymmetry)
+    left = np.clip((np.arange(p) - some[0]) // _COARSER, 0, len(some) - 2)
+    share = (np.arange(p) - some[left]) / _COARSER
+    return np.asarray(coarse[:, left] + np.diff(coarse)[:, left] * share < X)
+
+
+def _penalty(places: Array) -> Array:
+    """Return DᵀD as its diagonal and the two below it, of shape (p, 3)."""
+    steps = np.diff(places)
+    before, after = steps[:-1], steps[1:]
+    D = 2 / np.array([before * (before + after), -before * after, after * (before + after)])
+    bands = np.zeros((len(places), 3))
+    for i in range(3):
+        for j in range(i, 3):
+            bands[i : len(places) - 2 + i, j - i] += D[i] * D[j]
+    return bands

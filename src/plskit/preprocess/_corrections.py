@@ -1,0 +1,147 @@
+"""Affine maps that make a second instrument's spectra look like the first's.
+
+`new` and `old` (k, p) hold the same standards as the second and the first instrument saw them.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from plskit._core.nipals import nipals, rotations
+from plskit._data.arrays import Data
+from plskit._linalg.algebra import TINY, Array, Index, dot, sum_squares, unit
+from plskit.preprocess._channels import Channels
+from plskit.preprocess._step import SpectralStep, State
+
+# A component this much weaker than its window is rounding: the window has no more rank.
+_ROUNDING = 1e-12
+
+
+class Piecewise(SpectralStep, saved_as="Piecewise"):
+    """Column j becomes offsets[j] + Σᵢ weights[j, i] · x[taps[j, i]]."""
+
+    def __init__(self, taps: Index, weights: Array, offsets: Array) -> None:
+        self.taps = taps
+        self.weights = weights
+        self.offsets = offsets
+
+    def block_entries(self, p: int) -> int:
+        return 1 << 17
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
+        from scipy.sparse import csr_array
+
+        p, width = self.taps.shape
+        entries = (self.weights.ravel(), self.taps.ravel(), width * np.arange(p + 1))
+        np.add((csr_array(entries, shape=(p, p)) @ X.T).T, self.offsets, out=out)
+
+    def pull_back(self, B: Array) -> Array:
+        raw = np.zeros(B.shape)
+        np.add.at(raw, self.taps, self.weights[..., None] * B[:, None])
+        return raw
+
+    def state(self) -> State:
+        return {
+            "taps": self.taps.tolist(),
+            "weights": _listed(self.weights),
+            "offsets": _listed(self.offsets),
+        }
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        taps = np.arange(len(state["taps"]))[np.array(state["taps"], dtype=np.intp)]
+        return cls(
+            taps, *(np.array(state[key], dtype=np.float64) for key in ("weights", "offsets"))
+        )
+
+
+class LowRank(SpectralStep, saved_as="LowRank"):
+    """A row x becomes x + (x · into) · back + offsets, with `into` and `back` of shape (A, p)."""
+
+    def __init__(self, into: Array, back: Array, offsets: Array) -> None:
+        self.into = into.reshape(-1, len(offsets))
+        self.back = back.reshape(-1, len(offsets))
+        self.offsets = offsets
+
+    def correct(self, X: Array, out: Array, source: Data) -> None:
+        np.add(X, self.offsets, out=out)
+        if len(self.into):
+            out += X @ self.into.T @ self.back
+
+    def pull_back(self, B: Array) -> Array:
+        return B + self.into.T @ (self.back @ B)
+
+    def state(self) -> State:
+        return {
+            "into": _listed(self.into),
+            "back": _listed(self.back),
+            "offsets": _listed(self.offsets),
+        }
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        return cls(*(np.array(state[key], dtype=np.float64) for key in ("into", "back", "offsets")))
+
+
+def _listed(values: Array) -> object:
+    return (values + 0.0).tolist()  # JSON tools drop the sign of a zero
+
+
+def space_transformations(new: Array, old: Array, counts: list[int]) -> list[LowRank]:
+    """Return the spectral space transformation (Du et al. 2011) for each count. 0 is an offset."""
+    p = new.shape[1]
+    new_mean = new.mean(axis=0)
+    old_mean = old.mean(axis=0)
+    both = np.hstack([old - old_mean, new - new_mean])
+    V, sigma, _ = np.linalg.svd(both.T, full_matrices=False)
+    V = V.T[sigma > _ROUNDING * sigma[0]]
+    steps = []
+    for count in counts:
+        into = np.linalg.pinv(V[:count, p:]).T.copy()
+        back = V[:count, :p] - V[:count, p:]
+        steps.append(LowRank(into, back, old_mean - new_mean - into @ new_mean @ back))
+    return steps
+
+
+def piecewise_standardisations(
+    new: Array, old: Array, channels: Channels, window: int, counts: list[int]
+) -> list[Piecewise]:
+    """Return piecewise direct standardisation (Wang, Veltkamp and Kowalski 1991) for each count.
+
+    Each old channel is regressed on a window of new ones by PLS. All windows are one batch.
+    """
+    taps, inside = _windows(channels, window)
+    new_mean = new.mean(axis=0)
+    old_mean = old.mean(axis=0)
+    centred = (new - new_mean).T
+    size = np.abs(centred).max() + TINY
+    windows = (centred / size)[taps] * inside[..., None]
+    W = np.empty((len(taps), max(counts), window))
+
+    def make_score(F: Array, a: int) -> Array:
+        w = W[:, a] = unit(np.matvec(windows, F[:, 0]))
+        return np.asarray(np.vecmat(w, windows))
+
+    with np.errstate(all="ignore"):
+        scores = nipals(make_score, (old - old_mean).T[:, None] / size, None, max(counts), False)
+        squares = scores.squares[:, 1:]
+        real = np.logical_and.accumulate(
+            squares > _ROUNDING**2 * sum_squares(windows)[:, None], axis=1
+        )
+        P = np.where(real[..., None], scores.regressors[:, 1:] @ windows.mT, 0)
+        q = np.where(real, scores.Ft[:, 1:, 0] / squares, 0)
+    parts = q[..., None] * rotations(np.where(real[..., None], W, 0), P)
+    by_count = (parts[:, :count].sum(axis=1) for count in counts)
+    return [Piecewise(taps, B, old_mean - dot(B, new_mean[taps])) for B in by_count]
+
+
+def _windows(channels: Channels, window: int) -> tuple[Index, Array]:
+    """Return each column's neighbours (p, window), and 0 for those past the end of its stretch."""
+    p = channels.width
+    places = np.arange(p)[:, None] + np.arange(window) - window // 2
+    edges = np.array([*channels.starts, p])
+    stretch = np.searchsorted(edges, np.arange(p), "right")
+    kept = np.clip(places, edges[stretch - 1, None], edges[stretch, None] - 1)
+    order = np.arange(p) if channels.order is None else channels.order
+    back = np.argsort(order)
+    return order[kept][back], (kept == places)[back].astype(np.float64)

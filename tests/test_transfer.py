@@ -1,0 +1,151 @@
+"""Moving a model to a second instrument."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from coverage_study import quietly, shares
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import error, textbook
+from scipy import stats
+
+import plskit
+from plskit.preprocess import SNV, Columns, SavitzkyGolay
+
+MEAT = plskit.datasets.tecator()
+X, FAT, TRAIN, AXIS = MEAT.X, MEAT.Y[:, 1], MEAT.train, MEAT.wavelengths
+SECOND = (0.7 * X + 0.3 * np.c_[X[:, 1:], X[:, -1]]) * np.linspace(0.95, 1.1, 100) + 0.05
+SECOND += 2e-5 * np.random.default_rng(0).normal(size=X.shape)
+STANDARDS = plskit.split.kennard_stone(X[TRAIN], 15)[0]
+NEW, OLD = SECOND[STANDARDS], X[STANDARDS]
+CAL = plskit.calibrate(X[TRAIN], FAT[TRAIN], n_components=10)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(errors**2))
+
+
+@pytest.mark.parametrize(
+    ("key", "settings"),
+    [
+        ("pds_h5_a2", {"method": "pds", "window": 11, "n_components": 2}),
+        ("pds_h2_a1", {"method": "pds", "window": 5, "n_components": 1}),
+        ("sst_a3", {"method": "sst", "n_components": 3}),
+    ],
+)
+def test_corrections_equal_another_library(reference, key, settings):
+    r = reference("expected/transfer")
+    second, some = r["X_second"], r["standards"]
+    model = plskit.transfer(CAL, second[some], X_original=X[some], **settings)
+    assert error(model.steps[0].transform(second[r["test"]]), r[key]) < 1e-8
+    assert error(model.predict(second[r["test"]]), CAL.predict(r[key])) < 1e-8
+
+
+def test_each_method_is_its_definition():
+    def moved(method, **settings):
+        model = plskit.transfer(CAL, NEW, method=method, **{"X_original": OLD} | settings)
+        assert_allclose(SECOND @ model.coef + model.intercept, model.predict(SECOND))
+        return model.predict(SECOND)
+
+    raw, on_standards = CAL.predict(SECOND), CAL.predict(NEW)
+    assert_allclose(moved("offset"), CAL.predict(SECOND + (OLD - NEW).mean(axis=0)))
+    assert_allclose(moved("bias"), raw + np.mean(CAL.predict(OLD) - on_standards))
+    line = np.polyfit(on_standards, FAT[STANDARDS], 1)
+    assert_allclose(moved("slope_bias", Y=FAT[STANDARDS]), np.polyval(line, raw))
+    windows = [slice(max(j - 3, 0), j + 4) for j in range(100)]
+    columns = [textbook(NEW[:, w], OLD[:, j], 3)[-1](SECOND[:, w]) for j, w in enumerate(windows)]
+    assert_allclose(
+        moved("pds", window=7, n_components=3), CAL.predict(np.hstack(columns)), atol=1e-6
+    )
+
+
+def test_the_default_restores_the_error_the_intervals_and_the_domain(tmp_path):
+    model = plskit.transfer(CAL, NEW, X_original=OLD)
+    plskit.save(model, tmp_path / "m.json")
+    new = plskit.load(tmp_path / "m.json").assess(SECOND[~TRAIN])
+    own = rms(CAL.predict(X[~TRAIN]) - FAT[~TRAIN])
+    assert (
+        rms(new.value - FAT[~TRAIN]) < 1.15 * own < rms(CAL.predict(SECOND[~TRAIN]) - FAT[~TRAIN])
+    )
+    assert min(shares(new, FAT[~TRAIN])) > 0.88
+    assert_array_equal(new.upper, model.assess(SECOND[~TRAIN]).upper)
+    assert not model.assess(SECOND + 0.02 * (np.arange(100) == 40)).in_domain.any()
+    assert "from 15 standards" in str(model)
+
+
+def test_a_poor_transfer_has_wide_intervals():
+    model = plskit.transfer(CAL, NEW, X_original=OLD, method="pds", window=21, n_components=1)
+    new = model.assess(SECOND)
+    assert rms(new.value - FAT) > 2 * CAL.report().rmsecv
+    assert shares(new, FAT)[0] > 0.92
+
+
+@pytest.mark.parametrize("names", [("X", "X_second"), ("X_second", "X")])
+def test_tablets_go_to_the_other_instrument(reference, names):
+    data = reference("data/tablets")
+    first, second = (data[name] for name in names)
+    assay, train = data["Y"][:, 2], data["train"]
+    cal = quietly(plskit.calibrate, first[train], assay[train])
+    some = plskit.split.kennard_stone(first[train], 15)[0]
+    new = plskit.transfer(cal, second[train][some], X_original=first[train][some]).assess(
+        second[~train]
+    )
+    assert rms(new.value - assay[~train]) < 1.15 * rms(cal.predict(first[~train]) - assay[~train])
+    assert shares(new, assay[~train])[0] >= 0.92
+
+
+def test_the_new_instrument_may_have_another_axis(tmp_path):
+    first = pd.DataFrame(X, columns=AXIS)
+    grid = np.arange(1030, 860, -1.5)
+    second = pd.DataFrame([np.interp(grid, AXIS, row) for row in SECOND], columns=grid)
+    steps = [Columns(between=(870, 1020)), SavitzkyGolay(9, 2, 1)]
+    d = plskit.pls(first[TRAIN], FAT[TRAIN], 6, preprocess=steps)
+    plskit.save(
+        plskit.transfer(d, second.iloc[STANDARDS], X_original=first.iloc[STANDARDS]), tmp_path / "m"
+    )
+    model = plskit.load(tmp_path / "m")
+    assert rms(model.predict(second) - d.predict(first)) < 0.5
+    assert_allclose(
+        second.to_numpy() @ model.coef + model.intercept, model.predict(second.to_numpy())
+    )
+    with pytest.raises(ValueError, match="never extrapolates"):
+        plskit.transfer(d, second.iloc[STANDARDS, 20:], Y=FAT[STANDARDS])
+
+
+def test_classifiers_and_monitors_move_too():
+    clf = plskit.classify(X, FAT > 20, n_components=8, preprocess=SNV())
+    moved = plskit.transfer(clf, NEW, X_original=OLD)
+    assert np.mean(moved.predict(SECOND) == clf.predict(X)) > 0.97
+    monitor = plskit.pca(X, 4)
+    assert monitor.assess(SECOND).in_domain.mean() < 0.5
+    assert plskit.transfer(monitor, NEW, X_original=OLD).assess(SECOND).in_domain.mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": NEW}, "Pass X_original"),
+        ({"X": NEW, "Y": FAT[STANDARDS], "method": "pds"}, "Pass X_original"),
+        ({"X": NEW[:1], "X_original": OLD[:1]}, "too few"),
+        ({"X": NEW[:4], "X_original": OLD[:4], "method": "sst", "n_components": 3}, "needs 5"),
+        ({"X": NEW, "X_original": OLD[1:]}, "15 rows but X_original has 14"),
+        ({"X": NEW, "X_original": OLD[::-1]}, "same samples in the same order"),
+        ({"X": NEW, "X_original": OLD[np.r_[1, 0, 2:15]]}, "same samples in the same order"),
+        ({"X": NEW, "Y": -FAT[STANDARDS]}, "same samples in the same order"),
+        ({"X": NEW, "X_original": OLD, "method": "pds", "window": 4}, "odd"),
+        ({"X": NEW, "X_original": OLD, "method": "sst", "window": 5}, "takes no window"),
+    ],
+)
+def test_standards_that_cannot_serve_are_refused(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        plskit.transfer(CAL, **arguments)
+
+
+def test_the_report_tests_whether_a_correction_is_due():
+    rows, measured = X[~TRAIN], 1.1 * FAT[~TRAIN] - 1
+    report, predicted = CAL.report(rows, measured), CAL.predict(rows)
+    line = stats.linregress(predicted, measured)
+    assert_allclose(report.correction_slope, line.slope)
+    assert_allclose(report.slope, stats.linregress(measured, predicted).slope)
+    assert_allclose(report.bias_pvalue, stats.ttest_rel(predicted, measured).pvalue)
+    assert_allclose(report.slope_pvalue, 2 * stats.t.sf(abs(line.slope - 1) / line.stderr, 41))
+    assert "slope (predicted on measured)" in str(report)
