@@ -16,7 +16,7 @@ import plskit
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODULES = ["", ".properties", ".preprocess", ".split", ".limits", ".datasets"]
+MODULES = ["", ".properties", ".preprocess", ".select", ".split", ".limits", ".datasets"]
 MODULES += [".plot", ".sklearn", ".strategies", ".dask"]
 
 # A module imports only from its own line, or from those above it.
@@ -30,7 +30,7 @@ LAYERS = [
     {"_model"},
     {"properties", "_validation"},
     {"_diagnostics"},
-    {"_jobs"},
+    {"_jobs", "select"},
     {"plot", "sklearn", "dask", "strategies"},
     {"__init__", "__main__"},
 ]

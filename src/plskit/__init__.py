@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from plskit import datasets, limits, preprocess, properties, split
+from plskit import datasets, limits, preprocess, properties, select, split
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.distances import Contributions, Distances, contributions, distances
 from plskit._diagnostics.importance import selectivity_ratio, vip
@@ -66,6 +66,7 @@ __all__ = [
     "preprocess",
     "properties",
     "save",
+    "select",
     "selectivity_ratio",
     "split",
     "summarize",

@@ -20,6 +20,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plskit._core.rows import Kernel, Rows
+from plskit._core.sparse import sparse_direction
 from plskit._linalg.algebra import (
     TINY,
     Array,
@@ -90,7 +91,8 @@ def nipals(
 
 def by_component(batch: Sequence[int], count: int, length: int) -> Array:
     """Return an empty array (..., count, length) in which each component is contiguous."""
-    return np.empty((count, *batch, length)).swapaxes(0, -2)
+    last = len(batch) + 1
+    return np.empty((count, *batch, length)).transpose(*range(1, last), 0, last)
 
 
 class FromRows:
@@ -98,16 +100,23 @@ class FromRows:
 
     FᵀE₀ is orthogonal to the earlier weights but for its rounding. To `clean` it of that is needed
     only near the rank, or where a column dwarfs the others. Otherwise w keeps its own length too.
+    With `keep`, each w has only so many nonzeros. Nothing else in the loop needs to know.
     """
 
-    def __init__(self, rows: Rows, batch: Sequence[int], count: int, clean: bool) -> None:
+    def __init__(
+        self, rows: Rows, batch: Sequence[int], count: int, clean: bool, keep: Sequence[int] = ()
+    ) -> None:
         self.W = by_component(batch, count, rows.Z.shape[1])
         self._rows = rows
         self._clean = clean
+        self._keep = keep
 
     def __call__(self, F: Array, a: int) -> Array:
         S = self._rows.combine(F)
-        if self._clean:
+        if self._keep:
+            w = sparse_direction(S, leading_direction(S), self._keep[a])
+            w = unit(w) if self._clean else w
+        elif self._clean:
             earlier = self.W[..., :a, :]
             w = unit(leading_direction(project_off(project_off(S, earlier), earlier)))
         else:
@@ -123,7 +132,7 @@ class FromKernel:
     """
 
     def __init__(self, kernel: Kernel, batch: Sequence[int], count: int) -> None:
-        self.duals = by_component(batch, count, len(kernel.K))
+        self.duals = by_component(batch, count, kernel.K.shape[-1])
         self._kernel = kernel
 
     def __call__(self, F: Array, a: int) -> Array:

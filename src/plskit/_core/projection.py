@@ -36,6 +36,7 @@ class Request(NamedTuple):
     method: Method
     components: int
     center: bool
+    keep: tuple[int, ...] = ()  # the nonzeros of each weight, if they are sparse
 
 
 @dataclass(eq=False)
@@ -104,14 +105,16 @@ class Projection:
         return P
 
 
-def normalise(factors: Factors, T: Array) -> float:
-    """Give a single PLS fit orthonormal weights, in place. Return the error that is left."""
+def normalise(factors: Factors, T: Array, are_sparse: bool) -> float:
+    """Give a single PLS fit unit weights, orthogonal unless sparse. Return the error left."""
     W, P, R, Q, norms = factors
     lengths = length(W)[:, None]
     for shrinking in W, R, T, norms[:, None]:
         shrinking /= lengths
     P *= lengths
     Q *= lengths
+    if are_sparse:
+        return 0.0
     # Taking earlier weights out of a weight leaves its score as it is.
     overlaps = W.dot(W.T) * below_diagonal(len(W))
     for columns in spans(W.shape[1], _COLUMNS):
@@ -121,14 +124,14 @@ def normalise(factors: Factors, T: Array) -> float:
 
 def fit_on_rows(rows: Rows, rounding: Rounding, request: Request, clean: bool) -> Projection:
     """Fit from the rows, and stop where only rounding is left. PCR needs `rows` centred."""
-    F, method, count, center = request
+    F, method, count, center, keep = request
     if count and not method.supervised:
         W = principal_directions(rows, rounding, count)
         scores = regress_on_scores(rows.times(W), F, rows.weights, center)
         real = scores.squares[..., 1:] > rounding.of_scores(W)
         return Projection(scores, W, np.ones(real.shape), False).only(up_to_first_failure(real))
 
-    make_score = FromRows(rows, rounding.squares.shape, count, clean)
+    make_score = FromRows(rows, rounding.squares.shape, count, clean, keep)
     scores = nipals(make_score, F, rows.weights, count, center)
     W = make_score.W
     weight_squares = dot(W, W)
@@ -137,14 +140,14 @@ def fit_on_rows(rows: Rows, rounding: Rounding, request: Request, clean: bool) -
     projection = Projection(scores, W, weight_squares, supervised=True)
     if not real.all():
         return projection.only(up_to_first_failure(real))
-    if F.shape[-2] == 1 and not clean:
+    if F.shape[-2] == 1 and not (clean or keep):
         projection.least_share = float((advance.gains / advance.left).min())
     return projection
 
 
 def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Projection, Array]:
     """Fit from the kernel, which squares the condition number. Return also the error (...,)."""
-    F, method, count, center = request
+    F, method, count, center, _ = request
     raw_squares = np.asarray(dot(weights, kernel.diagonal()))
     if not method.supervised:
         duals, error = _principal_duals(kernel, weights, raw_squares, request)

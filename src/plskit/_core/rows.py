@@ -108,13 +108,18 @@ class Rows:
 
 @dataclass(eq=False)
 class Kernel:
-    """The matrix EEᵀ, from the inner products K (n, n) of the rows of Z. See `Rows`."""
+    """The matrix EEᵀ, from the inner products K (n, n) of the rows of Z. See `Rows`.
+
+    K may also be (C, n, n), one for each of C tables. Members then have two batch axes.
+    """
 
     K: Array
     row_gains: Array | None = None
 
     def times(self, U: Array) -> Array:
         """Return EEᵀu for each row of U (..., k, n)."""
+        if self.K.ndim == 3:
+            return (U.reshape(len(U), -1, U.shape[-1]) @ self.K).reshape(U.shape)
         if self.row_gains is None:
             return product(U, self.K)
         gains = self.row_gains[..., None, :]
@@ -122,5 +127,5 @@ class Kernel:
 
     def diagonal(self) -> Array:
         """Return the squared lengths (..., n) of the rows of E."""
-        squares = self.K.diagonal()
+        squares = self.K.diagonal() if self.K.ndim == 2 else np.linalg.diagonal(self.K)[:, None]
         return squares if self.row_gains is None else squares * self.row_gains**2

@@ -59,7 +59,7 @@ class Engine:
         X = training.X.values
         row_gains = None
         if recipe.steps:
-            factored = recipe.steps.factored(training.examples) if recipe.center else None
+            factored = recipe.steps.factored(training.examples(recipe)) if recipe.center else None
             if factored is None:
                 return None
             X, row_gains = factored.X.values, factored.row_gains

@@ -29,6 +29,7 @@ class OnRows(Route):
     """Two products with the rows per component. It fails where only rounding is left."""
 
     name = "rows"
+    takes_sparse_weights = True
     precision = Precision.LINEAR
 
     def cost(self, size: Size) -> Cost | None:
@@ -51,7 +52,7 @@ class OnRows(Route):
         rounding = Rounding.at_most(squares.sum(axis=-1), y.total, offset)
 
         rows = Rows(space.Z, weights, mean, gain, row_gains)
-        projection = fit_on_rows(rows, rounding, _request(work, y), clean=False)
+        projection = fit_on_rows(rows, rounding, request_of(work, y), clean=False)
         weakest = projection.weakest
         error = EPS * np.sqrt(rounding.squares / weakest)
         error += rounding.resolution[..., 0] ** 2 / weakest
@@ -60,7 +61,7 @@ class OnRows(Route):
             members=batch, projection=projection, rows=rows, y=y, space=space, x=x, slack=slack
         )
         if work.members is None and projection.supervised:
-            error += normalise(fits.factors, projection.T)
+            error += normalise(fits.factors, projection.T, bool(work.recipe.keep))
         elif work.members is None and weakest > 0 and rounding.squares <= NEAR * x().spread:
             error = np.zeros(())  # any other route would run the same SVD on the same numbers
         scaling = x() if work.recipe.scale else None
@@ -71,6 +72,7 @@ class Exact(Route):
     """The same with clean weights, and with each column's rounding: it stops at the rank."""
 
     name = "exact"
+    takes_sparse_weights = True
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
@@ -87,6 +89,7 @@ class OnCondensedRows(Route):
     """
 
     name = "condensed"
+    takes_sparse_weights = True
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
@@ -146,7 +149,7 @@ class OnKernel(Route):
         assert weights is not None
         row_gains = work.gains_of_rows(weights)
         kernel = Kernel(space.kernel, row_gains)
-        projection, error = fit_on_kernel(kernel, weights, _request(work, y))
+        projection, error = fit_on_kernel(kernel, weights, request_of(work, y))
         error += (EPS * space.offset.max()) ** 2 * y.total / projection.weakest
         rows = Rows(space.varying, weights, row_gains=row_gains)
         fits = KernelFits(
@@ -159,7 +162,7 @@ class OnKernel(Route):
         space = work.space
         x = _x_standard(work, space.weights, None, work.needs_columns)
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
-        projection, error = fit_on_kernel(kernel, space.row_weights, _request(work, y))
+        projection, error = fit_on_kernel(kernel, space.row_weights, request_of(work, y))
         offset = space.offset if x.gain is None else space.offset * x.gain
         error += (EPS * offset.max()) ** 2 * y.total / projection.weakest
         rows = Rows(space.Z, space.weights, gain=x.gain)
@@ -204,11 +207,13 @@ def _with_gains(weights: Array | None, row_gains: Array | None) -> Array | None:
     return weights if weights is None or row_gains is None else weights * row_gains**2
 
 
-def _request(work: Workload, y: Standard) -> Request:
+def request_of(work: Workload, y: Standard) -> Request:
+    """Return what the loop is to fit, with the responses centred and scaled for each member."""
     F = work.space.Y.T - y.mean[..., None]
     if y.gain is not None:
         F *= y.gain[..., None]
-    return Request(F, work.recipe.method, work.count, work.recipe.center)
+    recipe = work.recipe
+    return Request(F, recipe.method, work.count, recipe.center, recipe.keep_for(work.count))
 
 
 def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFits, Mask]:
@@ -219,7 +224,7 @@ def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFi
     offset = space.offset if x.gain is None else space.offset * x.gain
     rounding = Rounding.of(x.raw_squares, x.total, offset)
     rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)
-    projection = fit_on_rows(rows, rounding, _request(work, y), clean=True)
+    projection = fit_on_rows(rows, rounding, request_of(work, y), clean=True)
 
     loss = np.maximum(x.loss, y.loss) if recipe.scale else y.loss
     centred_well = (rounding.squares <= _MOST_LOSS * x.spread) & (loss <= _MOST_LOSS)

@@ -43,7 +43,7 @@ def cheapest(size: Size, least: Precision = Precision.SQUARED) -> Plan | None:
 def plan(route: Route, size: Size) -> Plan | None:
     """Return what this route would take, or None if it cannot do the job within the budget."""
     cost = route.cost(size)
-    if cost is None:
+    if cost is None or (size.has_sparse_weights and not route.takes_sparse_weights):
         return None
     room = int(8 * cost.room)
     if room > BUDGET and not (size.single or route.precision is Precision.EXACT):

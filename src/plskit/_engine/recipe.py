@@ -1,12 +1,15 @@
 """The options that shape a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
-from plskit._core.method import METHODS, Method
+import numpy as np
+
+from plskit._core.method import METHODS, PLS, Method
 from plskit._core.scaling import Scale
 from plskit._data.arrays import TableLike
-from plskit._data.options import choice
+from plskit._data.options import choice, whole
 from plskit.preprocess._chain import NO_STEPS, Chain, StepsLike
 
 _SCALES: tuple[Scale, ...] = (False, True, "pareto")
@@ -22,6 +25,7 @@ class FitOptions(TypedDict, total=False):
     missing: Literal["raise", "skip"]
     solver: Literal["auto", "power"]
     preprocess: StepsLike
+    keep: int | Sequence[int] | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,17 @@ class Recipe:
     classical: bool = False
     skip: bool = False
     steps: Chain = NO_STEPS
+    keep: int | tuple[int, ...] | None = None
     route: str | None = None
+
+    def keep_for(self, count: int) -> tuple[int, ...]:
+        """Return the nonzeros of each of so many weights, or nothing if they are dense."""
+        if isinstance(self.keep, tuple) and len(self.keep) < count:
+            raise ValueError(
+                f"keep has {len(self.keep)} entries, but {count} components are asked for. "
+                "Pass one number for each, or a single one for all."
+            )
+        return (self.keep,) * count if isinstance(self.keep, int) else (self.keep or ())[:count]
 
     @classmethod
     def of(cls, method: Method, options: FitOptions) -> "Recipe":
@@ -57,7 +71,18 @@ class Recipe:
             classical=choice(options.get("solver", "auto"), "solver", ("auto", "power")) == "power",
             skip=choice(options.get("missing", "raise"), "missing", ("raise", "skip")) == "skip",
             steps=Chain.of(options.get("preprocess")),
+            keep=_checked_keep(options.get("keep"), method),
         )
+
+
+def _checked_keep(keep: Any, method: Method) -> int | tuple[int, ...] | None:
+    if keep is None:
+        return None
+    if method != PLS:
+        raise ValueError(f"keep makes PLS sparse, but the method is {method.name}. Leave it out.")
+    if not np.ndim(keep) or not len(keep):
+        return whole(keep, "keep", 1)
+    return tuple(whole(count, "keep", 1) for count in keep)
 
 
 def method_named(name: object) -> Method:

@@ -42,6 +42,7 @@ class Size(NamedTuple):
     weighted: bool
     nonzeros: int | None
     converted: bool  # each pass over X must convert or move it, block by block
+    has_sparse_weights: bool
     has_row_gains: bool
     has_dwarfing_column: bool
     has_cross_product: bool
@@ -140,6 +141,7 @@ class Route:
 
     name: str
     precision: Precision
+    takes_sparse_weights = False
 
     def cost(self, size: Size) -> Cost | None:
         """Return what a job of this size would take, or None if the route cannot do it."""

@@ -32,6 +32,7 @@ def size_of(work: Workload, members: int) -> Size:
         weighted=space.weights is not None,
         nonzeros=max(space.Z.X.nnz, 1) if space.Z.sparse else None,
         converted=not space.Z.direct,
+        has_sparse_weights=bool(recipe.keep),
         has_row_gains=work.row_gains is not None,
         has_dwarfing_column=space.has_dwarfing_column,
         has_cross_product=space.has_cross_product,

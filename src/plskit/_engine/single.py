@@ -107,7 +107,7 @@ class Fit:
 def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None = None) -> Fit:
     """Fit up to `count` components. `space` may bring a cross-product from a validation."""
     if recipe.steps:
-        training = training.after(recipe.steps, recipe.skip)
+        training = training.after(recipe.steps, recipe)
         recipe = replace(recipe, steps=NO_STEPS)
         space = None
         check_suits(training, recipe)
@@ -184,7 +184,9 @@ def _centred_first(
             rows = Rows(Matrix(X), weights, x.mean)
         else:
             rows = Rows.centred(X, x.mean, gain, weights)
-        request = Request(np.ascontiguousarray(F.T), recipe.method, count, center=False)
+        request = Request(
+            np.ascontiguousarray(F.T), recipe.method, count, False, recipe.keep_for(count)
+        )
         projection = fit_on_rows(rows, rounding, request, clean=True)
         factors = projection.factors(rows)
         T = projection.T

@@ -94,10 +94,9 @@ class TrainingSet:
             return self.Y
         return np.where(np.isnan(self.Y), self.Y[self.weights.argmax()], self.Y)
 
-    @property
-    def examples(self) -> Examples:
-        """What a step may learn from."""
-        return Examples(self.X, self.target, self.weights, self.groups)
+    def examples(self, recipe: Recipe) -> Examples:
+        """Return what a step may learn from."""
+        return Examples(self.X, self.target, self.weights, self.groups, self.Y, recipe.scale)
 
     def resampled(self, multipliers: Array) -> "TrainingSet":
         """Return the set in which each row appears as often as `multipliers` says."""
@@ -128,15 +127,15 @@ class TrainingSet:
         target = None if self.target is None else self.target[rows]
         return replace(self, Y=self.Y[rows], target=target)
 
-    def after(self, steps: Chain, skip: bool) -> "TrainingSet":
-        """Fit and apply more steps. With `skip`, their result may have gaps."""
-        fitted, X = steps.fit(self.examples)
+    def after(self, steps: Chain, recipe: Recipe) -> "TrainingSet":
+        """Fit and apply more steps, for a model of this recipe."""
+        fitted, X = steps.fit(self.examples(recipe))
         return replace(
             self,
             X=X,
             layout=replace(self.layout, variable_names=X.columns),
             steps=self.steps + fitted,
-            x_gaps=_has_gaps(X, skip),
+            x_gaps=_has_gaps(X, recipe.skip),
             fingerprint=None,
         )
 
@@ -208,6 +207,17 @@ def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) ->
 
 def check_suits(training: TrainingSet, recipe: Recipe) -> None:
     """Refuse data that the recipe cannot fit."""
+    if recipe.scale and any(step.makes_features for step in recipe.steps.steps):
+        raise ValueError(
+            "scale would scale the features of RBF, which is no kernel model any more. Leave it "
+            "out, and scale X beforehand if its columns differ in their units."
+        )
+    has_gaps = training.y_gaps or (training.x_gaps and not recipe.steps)
+    if recipe.keep and (has_gaps or recipe.classical):
+        raise ValueError(
+            "keep needs complete rows and the default solver. Fill the gaps, or put an imputer "
+            "among the steps."
+        )
     if recipe.method.splits_orthogonal and training.Y.shape[1] != 1:
         raise ValueError(
             f"OPLS takes one response or two classes, but Y has {training.Y.shape[1]} "

@@ -1,5 +1,6 @@
 """The fitting functions: `pls`, `pcr`, `pca` and `opls`."""
 
+from collections.abc import Sequence
 from typing import Literal, Unpack
 
 from plskit._core.method import OPLS, PCA, PCR, PLS
@@ -24,6 +25,7 @@ def pls(
     missing: Literal["raise", "skip"] = "raise",
     solver: Literal["auto", "power"] = "auto",
     preprocess: StepsLike = (),
+    keep: int | Sequence[int] | None = None,
 ) -> Decomposition:
     """Fit partial least squares regression by NIPALS, for one response or several.
 
@@ -46,6 +48,8 @@ def pls(
         "power" is the classical iteration with explicit deflation.
     preprocess : sequence of steps, optional
         See `plskit.preprocess`. The result applies them to new rows.
+    keep : int or sequence of int, optional
+        Makes PLS sparse: the number of nonzero weights in every component, or in each.
 
     Returns
     -------
@@ -59,6 +63,7 @@ def pls(
         missing=missing,
         solver=solver,
         preprocess=preprocess,
+        keep=keep,
     )
     return decompose(*prepare(X, Y, PLS, options), n_components)
 

@@ -79,7 +79,8 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
         choice(n_components, "n_components", RULES)
         return count
     fixed = whole(n_components, "n_components", 0, None if max_components is None else count)
-    return max(count, min(fixed, *study.training.shape))
+    n, p = study.training.shape
+    return max(count, min(fixed, n, n if study.recipe.steps else p))
 
 
 def chosen_count(cv: CrossValidation, n_components: Rule | int) -> int:

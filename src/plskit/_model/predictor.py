@@ -86,8 +86,7 @@ class Predictor:
 
     @cached_property
     def _modelled_columns(self) -> tuple[Mask, Names]:
-        everything = np.ones(len(self.components.x_mean), dtype=bool)
-        return self._named(self.chain.used(everything, self.layout.width))
+        return self._named(self.chain.used(None, self.layout.width))
 
     def _named(self, used: Mask) -> tuple[Mask, Names]:
         names = self.layout.x_names or ()
@@ -166,7 +165,8 @@ class Predictor:
         if m:
             shape.append(plural(m, "response"))
         text = f"{self.method.name.upper()} {what}: {size}; {', '.join(shape)}"
-        return f"{text}\nPreprocessing: {self.chain}" if self.chain else text
+        lines = [text, f"Preprocessing: {self.chain}" * bool(self.chain)]
+        return "\n".join(filter(None, lines + [step.remark for step in self.chain.steps]))
 
 
 def joined(parts: list[Array]) -> Array:
@@ -182,6 +182,11 @@ class Coefficients(Printable):
         @property
         def predictor(self) -> Predictor:
             """All that prediction needs."""
+
+    @property
+    def selected(self) -> Mask:
+        """Which raw columns count towards a prediction, of shape (p,)."""
+        return self.predictor.selected.copy()
 
     @property
     def processed_coef(self) -> Array:

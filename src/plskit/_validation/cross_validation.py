@@ -59,7 +59,8 @@ def cross_validate(
     progress : callable, optional
         Wraps the list of batches, as ``tqdm`` does.
     **options
-        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------
@@ -90,7 +91,11 @@ class Study(NamedTuple):
     def most_components(self) -> int:
         """The number of components that the smallest fold's training rows could hold."""
         rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
-        return max(0, min(self.training.shape[1], int(rows) - self.recipe.center))
+        keep = self.recipe.keep
+        columns = len(keep) if isinstance(keep, tuple) else self.training.shape[1]
+        if any(step.makes_features for step in self.recipe.steps.steps):
+            columns = int(rows)
+        return max(0, min(columns, int(rows) - self.recipe.center))
 
     def counts_to_try(self, max_components: int | None) -> int:
         """Check `max_components`, or choose its default."""

@@ -27,7 +27,7 @@ def sharing_pays(study: Study, count: int, resamples: int) -> bool:
     """Tell whether an SVD of each fold is possible, and beats a validation per shuffle."""
     training, recipe, folds = study
     n, p = training.shape
-    if recipe.steps or 8 * n * p > BUDGET or (recipe.scale_y and not recipe.center):
+    if recipe.steps or recipe.keep or 8 * n * p > BUDGET or (recipe.scale_y and not recipe.center):
         return False
     work = Engine(training, recipe, count, folds.splits).workload
     if work is None or work.space.Z.sparse or work.space.has_dwarfing_column:

@@ -8,14 +8,17 @@ from plskit.preprocess import _corrections as _corrections  # so that a model fi
 from plskit.preprocess._baseline import Baseline
 from plskit.preprocess._columns import Columns
 from plskit.preprocess._filters import Detrend, SavitzkyGolay
+from plskit.preprocess._kernel import RBF
 from plskit.preprocess._log import Log
 from plskit.preprocess._resample import Resample
 from plskit.preprocess._scatter import EMSC, MSC, SNV
 from plskit.preprocess._step import Step
+from plskit.preprocess._usual import usual_chains
 
 __all__ = [
     "EMSC",
     "MSC",
+    "RBF",
     "SNV",
     "Baseline",
     "Columns",
@@ -24,4 +27,5 @@ __all__ = [
     "Resample",
     "SavitzkyGolay",
     "Step",
+    "usual_chains",
 ]

@@ -75,8 +75,7 @@ class Chain:
         """Fit copies of the steps in turn. Return them, and X after the last."""
         fitted = tuple(map(copy, self.steps))
         for step in fitted:
-            step.learn(examples)
-            examples = examples.on(step.apply(examples.X))
+            examples = examples.on(step.learn_and_apply(examples))
         return Chain(fitted), examples.X
 
     def apply(self, X: Data) -> Data:
@@ -100,33 +99,18 @@ class Chain:
             return None
         return factored._replace(X=X)
 
-    def used(self, needed: Mask, width: int) -> Mask:
+    def used(self, needed: Mask | None, width: int) -> Mask:
         """Return the raw columns (width,) from which fitted steps make the `needed` ones."""
-        if not self.in_blocks:
-            return np.ones(width, dtype=bool)
-        for place in reversed(range(len(self.steps))):
-            used = self.steps[place].used(needed)
-            if used is None:
-                earlier = Chain(self.steps[:place])
-                used = np.ones(earlier.width_after(width), dtype=bool)
-            needed = used
-        return needed
+        for step in reversed(self.steps):
+            needed = step.used(needed)
+        return np.ones(width, dtype=bool) if needed is None else needed
 
     def used_columns(self, X: Data) -> Data:
         """Return X without the columns that the fitted steps ignore."""
-        if not self.steps or X.columns is None:
+        used = self.used(None, X.values.shape[1])
+        if used.all() or X.columns is None:
             return X
-        width = len(X.columns)
-        used = self.used(np.ones(self.width_after(width), dtype=bool), width)
-        return (
-            X
-            if used.all()
-            else X._replace(values=X.values[:, used], columns=tuple(compress(X.columns, used)))
-        )
-
-    def width_after(self, width: int) -> int:
-        """Return the number of columns that fitted steps leave."""
-        return int(self.apply(Data(np.zeros((0, width)), "X")).values.shape[1])
+        return X._replace(values=X.values[:, used], columns=tuple(compress(X.columns, used)))
 
     @property
     def in_blocks(self) -> bool:

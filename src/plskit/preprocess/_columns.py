@@ -18,8 +18,60 @@ from plskit._linalg.matrix import Raw, is_sparse
 from plskit.preprocess._step import Examples, State, Step
 
 
+class Keeping(Step):
+    """A step that keeps some of the columns as they are."""
+
+    positions_: Index | None = None
+    width_ = 0
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.positions_ is not None
+
+    def learn(self, examples: Examples) -> None:
+        self.positions_ = self.find(examples)
+        self.width_ = examples.X.values.shape[1]
+
+    def find(self, examples: Examples) -> Index:
+        """Return the positions of the columns to keep."""
+        raise NotImplementedError
+
+    def apply(self, data: Data) -> Data:
+        kept = self.positions_
+        assert kept is not None
+        if data.values.shape[1] != self.width_:
+            raise ValueError(
+                f"X has {data.values.shape[1]} columns but {type(self).__name__} was fitted on "
+                f"{self.width_}. Pass the same columns."
+            )
+        values: Raw = data.values[:, kept] if is_sparse(data.values) else data.values.take(kept, 1)
+        names = data.columns and self.names_after(data.columns)
+        return data._replace(
+            values=values, columns=names, kept=kept if data.kept is None else data.kept[kept]
+        )
+
+    def names_after(self, names: Names) -> Names:
+        assert self.positions_ is not None
+        return tuple(map(names.__getitem__, self.positions_.tolist()))
+
+    def used(self, needed: Mask | None) -> Mask:
+        assert self.positions_ is not None
+        kept = self.positions_ if needed is None else self.positions_[needed]
+        return np.bincount(kept, minlength=self.width_) > 0
+
+    def pull_back(self, B: Array) -> Array:
+        assert self.positions_ is not None
+        raw = np.zeros((self.width_, B.shape[1]))
+        np.add.at(raw, self.positions_, B)
+        return raw
+
+    def state(self) -> State:
+        assert self.positions_ is not None
+        return {"positions": self.positions_.tolist(), "width": self.width_}
+
+
 @dataclass(eq=False, repr=False)
-class Columns(Step, saved_as="Columns"):
+class Columns(Keeping, saved_as="Columns"):
     """Keep a choice of columns. Give exactly one of the arguments.
 
     Parameters
@@ -47,18 +99,9 @@ class Columns(Step, saved_as="Columns"):
             raise ValueError("Columns takes exactly one of a selection, names= and between=.")
         if self.between is not None:
             _ranges(self.between)
-        self.positions_: Index | None = None
-        self.width_ = 0
 
-    @property
-    def is_fitted(self) -> bool:
-        return self.positions_ is not None
-
-    def learn(self, examples: Examples) -> None:
-        self.positions_ = self._find(examples.X)
-        self.width_ = examples.X.values.shape[1]
-
-    def _find(self, data: Data) -> Index:
+    def find(self, examples: Examples) -> Index:
+        data = examples.X
         p = data.values.shape[1]
         which: Any = self.which
         if not (which is None or isinstance(which, slice)):
@@ -87,37 +130,6 @@ class Columns(Step, saved_as="Columns"):
         if found.ndim != 1 or not found.size:
             raise ValueError(f"Columns keeps none of the {p} columns of X. Check the selection.")
         return found
-
-    def apply(self, data: Data) -> Data:
-        kept = self.positions_
-        assert kept is not None
-        if data.values.shape[1] != self.width_:
-            raise ValueError(
-                f"X has {data.values.shape[1]} columns but Columns was fitted on {self.width_}. "
-                "Pass the same columns."
-            )
-        values: Raw = data.values[:, kept] if is_sparse(data.values) else data.values.take(kept, 1)
-        names = data.columns and self.names_after(data.columns)
-        return data._replace(
-            values=values, columns=names, kept=kept if data.kept is None else data.kept[kept]
-        )
-
-    def names_after(self, names: Names) -> Names:
-        assert self.positions_ is not None
-        return tuple(map(names.__getitem__, self.positions_.tolist()))
-
-    def used(self, needed: Mask) -> Mask:
-        return np.asarray(self.pull_back(needed[:, None].astype(np.float64))[:, 0] > 0)
-
-    def pull_back(self, B: Array) -> Array:
-        assert self.positions_ is not None
-        raw = np.zeros((self.width_, B.shape[1]))
-        np.add.at(raw, self.positions_, B)
-        return raw
-
-    def state(self) -> State:
-        assert self.positions_ is not None
-        return {"positions": self.positions_.tolist(), "width": self.width_}
 
     @classmethod
     def restored(cls, state: State) -> Self:

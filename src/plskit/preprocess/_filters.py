@@ -137,7 +137,9 @@ class SavitzkyGolay(LinearFilter, saved_as="SavitzkyGolay"):
             raw[inputs] += tile @ B[outputs]
         return raw
 
-    def used(self, needed: Mask) -> Mask:
+    def used(self, needed: Mask | None) -> Mask | None:
+        if needed is None:
+            return None
         channels = self._channels_for(len(needed))
         # A window at the end of a stretch reaches its whole width inwards.
         reach = np.ones(2 * self.window - 1)

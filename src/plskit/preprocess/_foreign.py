@@ -11,7 +11,7 @@ import numpy as np
 from plskit._data.arrays import Data, read
 from plskit._data.labels import Names
 from plskit._data.options import are_counts
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
 from plskit.preprocess._step import Examples, State, Step
 
@@ -83,7 +83,18 @@ class Foreign(Step):
             )
         if not values.shape[1]:
             raise ValueError(f"{name} has no columns. Make the step keep at least one.")
-        return Data(values, name, X.columns and self._names_after(X.columns), X.rows)
+        kept = None
+        if hasattr(self._step, "get_support"):
+            kept = np.flatnonzero(self._step.get_support())
+            kept = kept if X.kept is None else X.kept[kept]
+        return Data(values, name, X.columns and self._names_after(X.columns), X.rows, kept=kept)
+
+    def used(self, needed: Mask | None) -> Mask | None:
+        if not hasattr(self._step, "get_support"):
+            return None
+        used = np.array(self._step.get_support(), dtype=bool)
+        used[used] = True if needed is None else needed
+        return used
 
     def _names_after(self, names: Names) -> Names | None:
         """Return the labels of the columns that a selector keeps, or a scaler leaves in place."""

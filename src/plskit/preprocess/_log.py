@@ -51,7 +51,7 @@ class Log(Step, saved_as="Log"):
                 "offset, such as 1 for counts, or mark such values as missing.",
             )
 
-    def used(self, needed: Mask) -> Mask:
+    def used(self, needed: Mask | None) -> Mask | None:
         return needed
 
     def state(self) -> State:

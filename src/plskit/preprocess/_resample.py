@@ -79,7 +79,8 @@ class Resample(Step, saved_as="Resample"):
     def names_after(self, names: Names) -> Names:
         return self._target
 
-    def used(self, needed: Mask) -> Mask:
+    def used(self, needed: Mask | None) -> Mask:
+        needed = np.ones(len(self._target), dtype=bool) if needed is None else needed
         return np.asarray(self.pull_back(needed[:, None].astype(np.float64))[:, 0] > 0)
 
     def pull_back(self, B: Array) -> Array:

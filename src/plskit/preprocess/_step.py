@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit._core.scaling import Scale
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import numeric_axis
 from plskit._data.checks import check_finite
@@ -32,6 +33,8 @@ class Examples:
     y: NDArray[Any] | None = None
     weights: Array | None = None
     groups: Index | None = None
+    Y: Array | None = None  # y as the model sees it, (n, m): for classes, their dummies
+    scale: Scale = False  # how the model will scale the columns
     raw: Data | None = None  # X before the earlier steps, if there were any
 
     @property
@@ -69,12 +72,14 @@ class Step(Estimator):
     saved_as: ClassVar[str | None] = None
     stable_columns: ClassVar[bool] = True  # whatever it learns from, its columns mean the same
     in_blocks: ClassVar[bool] = True  # it may be applied to a few rows at a time
+    makes_features: ClassVar[bool] = False  # its columns are no variables, but a basis
     any_axis: ClassVar[bool] = False  # it finds its own way among the columns of new rows
     _example: Data | None = None  # one row of the table that `fit` was given
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         cls.saved_as = saved_as
-        if saved_as is not None:
+        # A step may also be saved as another, which then restores it.
+        if saved_as and (saved_as not in SAVED_STEPS or "restored" in vars(cls)):
             SAVED_STEPS[saved_as] = cls
 
     @property
@@ -86,6 +91,11 @@ class Step(Estimator):
     def affine(self) -> bool:
         """Whether the step has a `pull_back`."""
         return type(self).pull_back is not Step.pull_back
+
+    @property
+    def remark(self) -> str:
+        """What whoever is given the model should know of the fitted step, if anything."""
+        return ""
 
     @property
     def original(self) -> object:
@@ -157,8 +167,8 @@ class Step(Estimator):
         """Return the labels of the columns that the step gives, given those that it takes."""
         return names
 
-    def used(self, needed: Mask) -> Mask | None:
-        """Return the columns from which the step makes the `needed` ones, or None for all."""
+    def used(self, needed: Mask | None) -> Mask | None:
+        """Return the columns from which the step makes the `needed` ones. None means all."""
         return None
 
     def learn(self, examples: Examples) -> None:
@@ -168,9 +178,23 @@ class Step(Estimator):
         """Return the rows after the step, with their labels. X is not written to."""
         raise NotImplementedError
 
+    def learn_and_apply(self, examples: Examples) -> Data:
+        """Do both, which a step may be able to do faster at once."""
+        self.learn(examples)
+        return self.apply(examples.X)
+
     def pull_back(self, B: Array) -> Array:
         """Return M @ B: the coefficients on an affine step's input, given those on its output."""
         raise NotImplementedError
+
+    def check(self, X: Data) -> None:
+        """Refuse sparse rows, and gaps."""
+        name = type(self).__name__
+        if is_sparse(X.values):
+            raise ValueError(
+                f"{name} would make a sparse X dense. Leave it out, or pass X.toarray()."
+            )
+        check_finite(X, remedy=f"{name} needs whole spectra: fill the gaps, or drop those rows.")
 
     def factored(self, examples: Examples) -> Factored | None:
         """Return what folds can share of a step that learns, or None if each must apply it."""
@@ -207,15 +231,6 @@ class SpectralStep(Step):
     def block_entries(self, p: int) -> int:
         """Return how many entries to correct at a time."""
         return 1 << 16
-
-    def check(self, X: Data) -> None:
-        """Refuse sparse rows, and gaps."""
-        name = type(self).__name__
-        if is_sparse(X.values):
-            raise ValueError(
-                f"{name} would make a sparse X dense. Leave it out, or pass X.toarray()."
-            )
-        check_finite(X, remedy=f"{name} needs whole spectra: fill the gaps, or drop those rows.")
 
     def refuse_rows(self, unusable: Mask, source: Data, fault: str) -> None:
         """Refuse the marked rows."""

@@ -82,6 +82,8 @@ def _excuse(identity: Identity, x: Products) -> str | None:
         return f"the method is {x.method.upper()}"
     if identity.needs_y and not x.has_y:
         return "there is no Y"
+    if identity.needs_dense and x.has_sparse_weights:
+        return "the weights are sparse"
     if x.x_gaps:
         return "X has gaps, so deflation is no projection"
     if identity.needs_y and x.y_gaps:

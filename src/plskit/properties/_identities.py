@@ -20,6 +20,7 @@ class Identity(NamedTuple):
     measure: Callable[[Products], Array]
     methods: tuple[str, ...]
     needs_y: bool
+    needs_dense: bool
 
 
 IDENTITIES: dict[str, Identity] = {}
@@ -31,9 +32,10 @@ def _identity(
     statement: str,
     methods: tuple[str, ...] = ("pls", "opls", *_PCR),
     needs_y: bool = False,
+    needs_dense: bool = False,
 ) -> Callable[[_Measure], _Measure]:
     def register(measure: _Measure) -> _Measure:
-        IDENTITIES[measure.__name__] = Identity(statement, measure, methods, needs_y)
+        IDENTITIES[measure.__name__] = Identity(statement, measure, methods, needs_y, needs_dense)
         return measure
 
     return register
@@ -70,7 +72,7 @@ def weight_loading_orthogonality(x: Products) -> Array:
     return np.triu(np.abs(x.WP) / np.outer(x.w_norms, x.p_norms), 1)
 
 
-@_identity("WᵀW = I")
+@_identity("WᵀW = I", needs_dense=True)
 def weight_orthonormality(x: Products) -> Array:
     return np.triu(np.abs(x.W @ x.W.T - np.eye(len(x.W))))
 
@@ -136,7 +138,7 @@ def response_regression(x: Products) -> Array:
     return length(x.T @ x.F.T / x.norms[:, None] - x.Q * x.norms[:, None])
 
 
-@_identity("wᵢ is a leading eigenvector of Eᵢ₋₁ᵀYYᵀEᵢ₋₁", ("pls",), needs_y=True)
+@_identity("wᵢ is a leading eigenvector of Eᵢ₋₁ᵀYYᵀEᵢ₋₁", ("pls",), needs_y=True, needs_dense=True)
 def weight_direction(x: Products) -> Array:
     errors = np.full(len(x.W), np.nan)
     S = x.EtF.copy()

@@ -21,6 +21,7 @@ class Products:
         training, c = d.fit.training, d.fit.components
         self.method = d.method
         self.order = d.predictor.method.deflation_order(d.n_components)
+        self.has_sparse_weights = bool(d.fit.recipe.keep)
         self.x_gaps = training.x_gaps
         self.y_gaps = training.y_gaps
         self.has_y = training.Y.shape[1] > 0

@@ -1,0 +1,156 @@
+"""Features of a Gaussian kernel, on which PLS is kernel PLS (Rosipal and Trejo 2001)."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+import numpy as np
+
+from plskit._data.arrays import Data
+from plskit._data.labels import Names
+from plskit._data.options import positive, whole
+from plskit._linalg.algebra import EPS, Array, Index, dot
+from plskit._linalg.matrix import dense, spans
+from plskit.preprocess._step import Examples, State, Step
+
+_MOST_LANDMARKS = 10_000  # their kernel then takes 800 MB
+
+
+@dataclass(eq=False, repr=False)
+class RBF(Step, saved_as="RBF"):
+    """Features whose inner products are exp(−γ‖x − x′‖²), for a model that can bend.
+
+    There is one feature for each landmark, and a last one for what of a row the landmarks do not
+    span. The landmarks are training rows, so **the model holds training spectra**.
+
+    Parameters
+    ----------
+    width : float, default 4
+        γ is 1 / (width² × the median squared distance). A wide kernel is nearly linear.
+    gamma : float, optional
+        γ itself.
+    landmarks : int, default 2000
+        Up to so many rows, the kernel is exact. Beyond, a random choice of rows stands for all
+        (Williams and Seeger 2001), and time and memory are linear in n. At most 10,000.
+
+    Attributes
+    ----------
+    gamma_ : float
+    landmarks_ : ndarray of shape (k, p)
+    """
+
+    width: float = 4
+    _: KW_ONLY
+    gamma: float | None = None
+    landmarks: int = 2000
+
+    stable_columns = False
+    makes_features = True
+
+    def __post_init__(self) -> None:
+        positive(self.width, "width")
+        if self.gamma is not None:
+            positive(self.gamma, "gamma")
+        whole(self.landmarks, "landmarks", 2, _MOST_LANDMARKS)
+        self.landmarks_ = np.zeros((0, 0))
+        self.gamma_ = 0.0
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.gamma_)
+
+    @property
+    def remark(self) -> str:
+        return f"This model holds {len(self.landmarks_):,} training spectra, also when it is saved."
+
+    def learn(self, examples: Examples) -> None:
+        self.check(examples.X)
+        self.landmarks_ = dense(examples.X.values[self._rows(examples)])
+        distances = self._distances(None)
+        self.gamma_ = self.gamma or 1 / (self.width**2 * _typical(distances))
+        self._factorise(distances)
+
+    def learn_and_apply(self, examples: Examples) -> Data:
+        self.learn(examples)
+        X = examples.X
+        if len(X.values) > len(self.landmarks_):
+            return self.apply(X)
+        # The factor's own rows are the features of the landmarks.
+        return Data(np.column_stack([self._factor, np.zeros(len(X.values))]), X.name, None, X.rows)
+
+    def apply(self, X: Data) -> Data:
+        from scipy.linalg import solve_triangular
+
+        self.check(X)
+        k, p = self.landmarks_.shape
+        if X.values.shape[1] != p:
+            raise ValueError(f"X has {X.values.shape[1]} columns but RBF was fitted on {p}.")
+        features = np.empty((len(X.values), k + 1))
+        for rows in spans(len(features), max(512, (1 << 21) // k)):
+            kernel = self._exponential(self._distances(dense(X.values[rows])))
+            spanned = solve_triangular(
+                self._factor, kernel.T, lower=True, overwrite_b=True, check_finite=False
+            ).T
+            features[rows, :k] = spanned
+            features[rows, k] = np.sqrt(np.maximum(1 - dot(spanned, spanned), 0))
+        return Data(features, X.name, None, X.rows)
+
+    def names_after(self, names: Names) -> Names:
+        return tuple(f"rbf{j}" for j in range(len(self.landmarks_) + 1))
+
+    def _rows(self, examples: Examples) -> Index:
+        weights = examples.weights
+        used = np.arange(len(examples.X.values)) if weights is None else np.flatnonzero(weights)
+        if len(used) <= self.landmarks:
+            return used
+        return np.sort(np.random.default_rng(0).choice(used, self.landmarks, replace=False))
+
+    def _distances(self, X: Array | None) -> Array:
+        """Return the squared distances to the landmarks, from rows or else from themselves."""
+        middle = self.landmarks_.mean(axis=0)
+        landmarks = self.landmarks_ - middle
+        rows = landmarks if X is None else X - middle
+        with np.errstate(all="ignore"):
+            distances: Array = rows @ landmarks.T
+            distances *= -2
+            distances += dot(rows, rows)[:, None]
+            distances += dot(landmarks, landmarks)
+        return distances
+
+    def _exponential(self, distances: Array) -> Array:
+        distances *= -self.gamma_
+        return np.exp(distances, out=distances)
+
+    def _factorise(self, distances: Array) -> None:
+        """Keep the Cholesky factor of the kernel, with the least ridge that rounding allows."""
+        K = self._exponential(distances)
+        for ridge in 4 * len(K) * EPS * 100.0 ** np.arange(5):
+            np.fill_diagonal(K, 1 + ridge)
+            try:
+                self._factor = np.linalg.cholesky(K)
+            except np.linalg.LinAlgError:
+                continue
+            return
+        raise ValueError("RBF cannot form its kernel: the values of X are too large. Rescale X.")
+
+    def state(self) -> State:
+        return {"gamma": float(self.gamma_), "landmarks": (self.landmarks_ + 0.0).tolist()}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        step = cls(gamma=state["gamma"], landmarks=len(state["landmarks"]))
+        step.learn(Examples(Data(np.array(state["landmarks"], dtype=np.float64), "X")))
+        return step
+
+
+def _typical(distances: Array) -> float:
+    """Return the median squared distance between different rows, or the mean if most are equal."""
+    pairs = distances[np.tri(len(distances), k=-1, dtype=bool)]
+    mean = float(pairs.mean()) if len(pairs) else 0.0
+    if not 0 < mean < np.inf:
+        raise ValueError("RBF needs rows that differ, by amounts whose squares fit in float64.")
+    median = float(np.median(pairs, overwrite_input=True))
+    return median if median > 1e-9 * mean else mean
