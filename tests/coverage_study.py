@@ -79,3 +79,17 @@ def under_dependence(kind, draws=200, **options):
         test = plskit.permutation_test(X[:150], unrelated[:150], 2, n_resamples=19, **options)
         found.append([*shares(new, y[150:]), test.pvalue <= 0.05])
     return np.mean(found, axis=0)
+
+
+def after_a_search(X, y, draws=60, rows=50, search="spectra"):
+    """Return the reported and the plain error over the true one, and the share covered."""
+    found = []
+    for rng in map(np.random.default_rng, range(draws)):
+        train, test = np.split(rng.permutation(len(X)), [rows])
+        responses = rng.normal(size=len(X)) if y is None else y
+        cal = quietly(plskit.calibrate, X[train], responses[train], search=search)
+        report = cal.report(X[test], responses[test])
+        covered, _ = shares(cal.assess(X[test]), responses[test])
+        found.append([report.rmsecv, cal.search.rmse[0], report.rmsep, covered])
+    reported, plain, true, covered = np.mean(found, axis=0)
+    return reported / true, plain / true, covered

@@ -10,9 +10,11 @@ from plskit._diagnostics.distances import Contributions, Distances, contribution
 from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.performance import Performance
+from plskit._diagnostics.ranked import Importance
 from plskit._jobs.calibration import Calibration, calibrate
 from plskit._jobs.classifier import Classifier, classify
 from plskit._jobs.methods import opls, pca, pcr, pls
+from plskit._jobs.ranking import Search
 from plskit._jobs.summary import Summary, summarize
 from plskit._jobs.transfer import transfer
 from plskit._model.assessment import Assessment
@@ -40,11 +42,13 @@ __all__ = [
     "CrossValidation",
     "Decomposition",
     "Distances",
+    "Importance",
     "Jackknife",
     "Model",
     "Outliers",
     "Performance",
     "PermutationTest",
+    "Search",
     "Summary",
     "ValidationCurve",
     "bootstrap",

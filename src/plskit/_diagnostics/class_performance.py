@@ -64,6 +64,13 @@ class ClassPerformance(Printable):
         """The mean sensitivity, which is 1 / K by chance."""
         return float(np.nanmean(self.sensitivity))
 
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the AUC is clearly above ½. A validated one varies more than a test set's."""
+        sizes = self.confusion.sum(axis=1)
+        standard_error = np.sqrt(np.mean(1 / sizes + 1 / (sizes.sum() - sizes)) / 12)
+        return bool(self.auc - 0.5 > 2.5 * standard_error)
+
     @cached_property
     def auc(self) -> float:
         """The area under the ROC curve, or the mean of those of each class against the rest."""

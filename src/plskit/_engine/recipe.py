@@ -33,7 +33,7 @@ class Recipe:
     """How to fit: the steps that are still to be applied, the method, and its options.
 
     `classical` asks for power iteration, and `skip` allows gaps. `route` names the route to try
-    first, which only tests and benchmarks do.
+    first.
     """
 
     method: Method

@@ -17,14 +17,15 @@ from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.given import FoldsLike
+from plskit._jobs.grid import Grid, SearchLike
+from plskit._jobs.search import searched
 from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
 from plskit._model.predictor import Coefficients
-from plskit._validation.cross_validation import (
-    Study,
-)
+from plskit._validation.cross_validation import Study
+from plskit._validation.optimism import Optimism
 from plskit._validation.selection import Rule
 
 
@@ -36,6 +37,7 @@ class Request(NamedTuple):
     folds: int | str | None = None  # None if they were laid out row by row
     rng: Seed = 0
     left_out: Names = ()
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,9 +55,13 @@ class Calibration(Validated, Coefficients):
         The rule that chose the components; None if a number was given.
     notes : tuple of str
         What is amiss with the data or the validation curve, if anything.
+    search : Search or None
+        The candidates of a search. `cv` is then the winner's plain curve, and `report` and the
+        intervals allow for the choice.
     """
 
     request: Request
+    optimism: Array  # (m,), how many times too low the winner of a search has its RMSECV
 
     @property
     def left_out(self) -> Names:
@@ -70,21 +76,24 @@ class Calibration(Validated, Coefficients):
         rows : mask of shape (n,), or positions
             For example ``cal.outliers().flagged``.
         """
-        training, recipe, folds = self.study
+        request = self.request
+        training, recipe, folds = request.grid.base if request.grid else self.study
         dropped = row_mask(rows, training.unchanged_X())
         kept = np.flatnonzero(~dropped)
         if np.count_nonzero(training.row_weights[kept]) < 2:
             raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
         rest = training.among(kept, normalised(training.row_weights[kept]))
         rest = with_groups(rest, rest.groups)
-        request = self.request
         if request.folds is None:
             again = assign(rest, recipe, folds.splits.among(kept), request.rng)
         else:
             again = assign(rest, recipe, request.folds, request.rng, folds.repeats)
         labels = as_names(row_labels(training.X.rows, len(dropped))[dropped])
-        request = request._replace(left_out=request.left_out + labels)
-        return calibrate_study(Study(rest, recipe, again), request)
+        study = Study(rest, recipe, again)
+        grid = request.grid and request.grid._replace(base=study)
+        return calibrate_study(
+            study, request._replace(left_out=request.left_out + labels, grid=grid)
+        )
 
     def report(
         self, X_test: TableLike | None = None, Y_test: TableLike | None = None
@@ -102,7 +111,7 @@ class Calibration(Validated, Coefficients):
         """
         training, records, count = self.study.training, self.cv.records, self.n_components
         fit = figures(training.Y, self.decomposition.fit.errors, training.row_weights)
-        held = figures(records.Y, records.errors(count), records.weights)
+        held = figures(records.Y, records.errors(count) * self.optimism, records.weights)
         test = None
         n_test = 0
         if X_test is not None or Y_test is not None:
@@ -112,16 +121,17 @@ class Calibration(Validated, Coefficients):
 
         judged = test or held
         shaped = training.layout.shaped
+        optimism = shaped(self.optimism)[()]
 
         def figure(source: dict[str, Array] | None, name: str) -> Any:
             return None if source is None else shaped(source[name])[()]
 
         return Performance(
             rmsec=figure(fit, "rmse"),
-            rmsecv=self.cv.rmse[count],
+            rmsecv=self.cv.rmse[count] * optimism,
             rmsep=figure(test, "rmse"),
             r2=figure(fit, "r2"),
-            q2=self.cv.q2[count],
+            q2=self.cv.q2[count] - (1 - self.cv.q2[count]) * (optimism**2 - 1),
             r2_test=figure(test, "r2"),
             **{
                 name: figure(judged, name)
@@ -168,6 +178,7 @@ def calibrate(
     max_components: int | None = None,
     *,
     n_components: Rule | int = "robust",
+    search: SearchLike = None,
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
@@ -189,6 +200,11 @@ def calibrate(
         By default 20, or what the folds allow.
     n_components : {"robust", "one_sigma", "minimum", "randomization"} or int, default "robust"
         A rule of `CrossValidation.select`, or the number itself.
+    search : "spectra", dict of lists, or list of those, optional
+        Candidates to compare on the same folds, as in scikit-learn's ``param_grid``. The keys are
+        "preprocess", "scale", "scale_y", "keep" and "method". The other options apply to every
+        candidate, and `preprocess` runs before its steps. "spectra" tries the usual chains and
+        ranges. `progress` then wraps the candidates.
     method, folds, repeats, groups, rng, progress, **options
         As for `cross_validate`.
 
@@ -200,12 +216,24 @@ def calibrate(
     training = with_groups(training, groups)
     study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
     to_repeat = folds if isinstance(folds, str) else study.folds.dealt and folds
-    request = Request(max_components, n_components, cast(Any, to_repeat), rng)
+    request = Request(
+        max_components,
+        n_components,
+        cast(Any, to_repeat),
+        rng,
+        grid=Grid.of(search, study, options),
+    )
     return calibrate_study(study, request, progress)
 
 
 def calibrate_study(study: Study, request: Request, progress: Progress = None) -> Calibration:
     """Calibrate on checked data."""
+    table = None
+    factor, beats_the_mean = Optimism(np.ones(study.training.Y.shape[1]), beats_the_mean=True)
+    if request.grid:
+        found = searched(request.grid, request.max_components, request.n_components, progress)
+        table, study, (factor, beats_the_mean) = found
+        progress = None
     training, recipe, folds = study
     count = count_to_validate(study, request.max_components, request.n_components)
     cv, engine = study.validate(count, progress, keep=True)
@@ -213,6 +241,7 @@ def calibrate_study(study: Study, request: Request, progress: Progress = None) -
     d = decompose(training, recipe, chosen, engine.space)
     held = held_out_rows(engine, folds.splits, d.predictor)
     evidence = out_of_fold(held, training, folds.dependence, d.predictor)
+    evidence = replace(evidence, errors=evidence.errors * factor, rmse=evidence.rmse * factor)
 
     errors = cv.records.errors(d.n_components)
     errors /= evidence.widening.at(errors + cv.records.Y) if evidence.widening else 1
@@ -224,6 +253,8 @@ def calibrate_study(study: Study, request: Request, progress: Progress = None) -
         cv=cv,
         decomposition=replace(d, validated=d.with_evidence(evidence)),
         rule=request.n_components if isinstance(request.n_components, str) else None,
-        notes=noted(study, cv, request.n_components, chosen, gross),
+        notes=noted(study, cv, request.n_components, chosen, gross, beats_the_mean),
+        search=table,
+        optimism=factor,
         request=request,
     )

@@ -27,7 +27,9 @@ from plskit._jobs.class_input import (
     read_classes,
     read_priors,
 )
-from plskit._jobs.validated import Validated, count_to_validate, noted
+from plskit._jobs.class_search import best_classifier
+from plskit._jobs.grid import Grid, SearchLike
+from plskit._jobs.validated import Validated, noted
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
@@ -42,7 +44,7 @@ from plskit._validation.classes import (
 from plskit._validation.cross_validation import Study
 from plskit._validation.permutation import PermutationTest, dependence_of, shuffles_of
 from plskit._validation.selection import Rule
-from plskit._validation.verdicts import chosen_for_classes, decided
+from plskit._validation.verdicts import final_rule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,10 +61,12 @@ class Classifier(Validated):
     model : ClassModel
     rule : str or None
     notes : tuple of str
+    search : Search or None
     """
 
     cv: ClassValidation
     performance: ClassPerformance
+    grid: Grid
 
     @property
     def model(self) -> ClassModel:
@@ -164,9 +168,9 @@ class Classifier(Validated):
     ) -> PermutationTest:
         """Compare the validated AUC with those for shuffled labels.
 
-        If a rule chose the components, the statistic is the best AUC of any count, for each shuffle
-        too, so that the choice cannot flatter the result. Labels are shuffled between whole groups
-        or sets of replicates, and rotated if the rows are in time order.
+        If a rule or a search chose the model, the statistic is the best AUC of any that was tried,
+        for each shuffle too, so that the choice cannot flatter the result. Labels are shuffled
+        between whole groups or sets of replicates, and rotated if the rows are in time order.
 
         Parameters
         ----------
@@ -178,31 +182,39 @@ class Classifier(Validated):
         -------
         PermutationTest
         """
-        training, recipe, folds = self.study
-        training.unchanged_X()
+        base = self.grid.base
+        base.training.unchanged_X()
         random = generator(rng)
         count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-        dependence = dependence_of(self.study)
-        draws = shuffles_of(training, dependence, count, random)
+        dependence = dependence_of(base)
+        draws = shuffles_of(base.training, dependence, count, random)
 
-        def best_auc(cv: ClassValidation) -> float:
-            counts = range(cv.separations.shape[1]) if self.rule else [self.n_components]
-            scores = (margins(cv.evidence(count)) for count in counts)
-            return max(mean_auc(score, cv.codes, cv.records.weights) for score in scores)
+        def best_auc(study: Study) -> float:
+            areas = [0.0]
+            for _, candidate in self.grid._replace(base=study).studies():
+                if isinstance(candidate, ValueError):
+                    raise candidate
+                most = min(self.cv.max_components, candidate.most_components)
+                cv = validate_classes(candidate, most, self.cv.priors)[0]
+                for count in range(cv.separations.shape[1]) if self.rule else [self.n_components]:
+                    areas.append(
+                        mean_auc(margins(cv.evidence(count)), cv.codes, cv.records.weights)
+                    )
+            return max(areas)
 
-        def shuffled(i: int) -> float:
-            other = training.with_responses_of(draws.take(np.array([i]))[0])
+        def shuffled(i: int) -> Study:
+            training, recipe, folds = base
+            (rows,) = draws.take(np.array([i]))
+            other = training.with_responses_of(rows)
             if are_balancing(training):
-                other = replace(other, weights=training.row_weights[draws.take(np.array([i]))[0]])
-            again = folds
+                other = replace(other, weights=training.row_weights[rows])
             if folds.dealt:
-                again = dealt(other, recipe, dependence, folds.dealt, folds.repeats, random)
-            study = Study(other, recipe, again)
-            return best_auc(validate_classes(study, self.cv.max_components, self.cv.priors)[0])
+                folds = dealt(other, recipe, dependence, folds.dealt, folds.repeats, random)
+            return Study(other, recipe, folds)
 
-        null = np.array([shuffled(i) for i in watched(range(count), progress)])
-        name = "best AUC of any count" if self.rule else "AUC"
-        return PermutationTest(best_auc(self.cv), null, name, dependence)
+        null = np.array([best_auc(shuffled(i)) for i in watched(range(count), progress)])
+        name = "best AUC of any model tried" if self.rule or self.search else "AUC"
+        return PermutationTest(best_auc(base), null, name, dependence)
 
     def to_dict(self) -> Columns:
         """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
@@ -220,6 +232,7 @@ def classify(
     *,
     n_components: Rule | int = "one_sigma",
     priors: Priors = "shares",
+    search: SearchLike = None,
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
@@ -242,6 +255,8 @@ def classify(
     priors : {"shares", "equal"} or array of shape (K,), default "shares"
         How common each class will be among new rows: as in training, all alike, or as given in the
         order of the classes. A dictionary or a series is matched by label.
+    search : "spectra", dict of lists, or list of those, optional
+        As for `calibrate`.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
     folds, repeats, groups, rng, progress, **options
@@ -260,15 +275,15 @@ def classify(
     if isinstance(n_components, str):
         choice(n_components, "n_components", ClassValidation.rules)
 
-    count = count_to_validate(study, max_components, n_components)
+    grid = Grid.of(search, study, options) or Grid(study, [{}], ())
     odds = read_priors(priors, classes, training)
-    cv, engine = validate_classes(study, count, odds, progress, keep=True)
-    chosen = chosen_for_classes(cv, n_components)
+    found = best_classifier(grid, max_components, n_components, odds, progress)
+    study, cv, engine, chosen = found[:4]
+    training, recipe, _ = study
     d = decompose(training, recipe, chosen, engine.space)
     held = held_out_rows(engine, study.folds.splits, d.predictor)
     evidence = out_of_fold(held, training, study.folds.dependence, d.predictor)
-    discriminant, probabilities = decided(cv, d.fit, n_components)
-    model = ClassModel.of(d.with_evidence(evidence), classes, discriminant)
+    model = ClassModel.of(d.with_evidence(evidence), classes, final_rule(cv, d.fit))
 
     weights = cv.records.weights
     if are_balancing(training):
@@ -278,12 +293,14 @@ def classify(
     performance = ClassPerformance(
         classes=classes,
         codes=cv.codes,
-        probabilities=probabilities,
+        probabilities=found.probabilities,
         weights=weights,
         source="Cross-validated",
     )
     gross = describe_gross(training, far_in_x(held), np.arange(0))
-    notes = noted(study, cv, n_components, chosen, gross)
+    notes = noted(
+        study, cv, n_components, chosen, gross, not found.table or performance.beats_chance
+    )
     never = performance.confusion.sum(axis=0) == 0
     if never.any() and chosen:
         notes += (
@@ -296,5 +313,7 @@ def classify(
         decomposition=replace(d, validated=model),
         rule=n_components if isinstance(n_components, str) else None,
         notes=notes,
+        search=found.table,
         performance=performance,
+        grid=grid._replace(candidates=[grid.candidates[index] for index in found.ran]),
     )

@@ -6,12 +6,15 @@ from plskit._data.arrays import TableLike
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Printable
 from plskit._diagnostics.outliers import Outliers, outliers
+from plskit._diagnostics.ranked import Importance, importance_of
 from plskit._engine.splits import Splits
+from plskit._jobs.ranking import Search, describe
+from plskit._linalg.algebra import Index, Mask
 from plskit._model.assessment import Assessment
 from plskit._model.decomposition import Decomposition
 from plskit._model.model import Model
 from plskit._model.predictor import Predictor
-from plskit._validation.cross_validation import Study
+from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.curve import CrossValidation
 from plskit._validation.resampling import Jackknife, jackknife_of
 from plskit._validation.selection import RULES, Rule
@@ -26,6 +29,7 @@ class Validated(Printable):
     decomposition: Decomposition
     rule: Rule | None
     notes: tuple[str, ...]
+    search: Search | None
 
     @property
     def model(self) -> Model:
@@ -50,6 +54,11 @@ class Validated(Printable):
         """Flag the training rows that stand out. See `plskit.outliers`."""
         return outliers(self.decomposition, level)
 
+    @property
+    def selected(self) -> Mask:
+        """Which raw columns count towards a prediction, of shape (p,)."""
+        return self.decomposition.selected
+
     def jackknife(self) -> Jackknife:
         """Estimate the uncertainty of the coefficients, on the folds of the validation.
 
@@ -57,19 +66,29 @@ class Validated(Printable):
         """
         training, recipe, folds = self.study
         training.unchanged_X()
-        if folds.splits.partitions:
-            labels = folds.splits.partitions[0]
-        else:
-            count = folds.units.max() + 1
-            labels = folds.units * min(count, 10) // count
-        return jackknife_of(
-            training, recipe, self.n_components, replace(folds, splits=Splits.of_labels(labels))
-        )
+        first = replace(folds, splits=Splits.of_labels(self._partitions[0]))
+        return jackknife_of(training, recipe, self.n_components, first)
+
+    def importance(self) -> Importance:
+        """Rank the model's variables by VIP, with their coefficients and how steady those are."""
+        self.study.training.unchanged_X()
+        return importance_of(self.decomposition, Splits.of_labels(*self._partitions))
+
+    @property
+    def _partitions(self) -> tuple[Index, ...]:
+        folds = self.study.folds
+        count = folds.dependence.count
+        return folds.splits.partitions or (folds.units * min(count, 10) // count,)
 
     def _heading(self, what: str) -> list[str]:
         how = "as asked" if self.rule is None else f"chosen by {self.rule}"
         tried = f"from up to {self.cv.max_components} in {self.cv.describe_folds()}"
-        return [self.model.heading(what), f"Components: {how}, {tried}"]
+        lines = [self.model.heading(what), f"Components: {how}, {tried}"]
+        if self.search:
+            count, best = len(self.search.candidates), describe(self.search.best)
+            lines.append(f"Search: the best of {count:,} is {best}.")
+            lines.append("The validated figures allow for that choice.")
+        return lines
 
 
 def count_to_validate(study: Study, max_components: int | None, n_components: Rule | int) -> int:
@@ -83,26 +102,41 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
     return max(count, min(fixed, n, n if study.recipe.steps else p))
 
 
+def largest_count(study: Study, max_components: int | None, n_components: Rule | int) -> int:
+    """Check both counts, and return what no candidate of a search on this study will exceed."""
+    count = count_to_validate(study, max_components, n_components)
+    fixed = 0 if isinstance(n_components, str) else n_components
+    usual = max(DEFAULT_COMPONENTS, fixed) if max_components is None else count
+    return min(usual, len(study.training.Y))
+
+
 def chosen_count(cv: CrossValidation, n_components: Rule | int) -> int:
     """Return the number of components that a rule chooses, or the number given."""
     return cv.select(n_components) if isinstance(n_components, str) else n_components
 
 
 def noted(
-    study: Study, cv: CrossValidation, n_components: Rule | int, chosen: int, gross: str
+    study: Study,
+    cv: CrossValidation,
+    n_components: Rule | int,
+    chosen: int,
+    gross: str,
+    beats_the_mean: bool = True,
 ) -> tuple[str, ...]:
     """Return what is amiss with the data and the curve, and warn of what needs action."""
     by_rule = isinstance(n_components, str)
     best = cv.select("minimum")
     last = cv.max_components
     curve = ""
-    if chosen == 0 if by_rule else best == 0:
+    if not beats_the_mean:
+        curve = "No candidate clearly beats the mean, allowing for the choice: X may not predict Y."
+    elif chosen == 0 if by_rule else best == 0:
         clearly = "" if best == 0 else " clearly"
         curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
     elif best == last < study.most_components:
         curve = f"The curve is still falling at max_components={last}. Try a larger one."
     if gross:
         warn(gross)
-    if curve and by_rule and chosen in (0, last):
+    if curve and (not beats_the_mean or (by_rule and chosen in (0, last))):
         warn(curve)
     return (*filter(None, (curve, gross)), *cv.notes)

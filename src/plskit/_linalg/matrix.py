@@ -218,3 +218,17 @@ def row_squares(block: Raw, factors: Array | None = None) -> Array:
     # In pieces, so that the squares are still in one core's cache when they are summed.
     pieces = spans(len(block), _COPY_BLOCK // block.shape[1])
     return np.concatenate([np.square(block[rows]) @ factors for rows in pieces])
+
+
+class Stack(Matrix):
+    """C tables (C, n, p) side by side. The first axis of what they multiply says whose it is."""
+
+    def __init__(self, tables: Array) -> None:
+        super().__init__(tables[0])
+        self._tables = tables
+
+    def times(self, V: Array) -> Array:
+        return (V.reshape(len(V), -1, V.shape[-1]) @ self._tables.mT).reshape(*V.shape[:-1], -1)
+
+    def combine(self, U: Array) -> Array:
+        return (U.reshape(len(U), -1, U.shape[-1]) @ self._tables).reshape(*U.shape[:-1], -1)

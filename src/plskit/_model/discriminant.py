@@ -115,7 +115,7 @@ def best_trust(
         codes = codes[some]
         weights = weights[:, some]
     scores = np.ascontiguousarray(scores.T)
-    typical = quantile(np.ptp(scores, axis=0), weights[-1], 0.5)
+    typical = quantile(np.ptp(scores, axis=0), weights.sum(axis=0), 0.5)
     most = min(1.0, 100 / (typical + 1e-9))
     trusts = np.append(0, most * 0.75 ** np.arange(24, -1, -1))
     likelihoods = np.zeros((len(weights), len(trusts)))

@@ -26,6 +26,7 @@ class ClassValidation(CrossValidation):
     priors: Array  # (K,)
     log_likelihoods: Array  # (k, A + 1, K), for each record
     separations: Array  # (k, A + 1), of the classes in the model that made each record
+    nonzeros: Array  # (A + 1,), of the weights so far if they are sparse, and else infinite
 
     @cached_property
     def codes(self) -> Index:
@@ -41,6 +42,25 @@ class ClassValidation(CrossValidation):
         """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
         columns = {k: v for k, v in super().to_dict().items() if not k.startswith("RMSECV")}
         return {"components": None, "balanced error": self.balanced_error} | columns
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each class's share of the rows, of shape (K,)."""
+        weights = self.records.row_weights
+        return np.asarray(np.bincount(self.row_codes, weights) / weights.sum())
+
+    @cached_property
+    def prior_share(self) -> float:
+        """What always stays with the priors: few rows cannot show that a mistake is very rare."""
+        samples = np.count_nonzero(np.bincount(self.design.units, self.records.row_weights))
+        are_rows = self.design.dependence.kind == "rows"
+        return float(1 / (2 + (self.records.weights.sum() if are_rows else samples)))
+
+    @cached_property
+    def squared_errors(self) -> Array:
+        """Those of each record's dummies, of shape (k, A + 1)."""
+        errors = np.nan_to_num(self.records.predictions - self.records.Y[..., None])
+        return np.asarray(np.square(errors).sum(axis=1))
 
     def evidence(self, count: int) -> Array:
         """Return the log-likelihoods (k, K) with this count, over each model's separation.
@@ -158,5 +178,6 @@ def validate_classes(
         priors=priors,
         log_likelihoods=log_likelihoods,
         separations=separations,
+        nonzeros=np.cumsum([0, *(study.recipe.keep_for(size) or [np.inf] * size)], dtype=float),
     )
     return cv, validation.engine

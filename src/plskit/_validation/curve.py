@@ -102,15 +102,11 @@ class ValidationCurve(Printable):
             for classes and streams "one_sigma".
         """
         rule = self.rules[0] if rule is None else choice(rule, "rule", self.rules)
-        if rule == "robust":
-            return selection.one_sigma(*self.robust_loss)
-        loss, standard_error = self._loss
+        loss, allowance = self.loss_for(rule)
         if rule == "randomization":
             units = self.design.units[self.design.splits.record_rows]
             return selection.randomization(loss, self._record_losses(), units)
-        if rule == "minimum":
-            return selection.minimum(loss)
-        return selection.one_sigma(loss, standard_error)
+        return selection.one_sigma(loss, allowance)
 
     def to_dict(self) -> Columns:
         """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
@@ -179,8 +175,8 @@ class ValidationCurve(Printable):
         return self._pooled(self._moments, self.records.weights.sum())
 
     @cached_property
-    def robust_loss(self) -> tuple[Array, Array]:
-        """The same with wild errors clipped, and half its standard error."""
+    def clipping_bounds(self) -> Array:
+        """The sizes (m, A + 1) beyond which relative errors are wild."""
         records = self.records
         some = scattered(len(records.Y), _FOR_A_MEDIAN)
         bounds = np.zeros(records.predictions.shape[1:])
@@ -188,8 +184,14 @@ class ValidationCurve(Printable):
             weights = records.weights[some] * ~np.isnan(y)
             errors = (records.predictions[some, j] - y[:, None]) / self.unit[j]
             bounds[j] = selection.clipping_bounds(errors, weights) if weights.any() else np.inf
-        samples = records.weights.sum() * self.design.dependence.count / self.design.splits.n
-        loss, standard_error = self._pooled(self._moments_within(bounds), samples)
+        return bounds
+
+    def loss_for(self, rule: Rule) -> tuple[Array, Array | float]:
+        """Return the curve (A + 1,) that a rule reads, and by how much it lets a model be worse."""
+        if rule != "robust":
+            return self._loss[0], self._loss[1] * (rule == "one_sigma")
+        samples = self.records.weights.sum() * self.design.dependence.count / self.design.splits.n
+        loss, standard_error = self._pooled(self._moments_within(self.clipping_bounds), samples)
         return loss, standard_error / 2
 
     def _pooled(self, moments: Array, samples: float) -> tuple[Array, Array]:

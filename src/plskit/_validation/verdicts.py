@@ -1,5 +1,8 @@
 """From held-out log-likelihoods to decisions and probabilities, with no flattering choice."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from plskit._engine.single import Fit
@@ -7,63 +10,87 @@ from plskit._linalg.algebra import Array, Index
 from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit._validation import selection
 from plskit._validation.classes import ClassValidation
-from plskit._validation.panels import panels_of, weights_without
+from plskit._validation.panels import panels_of
 from plskit._validation.selection import Rule
 
 
-def chosen_for_classes(cv: ClassValidation, n_components: Rule | int) -> int:
-    """Return the number of components that a rule chooses, or the number given."""
-    if not isinstance(n_components, str):
-        return n_components
-    return cv.select(n_components) or int(_counts(cv, n_components, cv.records.weights[None])[0])
+class Choice(NamedTuple):
+    """For each set of weights: the candidate chosen, and for each candidate its count and error."""
+
+    best: Index
+    counts: Index
+    errors: Array
 
 
-def _counts(cv: ClassValidation, rule: Rule, weights: Array) -> Index:
-    """Return the count for each row of weights. One sigma stands in for the randomization test.
+def chosen_among(curves: Sequence[ClassValidation], rule: Rule | int, weights: Array) -> Choice:
+    """Choose under each row of weights (B, k). One sigma stands in for the randomization test.
+
+    Of candidates with equal errors, the sparser wins, and then the one whose dummies fit better.
+    """
+    counts = np.array([_counts(cv, rule, weights) for cv in curves]).T
+    errors, nonzeros, squares = np.zeros((3, *counts.shape))
+    each = np.arange(len(weights))
+    for c, cv in enumerate(curves):
+        at_count = np.minimum(counts[:, c], len(cv.nonzeros) - 1)
+        errors[:, c] = cv.loss_of(weights)[0][each, at_count]
+        if len(curves) > 1:
+            nonzeros[:, c] = cv.nonzeros[at_count]
+            squares[:, c] = (weights @ cv.squared_errors)[each, at_count]
+    return Choice(np.lexsort((squares, nonzeros, errors.round(12)))[:, 0], counts, errors)
+
+
+def _counts(cv: ClassValidation, rule: Rule | int, weights: Array) -> Index:
+    """Return the count for each row of weights.
 
     The evidence for a rare class may change no decision. It still counts if it would at equal
     priors, since it changes the probabilities.
     """
+    if not isinstance(rule, str):
+        return np.full(len(weights), rule)
 
     def chosen(equal_priors: bool) -> Index:
         losses, errors = cv.loss_of(weights, equal_priors)
-        errors *= rule != "minimum"
-        return np.array(list(map(selection.one_sigma, losses, errors)))
+        return np.array(list(map(selection.one_sigma, losses, errors * (rule != "minimum"))))
 
     counts = chosen(equal_priors=False)
+    if rule == "randomization" and len(weights) == 1:
+        counts[0] = cv.select(rule)
     is_uneven = cv.priors.max() > 1.5 * cv.priors.min()
     return np.where(counts, counts, chosen(True)) if is_uneven and not counts.all() else counts
 
 
-def decided(
-    cv: ClassValidation, fitted: Fit, n_components: Rule | int
-) -> tuple[Discriminant, Array]:
-    """Return the final rule, and each record's probabilities (k, K) by choices made without it."""
-    weights = cv.records.weights
-    panels = panels_of(cv.design)
-    others = weights_without(panels, weights)
+def final_rule(cv: ClassValidation, fitted: Fit) -> Discriminant:
+    """Return the discriminant analysis of a fit, as sure of itself as its held-out rows allow."""
     norms = fitted.components.score_norms
-    counts = np.full(len(others), len(norms))
-    if isinstance(n_components, str):
-        counts = _counts(cv, n_components, others)
-
-    # A few rows cannot show that a mistake is rarer than one in so many.
-    samples = np.count_nonzero(np.bincount(cv.design.units, cv.records.row_weights))
-    prior_share = 1 / (2 + (weights.sum() if cv.design.dependence.kind == "rows" else samples))
-    shares = np.bincount(cv.row_codes, cv.records.row_weights) / cv.records.row_weights.sum()
     geometry = Geometry.from_fit(fitted)
-    final_scale = geometry.separations().max(initial=0)
+    scores = cv.evidence(len(norms)) * geometry.separations().max(initial=0)
+    (trust,) = best_trust(scores, cv.codes, cv.records.weights[None], cv.shares, cv.prior_share)
+    return Discriminant.of(geometry, norms, cv.priors, trust, cv.prior_share)
 
-    logits = np.zeros((len(weights), len(shares)))
-    final_trust = 0.0
-    for count in {len(norms), *counts.tolist()}:
-        scale = final_scale if count == len(norms) else np.median(cv.separations[:, count])
-        scores = cv.evidence(count) * scale
-        trusts = best_trust(scores, cv.codes, np.vstack([others, weights]), shares, prior_share)
-        own = counts[panels] == count
-        logits[own] = scores[own] * trusts[panels[own], None]
-        final_trust = trusts[-1] if count == len(norms) else final_trust
 
-    probabilities = mixed((logits + np.log(cv.priors)).T.copy(), cv.priors, prior_share).T
-    rule = Discriminant.of(geometry, norms, cv.priors, final_trust, float(prior_share))
-    return rule, probabilities
+def held_out_probabilities(
+    curves: Sequence[ClassValidation],
+    judges: Sequence[ClassValidation],
+    weights: Array,
+    rule: Rule | int,
+) -> Array:
+    """Return each record's probabilities (k, K), by choices that were made without its panel.
+
+    `judges` holds the curves that choose, one per candidate, and `weights` (panels, k′) the say of
+    their records for each panel.
+    """
+    first = curves[0]
+    panels = panels_of(first.design)
+    best, counts, _ = chosen_among(judges, rule, weights)
+    counts = counts[np.arange(len(best)), best]
+    logits = np.zeros((len(panels), len(first.priors)))
+    for candidate, count in set(zip(best.tolist(), counts.tolist(), strict=True)):
+        cv, judge = curves[candidate], judges[candidate]
+        held = cv.separations[cv.records.weights > 0, min(count, cv.separations.shape[1] - 1)]
+        scale = np.median(held)
+        trusts = best_trust(
+            judge.evidence(count) * scale, judge.codes, weights, cv.shares, cv.prior_share
+        )
+        own = ((best == candidate) & (counts == count))[panels]
+        logits[own] = cv.evidence(count)[own] * (scale * trusts[panels[own], None])
+    return mixed((logits + np.log(first.priors)).T.copy(), first.priors, first.prior_share).T

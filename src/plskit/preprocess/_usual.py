@@ -1,9 +1,17 @@
 """The preprocessing that is worth trying on any spectra."""
 
+import numpy as np
+
+from plskit._data.arrays import Data
+from plskit._data.axis import numeric_axis
 from plskit._data.options import whole
+from plskit.preprocess._columns import Columns
 from plskit.preprocess._filters import Detrend, SavitzkyGolay
 from plskit.preprocess._scatter import SNV
 from plskit.preprocess._step import Step
+
+_RANGES = ((0, 0.5), (0.25, 0.75), (0.5, 1))  # as shares of the channels
+_LEAST_TO_CUT = 40  # channels
 
 
 def usual_chains(n_channels: int = 400) -> list[list[Step]]:
@@ -20,3 +28,22 @@ def usual_chains(n_channels: int = 400) -> list[list[Step]]:
             slope = SavitzkyGolay(window, 2, derivative)
             chains += [[slope], [SNV(), slope], [slope, SNV()]]
     return chains
+
+
+def usual_candidates(X: Data, samples: int) -> list[list[Step]]:
+    """Return the usual chains on the whole axis, and on parts if the samples can tell so many."""
+    p = X.values.shape[1]
+    chains = usual_chains(p)
+    # With more candidates than samples, the mean gains little, and the worst case loses much.
+    if p < _LEAST_TO_CUT or samples < len(chains) * (1 + len(_RANGES)):
+        return chains
+    parts = [_part(X, round(low * p), round(high * p)) for low, high in _RANGES]
+    return chains + [[*chain, part] for chain in chains for part in parts]
+
+
+def _part(X: Data, start: int, stop: int) -> Columns:
+    axis = numeric_axis(X.columns)
+    if axis is None:
+        return Columns(slice(start, stop))
+    low, high = np.sort(axis)[[start, stop - 1]].tolist()
+    return Columns(between=(low, high))

@@ -36,6 +36,7 @@ from plskit._folds.given import FoldsLike
 from plskit._jobs.calibration import calibrate
 from plskit._jobs.class_input import Priors
 from plskit._jobs.classifier import classify
+from plskit._jobs.grid import SearchLike
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
@@ -86,14 +87,17 @@ class _Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _keep(self, model: Model) -> Self:
         self.model_ = model
         self.n_components_ = model.n_components
-        self.coef_ = model.coef.T.copy()
-        self.intercept_ = model.intercept.copy()
+        self.__dict__.pop("coef_", None)
+        self.__dict__.pop("intercept_", None)
+        if model.predictor.chain.affine:
+            self.coef_ = model.coef.T.copy()
+            self.intercept_ = model.intercept.copy()
         self._n_features_out = model.n_components
         return self
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """Predict X (n, p). The result is shaped as y was."""
-        if is_classifier(self):
+        if is_classifier(self) or not hasattr(self, "coef_"):
             return np.asarray(self._apply(X, "predict"))
         X = new_rows(self, X)
         return predict_with(
@@ -186,6 +190,7 @@ class _Validating(_Adapter):
         scale_y: Scale = False,
         missing: Missing = "raise",
         random_state: Seed = 0,
+        search: SearchLike = None,
     ) -> None:
         self.max_components = max_components
         self.n_components = n_components
@@ -195,6 +200,7 @@ class _Validating(_Adapter):
         self.scale_y = scale_y
         self.missing = missing
         self.random_state = random_state
+        self.search = search
 
     def _job(self) -> Callable[..., Validated]:
         return calibrate
@@ -223,9 +229,11 @@ class _Validating(_Adapter):
                 folds=folds,
                 groups=groups,
                 rng=self.random_state,
+                search=self.search,
                 **(self._options(sample_weight) | FitOptions(scale_y=self.scale_y)),
             )
         self.cv_ = result.cv
+        self.search_ = result.search
         return self._keep(result.model)
 
 
@@ -234,7 +242,7 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
 
     Parameters
     ----------
-    max_components, n_components, method, scale, scale_y, missing
+    max_components, n_components, method, scale, scale_y, missing, search
         As for `plskit.calibrate`.
     cv : int, splitter or iterable of (train, test), optional
         As in scikit-learn, so a count does not shuffle, unless groups or replicates must be kept
@@ -245,10 +253,11 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
     Attributes
     ----------
     coef_, intercept_, n_components_
-        As for `PLS`.
+        As for `PLS`. There are no coefficients if a search has chosen a nonlinear step.
     model_ : plskit.Model
         With out-of-fold limits, for `assess` and `plskit.save`.
     cv_ : plskit.CrossValidation
+    search_ : plskit.Search or None
     """
 
 
@@ -278,6 +287,7 @@ class PLSDA(ClassifierMixin, _Validating):
         scale_y: Scale = False,
         missing: Missing = "raise",
         random_state: Seed = 0,
+        search: SearchLike = None,
         priors: Priors = "shares",
     ) -> None:
         super().__init__(
@@ -289,6 +299,7 @@ class PLSDA(ClassifierMixin, _Validating):
             scale_y=scale_y,
             missing=missing,
             random_state=random_state,
+            search=search,
         )
         self.priors = priors
 

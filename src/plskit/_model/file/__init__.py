@@ -28,7 +28,7 @@ Saveable: TypeAlias = Model | HasModel
 
 
 def model_to_keep(fitted: Saveable) -> Model:
-    """Return the model of a result, which holds no training row."""
+    """Return the model of a result."""
     model = getattr(fitted, "model", fitted)
     if not isinstance(model, Model):
         raise TypeError(
@@ -57,7 +57,9 @@ def _lines(value: Any, indent: str = "") -> str:
 
 
 def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
-    """Write a model with its steps, labels and limits, and no training row, to a JSON file.
+    """Write a model with its steps, labels and limits to a JSON file.
+
+    The file holds no training row, unless the model has an `RBF` step.
 
     If the write fails, an earlier file at that path stays whole. A read-only file, a pipe or a
     device is never replaced: that raises an OSError.

@@ -1,0 +1,137 @@
+"""From the user's `search` to candidates, and from each of those to a study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from plskit._data.options import Progress, choice, watched
+from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.training import TrainingSet, check_suits
+from plskit._validation.cross_validation import Study
+from plskit.preprocess import Step
+from plskit.preprocess._chain import Chain
+from plskit.preprocess._usual import usual_candidates
+
+SearchLike: TypeAlias = Literal["spectra"] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+Candidate: TypeAlias = dict[str, Any]
+
+_KEYS = ("preprocess", "scale", "scale_y", "keep", "method")
+_MOST_CANDIDATES = 10_000
+
+
+class Grid(NamedTuple):
+    """Candidates, and the study of the options that they share. Its steps come before theirs."""
+
+    base: Study
+    candidates: list[Candidate]
+    given_steps: tuple[object, ...]
+
+    @classmethod
+    def of(cls, search: SearchLike, base: Study, options: FitOptions) -> "Grid | None":
+        """Check and list the candidates, in the order of scikit-learn's ``ParameterGrid``."""
+        if search is None:
+            return None
+        if isinstance(search, str):
+            choice(search, "search", ("spectra",))
+            samples = base.folds.dependence.count
+            search = {"preprocess": usual_candidates(base.training.X, samples)}
+        grids = [search] if isinstance(search, Mapping) else search
+        is_listed = isinstance(grids, list | tuple) and grids
+        if not (is_listed and all(isinstance(grid, Mapping) for grid in grids)):
+            raise TypeError('search must be "spectra", a dictionary of lists, or a list of those.')
+        lists = [{key: _values(key, grid[key]) for key in sorted(grid, key=str)} for grid in grids]
+        if (count := sum(prod(map(len, grid.values())) for grid in lists)) > _MOST_CANDIDATES:
+            raise ValueError(f"search has {count:,} candidates. Use at most {_MOST_CANDIDATES:,}.")
+        candidates = [
+            dict(zip(grid, values, strict=True))
+            for grid in lists
+            for values in product(*grid.values())
+        ]
+        given = tuple(step.original for step in Chain.of(options.get("preprocess")).steps)
+        return cls(base, candidates, given)
+
+    def as_options(self, index: int) -> Candidate:
+        """Return a candidate as the options that, with the shared ones, repeat it."""
+        candidate = dict(self.candidates[index])
+        if self.given_steps and "preprocess" in candidate:
+            own = [step.original for step in Chain.of(candidate["preprocess"]).steps]
+            candidate["preprocess"] = [*self.given_steps, *own]
+        return candidate
+
+    def study(self, index: int, done: "_Prefixes | None" = None) -> Study:
+        """Return the study of one candidate, with its row-wise steps applied."""
+        training, shared, folds = self.base
+        recipe = _recipe(shared, self.candidates[index])
+        row_wise, learning = recipe.steps.split_at_learning()
+        recipe = replace(recipe, steps=learning)
+        training = (done or _Prefixes(training)).after(row_wise, recipe)
+        check_suits(training, recipe)
+        return Study(training, recipe, folds)
+
+    def studies(self, progress: Progress = None) -> Iterator[tuple[int, Study | ValueError]]:
+        """Yield each candidate's number and its study, or what keeps it from running.
+
+        Chains with a common start come one after another, and that start runs once.
+        """
+        chains = (Chain.of(candidate.get("preprocess")) for candidate in self.candidates)
+        paths = [list(map(_identity, chain.steps)) for chain in chains]
+        done = _Prefixes(self.base.training)
+        for index in watched(sorted(range(len(paths)), key=paths.__getitem__), progress):
+            try:
+                yield index, self.study(index, done)
+            except ValueError as error:
+                yield index, error
+
+
+def _values(key: str, values: Any) -> list[Any]:
+    if key not in _KEYS:
+        raise ValueError(
+            f"search cannot vary {key!r}. Its keys are {', '.join(_KEYS)}; every number of "
+            "components is tried anyway."
+        )
+    if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+        raise TypeError(f"search[{key!r}] must be a list of the values to try, not {values!r}.")
+    return list(values.tolist() if isinstance(values, np.ndarray) else values)
+
+
+def _recipe(shared: Recipe, candidate: Candidate) -> Recipe:
+    method = method_named(candidate["method"]) if "method" in candidate else shared.method
+    options: Any = {"scale": shared.scale, "scale_y": shared.scale_y, "keep": shared.keep}
+    options |= {key: value for key, value in candidate.items() if key != "method"}
+    own = Recipe.of(method, options)
+    return replace(
+        own,
+        center=shared.center,
+        classical=shared.classical,
+        skip=shared.skip,
+        steps=shared.steps + own.steps,
+    )
+
+
+def _identity(step: Step) -> str:
+    """Return what is equal for two steps that do the same."""
+    parameters = list(step.get_params().values())
+    if step.saved_as and all(value is None or np.isscalar(value) for value in parameters):
+        return f"{step.saved_as}{parameters}"
+    return f"object {id(step.original)}"
+
+
+class _Prefixes:
+    """The training set after each step of the last chain, for the next one to start from."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        self._keys: list[str] = []
+        self._results = [training]
+
+    def after(self, chain: Chain, recipe: Recipe) -> TrainingSet:
+        for place, step in enumerate(chain.steps):
+            key = _identity(step)
+            if self._keys[place : place + 1] != [key]:
+                del self._keys[place:], self._results[place + 1 :]
+                self._results.append(self._results[place].after(Chain((step,)), recipe))
+                self._keys.append(key)
+        return self._results[len(chain.steps)]

@@ -1,0 +1,95 @@
+"""The outcome of a search, as a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plskit._data.labels import Names
+from plskit._data.render import Columns, Printable, per_response, plural, render
+from plskit._jobs.grid import Candidate, Grid
+from plskit._linalg.algebra import Array, Index
+from plskit.preprocess._chain import Chain
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search(Printable):
+    """Every candidate of a search, best first. Those that could not run come last.
+
+    The errors are plain, so the best of them is flattered by having been chosen. The figures of the
+    calibration or the classifier allow for that.
+
+    Attributes
+    ----------
+    candidates : list of dict
+        The options of each.
+    n_components : ndarray of shape (C,)
+        What the rule chose for each.
+    rmse : ndarray of shape (C, m) or (C,), or None
+        RMSECV with so many components, in a calibration.
+    balanced_error : ndarray of shape (C,), or None
+        The same for a classifier.
+    reason : tuple of str
+        Why a candidate could not run, or "".
+    """
+
+    candidates: list[Candidate]
+    n_components: Index
+    rmse: Array | None
+    balanced_error: Array | None
+    reason: tuple[str, ...]
+    y_names: Names | None
+
+    @classmethod
+    def of(
+        cls, grid: Grid, order: Index, counts: Index, errors: Array, reasons: list[str]
+    ) -> "Search":
+        """Put the candidates in their order."""
+        training = grid.base.training
+        return cls(
+            candidates=[grid.as_options(index) for index in order],
+            n_components=counts[order],
+            rmse=None if training.has_classes else errors[order],
+            balanced_error=errors[order] if training.has_classes else None,
+            reason=tuple(reasons[index] for index in order),
+            y_names=training.layout.y_names,
+        )
+
+    @property
+    def best(self) -> Candidate:
+        """The options of the winner."""
+        return self.candidates[0]
+
+    def to_dict(self) -> Columns:
+        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        columns: Columns = {
+            "rank": np.arange(1, len(self.candidates) + 1),
+            "n_components": self.n_components,
+        }
+        if self.rmse is None:
+            columns["balanced error"] = self.balanced_error
+        else:
+            columns |= per_response("RMSECV", self.rmse, self.y_names)
+        columns["candidate"] = list(map(describe, self.candidates))
+        return columns | ({"reason": list(self.reason)} if any(self.reason) else {})
+
+    def __str__(self) -> str:
+        failed = sum(map(bool, self.reason))
+        title = f"Search over {plural(len(self.candidates), 'candidate')}"
+        if failed:
+            title += f", of which {failed} could not run"
+        return f"{title}. These errors are plain, and flatter the best.\n{render(self.to_dict())}"
+
+
+def describe(candidate: Candidate) -> str:
+    """Describe a candidate in one line."""
+    steps = []
+    if "preprocess" in candidate:
+        steps.append(str(Chain.of(candidate["preprocess"])) or "no steps")
+    others = [f"{key}={value!r}" for key, value in candidate.items() if key != "preprocess"]
+    return "; ".join(steps + others) or "as given"
+
+
+def check_any_ran(reasons: list[str]) -> None:
+    """Refuse a search in which no candidate could run."""
+    if all(reasons):
+        raise ValueError(f"No candidate of the search can run. The first: {reasons[0]}")
