@@ -14,7 +14,7 @@ from sklearn import cross_decomposition
 
 import plskit
 from benchmarks.timing import Table, figure, race, size
-from plskit.preprocess import EMSC, MSC, SNV, Baseline, Resample, SavitzkyGolay
+from plskit.preprocess import EMSC, MSC, RBF, SNV, Baseline, Resample, SavitzkyGolay
 
 
 def adapters():
@@ -65,6 +65,25 @@ def steps():
         "chemotools": lambda: theirs.fit(new, X_source=old),
     }
     table.row(["PDS, with its validation", size(30, 700)], calls, None)
+
+
+def kernel():
+    X, Y = spectra(2000, 700)
+    old, new = X[:1500], X[1500:]
+
+    def kernels():
+        for rows in old, new:
+            squares = np.vecdot(rows, rows)[:, None] + np.vecdot(old, old) - 2 * rows @ old.T
+            np.exp(-0.001 * squares)
+
+    calls = {
+        "ours": lambda: plskit.pls(old, Y[:1500], 20, preprocess=RBF()).predict(new),
+        "floor": kernels,
+    }
+    ours, floor = race(calls, drop=False)[0].values()
+    print(
+        f"\nRBF, 1,500 × 700, a fit and 500 predictions: {figure(ours)} ms; forming the kernels {figure(floor)} ms."
+    )
 
 
 def gaps():

@@ -4,15 +4,20 @@ All but Tecator come from the folder that PLSKIT_REFERENCE names.
 """
 
 import os
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
+from pls4all.sklearn import BiPLSSelector
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import plskit
 from benchmarks import peers
 from benchmarks.timing import Table, figure, race, size
-from plskit.preprocess import MSC, SNV
+from plskit.preprocess import MSC, SNV, Detrend, SavitzkyGolay
+from plskit.select import Intervals
 
 # Title, file, column of Y, and how many of the rows that have it.
 OUTSIDE = [
@@ -72,3 +77,63 @@ def real_msc():
             learned, row_wise = race(calls, drop=False)[0].values()
             cells.append(figure(learned / row_wise))
         print(f"| {' | '.join(cells)} |")
+
+
+def thirty_chains():
+    filters = [[]] + [[SavitzkyGolay(w, 2, order)] for order in (0, 1, 2) for w in (7, 15, 25)]
+    return [first + second for first in ([], [SNV()], [Detrend()]) for second in filters]
+
+
+def real_search():
+    table = Table("A search over 30 chains, ten folds, 20 components", "Data", "n × p")
+    chains = thirty_chains()
+    for cells, X, Y in calibrations():
+        cal = plskit.calibrate(X, Y, 20, search={"preprocess": chains})
+        best = chains.index(cal.search.best["preprocess"])
+
+        def loop(name):
+            curves = []
+            for chain in chains:
+                processed = reduce(lambda Z, step: step.fit_transform(Z), chain, X)
+                curves.append(peers.pls_validations(processed, Y, 20, cal.cv.folds)[name]())
+            return curves[best]
+
+        calls = {
+            "plskit": lambda: plskit.calibrate(X, Y, 20, search={"preprocess": chains}).cv.rmse[1:]
+        }
+        calls |= {
+            name: partial(loop, name) for name in peers.pls_validations(X, Y, 20, cal.cv.folds)
+        }
+        table.row(cells, calls, tolerance=1e-5)
+    table.close()
+
+
+def real_grid_search():
+    table = Table("The same by `GridSearchCV`, timed on three of the chains", "Data", "n × p")
+    chains = thirty_chains()
+    pipeline = Pipeline([("steps", None), ("pls", PLSRegression(scale=False))])
+    grid = {
+        "steps": [make_pipeline(*chain) for chain in chains[4::10]],
+        "pls__n_components": range(1, 21),
+    }
+    for cells, X, Y in calibrations():
+        calls = {
+            "plskit": lambda: plskit.calibrate(X, Y, 20, search={"preprocess": chains}),
+            "scikit-learn": lambda: GridSearchCV(pipeline, grid, cv=10).fit(X, Y),
+        }
+        table.row(cells, calls, None, share=0.1)
+    table.close()
+
+
+def real_selection():
+    *_, (cells, X, Y) = calibrations()
+    table = Table("Choosing columns", "Step", "Data", "n × p")
+    theirs = BiPLSSelector(n_components=10, interval_width=X.shape[1] // 20, n_folds=10)
+    calls = {"plskit": lambda: Intervals().fit(X, Y), "pls4all": lambda: theirs.fit(X, Y[:, 0])}
+    table.row(["`Intervals`", *cells], calls, None)
+
+    print("\n| Data | n × p | Validation with `keep=50`, relative to dense |\n|---|---|---|")
+    for cells, X, Y in calibrations():
+        calls = {keep: partial(plskit.cross_validate, X, Y, 20, keep=keep) for keep in (50, None)}
+        sparse, dense = race(calls, drop=False)[0].values()
+        print(f"| {' | '.join(cells)} | {figure(sparse / dense)} |")
