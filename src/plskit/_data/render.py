@@ -1,21 +1,50 @@
-"""Results that print as a table and convert to a dataframe."""
+"""The one place that lays results out, as text and as HTML."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from html import escape
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import Names
 
-Columns = dict[str, Any]
+Columns: TypeAlias = dict[str, Any]
+
+
+class Table(NamedTuple):
+    """Columns of equal length. Of more than `most` rows, the middle is left out."""
+
+    columns: Columns
+    most: int = 20
+
+    def cells(self) -> Iterator[tuple[list[str], bool]]:
+        """Yield each column as texts, with its title first, and whether it holds words."""
+        count = len(next(iter(self.columns.values())))
+        half = self.most // 2
+        shown = range(count) if count <= self.most else [*range(half), None, *range(-half, 0)]
+        for title, values in self.columns.items():
+            cells = ["..." if i is None else _cell(values[i]) for i in shown]
+            yield [_cell(title), *cells], count > 0 and isinstance(values[0], str)
+
+
+Shown: TypeAlias = list[str | Table]
 
 
 class Printable:
-    """A result whose printed form is also what a prompt or a notebook shows."""
+    """A result that says what it shows, and leaves the layout to this class."""
+
+    def shown(self) -> Shown:
+        """Return the lines of text and the tables to show, in order."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
-        return str(self)
+        return "\n".join(map(_as_text, self.shown()))
+
+    def _repr_html_(self) -> str:
+        # The classes keep a notebook from reading a label with dollar signs as mathematics.
+        body = "".join(map(_as_html, self.shown()))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _cell(value: object) -> str:
@@ -23,21 +52,42 @@ def _cell(value: object) -> str:
         return "-" if np.isnan(value) else f"{value:#.4g}".rstrip(".")
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    text = str(value)
+    text = label_text(value)
     return text if text.isprintable() else repr(text)
 
 
-def render(columns: Mapping[str, Any], most: int = 40) -> str:
-    """Lay out columns of equal length, leaving out the middle of a long table."""
-    count = len(next(iter(columns.values())))
-    shown = range(count) if count <= most else [*range(most // 2), None, *range(-most // 2, 0)]
-    laid_out = []
-    for title, values in columns.items():
-        cells = [_cell(title), *("..." if i is None else _cell(values[i]) for i in shown)]
+def label_text(label: object) -> str:
+    """Return a label as text, and a time without the digits that are zero."""
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
+    return str(label)
+
+
+def _as_text(part: str | Table) -> str:
+    if isinstance(part, str):
+        return part
+    columns = []
+    for cells, are_words in part.cells():
         width = max(map(len, cells))
-        text = count and isinstance(values[0], str)
-        laid_out.append([cell.ljust(width) if text else cell.rjust(width) for cell in cells])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*laid_out, strict=True))
+        columns.append([cell.ljust(width) if are_words else cell.rjust(width) for cell in cells])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _as_html(part: str | Table) -> str:
+    if isinstance(part, str):
+        return "".join(f"<div>{escape(line)}</div>" for line in part.splitlines())
+    columns = []
+    for (title, *cells), are_words in part.cells():
+        style = f'style="text-align: {"left" if are_words else "right"}"'
+        body = [f"<td {style}>{escape(cell)}</td>" for cell in cells]
+        columns.append([f"<th {style}>{escape(title)}</th>", *body])
+    head, *rows = (f"<tr>{''.join(line)}</tr>" for line in zip(*columns, strict=True))
+    return f"<table><thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>"
+
+
+def as_notes(notes: tuple[str, ...]) -> list[str]:
+    """Return a line for each note."""
+    return [f"Note: {note}" for note in notes]
 
 
 def titles(names: Names | None, count: int, prefix: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import as_names
-from plskit._data.render import Columns, Printable, render, titles
+from plskit._data.render import Columns, Printable, Shown, Table, titles
 from plskit._linalg.algebra import Array, Index
 from plskit._validation.classes import mean_auc
 
@@ -77,7 +77,7 @@ class ClassPerformance(Printable):
         return mean_auc(self.probabilities, self.codes, self.weights)
 
     def to_dict(self) -> Columns:
-        """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
+        """Return one line per class, as columns for a dataframe."""
         names = titles(as_names(self.classes), len(self.classes), "class")
         counts = {
             f"as {name}": column for name, column in zip(names, self.confusion.T, strict=True)
@@ -85,9 +85,10 @@ class ClassPerformance(Printable):
         rates = {"sensitivity": self.sensitivity, "specificity": self.specificity}
         return {"class": names} | counts | rates
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         figures = f"{self.accuracy:.3f}, balanced {self.balanced_accuracy:.3f}, AUC {self.auc:.3f}"
-        return f"{self.source} accuracy {figures}\n{render(self.to_dict())}"
+        return [f"{self.source} accuracy {figures}", Table(self.to_dict(), most=40)]
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from plskit._data.arrays import TableLike
 from plskit._data.checks import check_finite
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, render, row_labels
+from plskit._data.render import Columns, Printable, Shown, Table, row_labels
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import spans
@@ -40,11 +40,12 @@ class Distances(Printable):
     rows: NDArray[Any]
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         return {"row": self.rows, "t2": self.t2, "spe": self.spe, "leverage": self.leverage}
 
-    def __str__(self) -> str:
-        return render(self.to_dict(), most=20)
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        return [Table(self.to_dict())]
 
 
 def distances(d: WithRows | Model, X: TableLike | None = None) -> Distances:
@@ -100,13 +101,14 @@ class Contributions(Printable):
             "spe": self.spe.ravel(),
         }
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         names = row_labels(self.variables, self.t2.shape[1])
         columns = {"row": self.rows}
         for title, parts in [("T²", self.t2), ("SPE", self.spe)]:
             columns[title] = parts.sum(axis=1)
             columns[f"most {title} from"] = names[parts.argmax(axis=1)]
-        return render(columns, most=20)
+        return [Table(columns)]
 
 
 def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributions:

@@ -6,7 +6,7 @@ import numpy as np
 
 from plskit._data.labels import Names
 from plskit._data.options import fraction
-from plskit._data.render import Columns, per_response, plural, render
+from plskit._data.render import Columns, Shown, Table, per_response, plural
 from plskit._diagnostics.distances import Distances, distances
 from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._linalg.algebra import Array, Mask, ratio
@@ -45,19 +45,20 @@ class Outliers(Distances):
     y_names: Names | None
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         residuals = per_response("residual", self.residual, self.y_names)
         flags = {"flagged": self.flagged, "reason": np.array(self.reason)}
         return super().to_dict() | residuals | flags
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         columns = {k: v[self.flagged] for k, v in self.to_dict().items() if k != "flagged"}
-        text = (
+        title = (
             f"{self.flagged.sum():,} of {plural(len(self.t2), 'row')} flagged at level "
             f"{self.level:g}: T² > {self.t2_limit:.4g}, SPE > {self.spe_limit:.4g} "
             f"or |residual| > {self.residual_limit:.3g}"
         )
-        return f"{text}\n{render(columns)}" if self.flagged.any() else text
+        return [title, Table(columns, most=40)] if self.flagged.any() else [title]
 
 
 def outliers(d: WithRows, level: float = 0.95) -> Outliers:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, plural, render, titles
+from plskit._data.render import Columns, Printable, Shown, Table, plural, titles
 from plskit._linalg.algebra import Array
 from plskit._validation.curve import deviations
 
@@ -65,26 +65,27 @@ class Performance(Printable):
     y_names: Names | None
 
     def to_dict(self) -> Columns:
-        """Return one line per response, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
+        """Return one line per response, as columns for a dataframe."""
         values = (getattr(self, field.name) for field in fields(self))
         figures = {
             t: np.atleast_1d(v) for t, v in zip(_TITLES, values, strict=False) if v is not None
         }
         return {"response": titles(self.y_names, np.size(self.rmsec), "y")} | figures
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         source = plural(self.n_test, "test row") if self.n_test else "the out-of-fold predictions"
         columns = self.to_dict()
         tests = {title: columns.pop(title) for title in _TITLES[-3:]}
-        lines = [
+        parts: Shown = [
             f"{plural(self.n_components, 'component')}; bias, SEP, slope (predicted on measured) "
             f"and RPD from {source}",
-            render(columns),
+            Table(columns, most=40),
         ]
         if self.n_test:
-            lines.append("Is a correction due? Its slope is that of measured on predicted.")
-            lines.append(render({"response": columns["response"]} | tests))
-        return "\n".join(lines)
+            parts.append("Is a correction due? Its slope is that of measured on predicted.")
+            parts.append(Table({"response": columns["response"]} | tests, most=40))
+        return parts
 
 
 def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:

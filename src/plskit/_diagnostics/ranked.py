@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from plskit._data.arrays import Data
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, per_response, render, row_labels
+from plskit._data.render import Columns, Printable, Shown, Table, per_response, row_labels
 from plskit._diagnostics.importance import vip
 from plskit._engine.engine import Engine, Refit
 from plskit._engine.fits import Fits
@@ -41,7 +41,7 @@ class Importance(Printable):
     y_names: Names | None
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         return (
             {"variable": self.variable, "vip": self.vip}
             | per_response("coef", self.coef, self.y_names)
@@ -49,10 +49,11 @@ class Importance(Printable):
             | {"stability": self.stability}
         )
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         used = int(np.count_nonzero(self.vip))
         top = {title: column[: min(max(used, 1), 20)] for title, column in self.to_dict().items()}
-        return f"{used:,} of {len(self.vip):,} variables are used. The first by VIP:\n{render(top)}"
+        return [f"{used:,} of {len(self.vip):,} variables are used. The first by VIP:", Table(top)]
 
 
 def importance_of(d: Decomposition, splits: Splits) -> Importance:

@@ -10,7 +10,7 @@ from plskit._data.arrays import TableLike
 from plskit._data.checks import check_finite
 from plskit._data.labels import Names, as_names, listing
 from plskit._data.options import LabelsLike, Progress, Seed, normalised, row_mask
-from plskit._data.render import plural, render, row_labels
+from plskit._data.render import Columns, Shown, Table, as_notes, plural, row_labels
 from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
 from plskit._diagnostics.performance import Performance, figures, two_sided
 from plskit._engine.recipe import FitOptions, method_named
@@ -158,18 +158,21 @@ class Calibration(Validated, Coefficients):
         check_finite(data, self.study.recipe.skip, "Drop those rows from the test set.")
         return data.values, self.predict(X).reshape(-1, m)
 
-    def __str__(self) -> str:
-        columns = self.report().to_dict()
+    def to_dict(self) -> Columns:
+        """Return the columns of `report`, for a dataframe."""
+        return self.report().to_dict()
+
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        columns = self.to_dict()
+        table = Table({k: columns[k] for k in ("response", "RMSEC", "RMSECV", "R²", "Q²")})
+        parts: Shown = [*self._heading("calibration"), table]
+        if left_out := self.left_out:
+            parts.append(f"Left out: {plural(len(left_out), 'row')}, {listing(left_out, 20)}")
         flagged = self.outliers().flagged[self.study.training.row_weights > 0]
-        table = render({k: columns[k] for k in ("response", "RMSEC", "RMSECV", "R²", "Q²")})
-        lines = [*self._heading("calibration"), table]
-        if self.left_out:
-            lines.append(
-                f"Left out: {plural(len(self.left_out), 'row')}, {listing(self.left_out, 20)}"
-            )
         advice = "; see outliers()" if flagged.any() else ""
-        lines.append(f"Outliers: {flagged.sum():,} of {len(flagged):,} rows{advice}")
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        parts.append(f"Outliers: {flagged.sum():,} of {len(flagged):,} rows{advice}")
+        return [*parts, *as_notes(self.notes)]
 
 
 def calibrate(

@@ -12,7 +12,7 @@ from plskit._data.arrays import TableLike
 from plskit._data.codes import spelling
 from plskit._data.labels import as_names, listing
 from plskit._data.options import LabelsLike, Progress, Seed, choice, generator, watched, whole
-from plskit._data.render import Columns, plural
+from plskit._data.render import Columns, Shown, as_notes, plural
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
 from plskit._engine.draws import MOST_RESAMPLES
@@ -217,12 +217,12 @@ class Classifier(Validated):
         return PermutationTest(best_auc(base), null, name, dependence)
 
     def to_dict(self) -> Columns:
-        """Return one line per class, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept."""
+        """Return one line per class, as columns for a dataframe."""
         return self.performance.to_dict()
 
-    def __str__(self) -> str:
-        notes = [f"Note: {note}" for note in self.notes]
-        return "\n".join([*self._heading("classifier"), str(self.performance), *notes])
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        return [*self._heading("classifier"), *self.performance.shown(), *as_notes(self.notes)]
 
 
 def classify(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, per_response, plural, render
+from plskit._data.render import Columns, Printable, Shown, Table, per_response, plural
 from plskit._jobs.grid import Candidate, Grid
 from plskit._linalg.algebra import Array, Index
 from plskit.preprocess._chain import Chain
@@ -60,7 +60,7 @@ class Search(Printable):
         return self.candidates[0]
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         columns: Columns = {
             "rank": np.arange(1, len(self.candidates) + 1),
             "n_components": self.n_components,
@@ -72,12 +72,13 @@ class Search(Printable):
         columns["candidate"] = list(map(describe, self.candidates))
         return columns | ({"reason": list(self.reason)} if any(self.reason) else {})
 
-    def __str__(self) -> str:
-        failed = sum(map(bool, self.reason))
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         title = f"Search over {plural(len(self.candidates), 'candidate')}"
-        if failed:
+        if failed := sum(map(bool, self.reason)):
             title += f", of which {failed} could not run"
-        return f"{title}. These errors are plain, and flatter the best.\n{render(self.to_dict())}"
+        title += ". These errors are plain, and flatter the best."
+        return [title, Table(self.to_dict(), most=60)]
 
 
 def describe(candidate: Candidate) -> str:

@@ -12,7 +12,7 @@ from plskit._core.method import PCR, PLS, Method
 from plskit._core.scaling import Scale, is_constant
 from plskit._data.arrays import Data
 from plskit._data.options import Progress, watched, whole
-from plskit._data.render import Printable, plural
+from plskit._data.render import Printable, Shown, plural
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
@@ -226,12 +226,13 @@ class Summary(Printable):
         E = E / (np.linalg.norm(E) or 1)
         return replace(Textbook.of(fitted), spe_spread=float(np.sqrt(2) * np.linalg.norm(E @ E.T)))
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         if self.layout is None:
-            return "Summary of no rows"
+            return ["Summary of no rows"]
         text = f"Summary of {plural(self.n_rows, 'row')}, {plural(self.layout.width, 'column')}"
         text += f", {plural(self.n_responses, 'response')}"
-        return text + (f", in {self.folds} folds" if self.folds else "")
+        return [f"{text}, in {self.folds} folds" if self.folds else text]
 
 
 class _StandIn(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, per_response, plural, render
+from plskit._data.render import Columns, Printable, Shown, Table, per_response, plural
 from plskit._linalg.algebra import Array, Mask
 
 
@@ -75,7 +75,7 @@ class Assessment(Printable):
     y_names: Names | None
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         columns: Columns = {"row": self.rows}
         for title in ("value", "lower", "upper"):
             columns |= per_response(title, getattr(self, title), self.y_names)
@@ -84,9 +84,11 @@ class Assessment(Printable):
         columns |= {"in_range": self.in_range} if self.value.size else {}
         return columns | {"reason": self.reason.astype(str)}
 
-    def __str__(self) -> str:
-        return (
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        return [
             f"{plural(len(self.t2), 'row')} at level {self.level:g}, {self.in_domain.sum():,} in "
-            f"domain (T² ≤ {self.t2_limit:.4g} and SPE ≤ {self.spe_limit:.4g})\n"
-            f"Basis: {self.basis}\n{render(self.to_dict(), most=20)}"
-        )
+            f"domain (T² ≤ {self.t2_limit:.4g} and SPE ≤ {self.spe_limit:.4g})",
+            f"Basis: {self.basis}",
+            Table(self.to_dict()),
+        ]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
 from plskit._data.labels import listing
+from plskit._data.render import Shown
 from plskit._linalg.algebra import Array
 from plskit._model.discriminant import Discriminant
 from plskit._model.model import Model
@@ -42,5 +43,6 @@ class ClassModel(Model):
         labels: NDArray[Any] = self.classes[self.predict_proba(X).argmax(axis=1)]
         return labels
 
-    def __str__(self) -> str:
-        return f"{super().__str__()}\nClasses: {listing(self.classes.tolist(), 10)}"
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        return [*super().shown(), f"Classes: {listing(self.classes.tolist(), 10)}"]

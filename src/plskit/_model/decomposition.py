@@ -12,7 +12,7 @@ from plskit._core.nipals import rotations
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.checks import check_same_order
 from plskit._data.options import choice, warn, whole
-from plskit._data.render import Columns, render
+from plskit._data.render import Shown, Table
 from plskit._engine.engine import Engine, warn_stalled
 from plskit._engine.recipe import Recipe
 from plskit._engine.single import Fit, fit
@@ -185,21 +185,10 @@ class Decomposition(WithFactors):
         components, scores = _components_of(training, claimed, W=W, P=P, T=T, Q=Q)
         return cls(Fit(training, replace(recipe, method=claimed), components, scores.T, "given"))
 
-    def to_dict(self) -> Columns:
-        """Return the explained fractions per component, as columns for a dataframe."""
-        columns: Columns = {"component": np.arange(1, self.n_components + 1)}
-        if self.predictor.method.splits_orthogonal:
-            columns["part"] = [
-                "orthogonal" if a else "predictive" for a in range(self.n_components)
-            ]
-        columns |= {"X explained": self.x_explained, "X cumulative": self.x_explained.cumsum()}
-        if len(self.Q):
-            columns |= {"Y explained": self.y_explained, "Y cumulative": self.y_explained.cumsum()}
-        return columns
-
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         model = Model(self.predictor, constants=self.constants)
-        return f"{model.heading('decomposition')}\n{render(self.to_dict())}"
+        return [model.heading("decomposition"), Table(self.to_dict(), most=40)]
 
 
 def decompose(

@@ -7,7 +7,7 @@ import numpy as np
 from plskit._data.arrays import Data, TableLike
 from plskit._data.checks import gap_shares
 from plskit._data.options import fraction
-from plskit._data.render import row_labels
+from plskit._data.render import Shown, row_labels
 from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, reasons
 from plskit._model.constants import Constants
@@ -131,14 +131,15 @@ class Model(WithFactors):
 
     def heading(self, what: str) -> str:
         """Describe the model in a few lines, calling it `what`."""
-        text = self.predictor.heading(what)
+        lines = [self.predictor.heading(what)]
         if self.transferred:
             errors = ", ".join(f"{error:.3g}" for error in self.transferred.error)
-            text += (
-                f"\nTransferred by {self.transferred.how}"
-                + f"; it adds an error of {errors}" * bool(errors)
-            )
-        return f"{text}\n{self.constants.describe(self.variable_names)}" if self.constants else text
+            cost = f"; it adds an error of {errors}" if errors else ""
+            lines.append(f"Transferred by {self.transferred.how}{cost}")
+        if self.constants:
+            lines.append(self.constants.describe(self.variable_names))
+        return "\n".join(lines)
 
-    def __str__(self) -> str:
-        return f"{self.heading('model')}\nLimits: {self.evidence.kind if self.evidence else 'none'}"
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
+        return [self.heading("model"), f"Limits: {self.evidence.kind if self.evidence else 'none'}"]

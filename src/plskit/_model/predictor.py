@@ -15,7 +15,7 @@ from plskit._core.scorer import Scorer
 from plskit._data.arrays import Data, TableLike, UnusableRows, read
 from plskit._data.frames import labelled, numbered_columns
 from plskit._data.labels import Names
-from plskit._data.render import Printable, plural
+from plskit._data.render import Columns, Printable, plural
 from plskit._engine.single import Fit
 from plskit._engine.training import Layout
 from plskit._linalg.algebra import EPS, Array, Mask, read_only, safe_length
@@ -165,8 +165,9 @@ class Predictor:
         if m:
             shape.append(plural(m, "response"))
         text = f"{self.method.name.upper()} {what}: {size}; {', '.join(shape)}"
-        lines = [text, f"Preprocessing: {self.chain}" * bool(self.chain)]
-        return "\n".join(filter(None, lines + [step.remark for step in self.chain.steps]))
+        lines = [text, f"Preprocessing: {self.chain}"] if self.chain else [text]
+        remarks = [step.remark for step in self.chain.steps if step.remark]
+        return "\n".join(lines + remarks)
 
 
 def joined(parts: list[Array]) -> Array:
@@ -302,3 +303,15 @@ class WithFactors(Coefficients):
     def y_names(self) -> Names | None:
         """The labels of the m responses, if Y had any."""
         return self.predictor.layout.y_names
+
+    def to_dict(self) -> Columns:
+        """Return the explained fractions per component, as columns for a dataframe."""
+        columns: Columns = {"component": np.arange(1, self.n_components + 1)}
+        if self.predictor.method.splits_orthogonal:
+            columns["part"] = [
+                "orthogonal" if a else "predictive" for a in range(self.n_components)
+            ]
+        columns |= {"X explained": self.x_explained, "X cumulative": self.x_explained.cumsum()}
+        if len(self.Q):
+            columns |= {"Y explained": self.y_explained, "Y cumulative": self.y_explained.cumsum()}
+        return columns

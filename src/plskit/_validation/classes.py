@@ -39,7 +39,7 @@ class ClassValidation(CrossValidation):
         return read_only(padded(self._loss[0], self.max_components + 1))
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         columns = {k: v for k, v in super().to_dict().items() if not k.startswith("RMSECV")}
         return {"components": None, "balanced error": self.balanced_error} | columns
 

@@ -10,7 +10,7 @@ import numpy as np
 from plskit._core.scaling import is_constant
 from plskit._data.labels import Names
 from plskit._data.options import check_result_size, choice
-from plskit._data.render import Columns, Printable, per_response, render
+from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_response
 from plskit._engine.training import Layout
 from plskit._folds.assign import Folds
 from plskit._folds.sketch import scattered
@@ -109,7 +109,7 @@ class ValidationCurve(Printable):
         return selection.one_sigma(loss, allowance)
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         return (
             {"components": np.arange(self.max_components + 1)}
             | per_response("RMSECV", self.rmse, self.y_names)
@@ -120,7 +120,8 @@ class ValidationCurve(Printable):
         """Describe the folds in a few words."""
         return self.design.describe(self.records.row_weights > 0)
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         columns = self.to_dict()
         choices = {rule: self.select(rule) for rule in self.rules}
         columns["chosen by"] = [
@@ -128,8 +129,7 @@ class ValidationCurve(Printable):
             for a in columns["components"]
         ]
         title = f"{self.method.upper()} cross-validation in {self.describe_folds()}"
-        notes = [f"Note: {note}" for note in self.notes]
-        return "\n".join([title, render(columns, most=201), *notes])
+        return [title, Table(columns, most=201), *as_notes(self.notes)]
 
     @cached_property
     def _spread(self) -> Array:

@@ -16,7 +16,7 @@ from plskit._data.options import (
     watched,
     whole,
 )
-from plskit._data.render import Printable
+from plskit._data.render import Columns, Printable, Shown
 from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import TrainingSet, prepare
@@ -54,15 +54,21 @@ class PermutationTest(Printable):
         as_extreme = np.count_nonzero(self.null_distribution >= self.statistic - 1e-9)
         return float((1 + as_extreme) / (1 + len(self.null_distribution)))
 
-    def __str__(self) -> str:
+    def to_dict(self) -> Columns:
+        """Return the statistic of each shuffle, as columns for a dataframe."""
+        null = self.null_distribution
+        return {"shuffle": np.arange(len(null)), self.name: null}
+
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         null = self.null_distribution
         kind = "rotations" if self.dependence.in_time_order else "shuffles"
-        lines = [
+        return [
             f"Permutation test: {self.name} = {self.statistic:.4g}, p = {self.pvalue:.3g}",
             f"{len(null):,} {kind} gave a median of {np.median(null):.4g} "
             f"and at most {null.max():.4g}",
+            *self.dependence.lines(),
         ]
-        return "\n".join(lines + self.dependence.lines())
 
 
 def permutation_test(

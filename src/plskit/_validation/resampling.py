@@ -18,7 +18,16 @@ from plskit._data.options import (
     generator,
     whole,
 )
-from plskit._data.render import Columns, Printable, per_response, plural, render, row_labels
+from plskit._data.render import (
+    Columns,
+    Printable,
+    Shown,
+    Table,
+    as_notes,
+    per_response,
+    plural,
+    row_labels,
+)
 from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
 from plskit._engine.engine import ACCURACY, Engine
 from plskit._engine.recipe import FitOptions, Recipe, method_named
@@ -84,16 +93,17 @@ class Resampled(Printable):
         raise NotImplementedError
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         columns: Columns = {"variable": row_labels(self.x_names, len(self.coef))}
         values = self.coef, self.standard_error, *self.interval()
         for title, column in zip(("coef", "standard error", "lower", "upper"), values, strict=True):
             columns |= per_response(title, column, self.y_names)
         return columns
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         title = f"{type(self).__name__} of {plural(len(self.replicates), 'fit')}, with 95% bounds"
-        return "\n".join([title, *self.remarks, render(self.to_dict(), most=20), _SHRUNKEN])
+        return [title, *self.remarks, Table(self.to_dict()), _SHRUNKEN]
 
 
 class Jackknife(Resampled):
@@ -120,7 +130,7 @@ class Jackknife(Resampled):
         return self.coef - reach, self.coef + reach
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         return super().to_dict() | per_response("p", self.pvalue, self.y_names)
 
 
@@ -199,8 +209,7 @@ def jackknife_of(
     weighty = np.bincount(folds.splits.partitions[0], training.weights) > 0
     if not weighty.all():
         found = found._replace(replicates=found.replicates[weighty])
-    notes = [f"Note: {note}" for note in folds.notes]
-    return Jackknife(*found, remarks=(*folds.dependence.lines(), *notes))
+    return Jackknife(*found, remarks=(*folds.dependence.lines(), *as_notes(folds.notes)))
 
 
 def bootstrap(

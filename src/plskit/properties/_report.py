@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from plskit._data.render import Columns, Printable, render
+from plskit._data.render import Columns, Printable, Shown, Table
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,14 +40,15 @@ class Result(Printable):
     def __bool__(self) -> bool:
         return self.holds
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         if not self.applies:
-            return f"{self.name} ({self.statement}) does not apply: {self.reason}"
+            return [f"{self.name} ({self.statement}) does not apply: {self.reason}"]
         where = "" if self.worst is None else " at i={}, j={}".format(*self.worst)
-        return (
+        return [
             f"{self.name} ({self.statement}) {'holds' if self.holds else 'FAILS'}: "
             f"error {self.error:.1e}{where}, tolerance {self.tolerance:.1e}"
-        )
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,29 +78,27 @@ class Report(Printable):
         raise KeyError(f"No identity is named {name!r}. Use one of {[r.name for r in self]}.")
 
     def to_dict(self) -> Columns:
-        """Return the columns, as ``pandas.DataFrame`` and ``polars.DataFrame`` accept them."""
+        """Return the columns, for a dataframe."""
         titles = ("name", "statement", "applies", "error", "tolerance", "holds", "reason")
         return {title: [getattr(result, title) for result in self] for title in titles}
 
-    def __str__(self) -> str:
+    def shown(self) -> Shown:
+        """Return the lines and tables to print."""
         judged = [result for result in self if result.applies]
         held = sum(result.holds for result in judged)
-        lines = [f"{held} of {len(judged)} identities hold; {len(self) - len(judged)} do not apply"]
+        title = f"{held} of {len(judged)} identities hold; {len(self) - len(judged)} do not apply"
+        columns = {
+            "identity": [r.name for r in judged],
+            "verdict": ["holds" if r.holds else "FAILS" for r in judged],
+            "error": [f"{r.error:.0e}" for r in judged],
+            "tolerance": [f"{r.tolerance:.0e}" for r in judged],
+            "worst i, j": ["-" if r.worst is None else "{}, {}".format(*r.worst) for r in judged],
+            "statement": [r.statement for r in judged],
+        }
+        parts: Shown = [title, Table(columns)]
         if not judged:
-            lines = ["No identity applies, so none was checked"]
-        else:
-            columns = {
-                "identity": [r.name for r in judged],
-                "verdict": ["holds" if r.holds else "FAILS" for r in judged],
-                "error": [f"{r.error:.0e}" for r in judged],
-                "tolerance": [f"{r.tolerance:.0e}" for r in judged],
-                "worst i, j": [
-                    "-" if r.worst is None else "{}, {}".format(*r.worst) for r in judged
-                ],
-                "statement": [r.statement for r in judged],
-            }
-            lines.append(render(columns))
+            parts = ["No identity applies, so none was checked"]
         for reason in dict.fromkeys(r.reason for r in self if not r.applies):
             names = ", ".join(r.name for r in self if not r.applies and r.reason == reason)
-            lines.append(f"Not applicable, since {reason}: {names}")
-        return "\n".join(lines)
+            parts.append(f"Not applicable, since {reason}: {names}")
+        return parts
