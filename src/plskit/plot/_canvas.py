@@ -1,21 +1,36 @@
 """What all plots share: axes, plain text, and the naming of components and responses."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from numpy.typing import NDArray
 
 from plskit._data.labels import Label, Names, listing
 from plskit._data.options import whole
-from plskit._data.render import titles
+from plskit._data.render import label_text, titles
+from plskit._linalg.algebra import Array
 from plskit._model.predictor import WithFactors
 
 # Users' labels are text, never mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9, "linestyle": "--"}
+FAINT: dict[str, Any] = {"color": "0.7", "linewidth": 0.6, "zorder": 0}
 ALERT = "C3"
+_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*[-+]\d\d:\d\d")
+
+_Result = TypeVar("_Result")
+
+
+def required(result: object, kind: type[_Result], lacks: str, source: str) -> _Result:
+    """Return the result, if it is of the kind that a plot needs."""
+    if not isinstance(result, kind):
+        raise TypeError(f"A {type(result).__name__} has no {lacks}. Pass the result of {source}.")
+    return result
 
 
 def canvas(ax: Axes | None) -> Axes:
@@ -23,25 +38,64 @@ def canvas(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
+def finish(ax: Axes, title: str, x: str, y: str, *, legend_above: bool = False) -> Axes:
     """Add the title, the axis labels, and a legend for whatever has a label."""
-    ax.set_title(title, **PLAIN)
+    ax.set_title(title, pad=20 if legend_above else None, **PLAIN)
     ax.set_xlabel(x, **PLAIN)
     ax.set_ylabel(y, **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)
-    if ax.get_legend_handles_labels()[0]:
-        crowded = sum(len(np.asarray(c.get_offsets())) for c in ax.collections) > 5000
-        legend = ax.legend(
-            fontsize="small", framealpha=0.7, loc="upper right" if crowded else "best"
-        )
-        for text in legend.get_texts():
-            text.set(text=text.get_text().removeprefix(" "), **PLAIN)
+    if not ax.get_legend_handles_labels()[0]:
+        return ax
+    is_crowded = sum(len(np.asarray(c.get_offsets())) for c in ax.collections) > 5000
+    place: dict[str, Any] = {"loc": "upper right" if is_crowded else "best"}
+    if legend_above:
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "frameon": False}
+        place |= {"ncols": 5, "columnspacing": 1, "handlelength": 1.2}
+    for text in ax.legend(fontsize="small", framealpha=0.7, **place).get_texts():
+        text.set(text=text.get_text().removeprefix(" "), **PLAIN)
     return ax
+
+
+def short(label: object, most: int = 28) -> str:
+    """Return a label as text that fits a plot. Both its ends may tell it from others."""
+    text = label_text(label)
+    return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
+
+
+def name_points(ax: Axes, x: Array, y: Array, labels: NDArray[Any], colour: str = ALERT) -> None:
+    """Write labels beside points, on the side of the middle, and leave out those that collide."""
+    ax.autoscale_view()
+    places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
+    for i, (across, up) in enumerate(places):
+        if np.all(np.abs(places[:i] - (across, up)) < (0.3, 0.05), axis=1).any():
+            continue
+        side, nudge = ("right", -4) if across > 0.5 else ("left", 4)
+        style: dict[str, Any] = {"ha": side, "va": "center", "color": colour, "fontsize": "small"}
+        style |= {"xytext": (nudge, 0), "textcoords": "offset points"}
+        ax.annotate(short(labels[i]), (x[i], y[i]), **style, **PLAIN)
+
+
+def along_rows(ax: Axes, rows: NDArray[Any]) -> Array:
+    """Set the x axis up for rows in their order, and return their places (n,) on it."""
+    if rows.dtype.kind == "U" and all(map(_ZONED_TIME.fullmatch, rows)):
+        rows = rows.astype("U19").astype("datetime64[s]")  # as the local clock showed it
+    if rows.dtype.kind == "M":
+        ax.set_xlabel("time")
+    is_rising = rows.dtype.kind in "iufM" and np.all(rows[1:] > rows[:-1])
+    if is_rising and rows.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        return np.asarray(date2num(rows))
+    if is_rising:
+        return rows.astype(np.float64)
+    ticks = np.unique(np.linspace(0, len(rows) - 1, min(5, len(rows)), dtype=np.intp))
+    ax.set_xticks(ticks, list(map(short, rows[ticks])), rotation=20, ha="right", **PLAIN)
+    return np.arange(float(len(rows)))
 
 
 def entry(label: object) -> str:
     """Return a user's label as a legend entry, which matplotlib would drop for a leading "_"."""
-    return f" {label}"
+    return f" {short(label)}"
 
 
 def nothing(ax: Axes, title: str) -> Axes:

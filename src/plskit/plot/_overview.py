@@ -15,9 +15,12 @@ from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
 from plskit.plot._canvas import PLAIN
-from plskit.plot._rows import influence, predicted, scores
-from plskit.plot._validation import confusion, validation
-from plskit.plot._variables import coefficients, importance, loadings, s_plot
+from plskit.plot._classes import confusion
+from plskit.plot._errors import predicted
+from plskit.plot._monitoring import influence
+from plskit.plot._scores import s_plot, scores
+from plskit.plot._validation import validation
+from plskit.plot._variables import coefficients, importance, loadings
 
 
 def overview(
@@ -58,7 +61,7 @@ def overview(
     if ax is None:
         rows, columns = {3: (1, 3), 4: (2, 2), 6: (2, 3)}[len(panels)]
         figure, ax = plt.subplots(
-            rows, columns, figsize=(4.2 * columns, 3.5 * rows), layout="constrained"
+            rows, columns, figsize=(4.4 * columns, 3.8 * rows), layout="constrained"
         )
         figure.suptitle(d.predictor.heading("model").splitlines()[0], **PLAIN)
     axes = np.asarray(ax, dtype=object).ravel()

@@ -1,0 +1,129 @@
+"""A calibration's errors, on held-out rows and on a test set."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from plskit._data.arrays import TableLike
+from plskit._data.labels import Label
+from plskit._data.render import row_labels
+from plskit._jobs.calibration import Calibration
+from plskit._linalg.algebra import Array
+from plskit._validation.held_out import at_count
+from plskit.plot._canvas import (
+    GUIDE,
+    canvas,
+    dots,
+    finish,
+    name_points,
+    pick_response,
+    required,
+)
+
+_MOST_ERROR_BARS = 50
+
+
+class _Points(NamedTuple):
+    measured: Array
+    predicted: Array
+    label: str
+
+
+def _response(calibration: object, response: Label) -> tuple[int, str]:
+    source = "calibrate; for a classifier, use plot.confusion"
+    cal = required(calibration, Calibration, "validated predictions of a quantity", source)
+    return pick_response(response, cal.model.y_names, len(cal.model.Q))
+
+
+def _points(cal: Calibration, X: TableLike | None, Y: TableLike | None, j: int) -> list[_Points]:
+    """Return the held-out rows, and then the test set if there is one."""
+    report = cal.report(X, Y)
+    records = cal.cv.records
+    held_out = at_count(records.predictions, cal.n_components)[:, j]
+    label = f"held out, RMSECV {np.ravel(report.rmsecv)[j]:.3g}"
+    found = [_Points(records.Y[:, j], held_out, label)]
+    if report.rmsep is not None:
+        measured, predicted = cal.test_set(X, Y)
+        label = f"test, RMSEP {np.ravel(report.rmsep)[j]:.3g}"
+        found.append(_Points(measured[:, j], predicted[:, j], label))
+    return found
+
+
+def _band(cal: Calibration, values: list[Array], j: int, level: float) -> tuple[Array, Array]:
+    """Return a grid that spans the values, and the interval's half-width there at low leverage."""
+    joined = np.concatenate(values)
+    grid = np.linspace(np.nanmin(joined), np.nanmax(joined), 50)
+    reach = np.full(len(grid), cal.model.bounds(level).half_width[j])
+    widening = cal.model.evidence and cal.model.evidence.widening
+    return grid, reach * widening.at(grid[:, None])[:, j] if widening else reach
+
+
+def predicted(
+    calibration: Calibration,
+    X: TableLike | None = None,
+    Y: TableLike | None = None,
+    *,
+    response: Label = 0,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw predicted against measured values, with the prediction intervals.
+
+    Parameters
+    ----------
+    calibration : Calibration
+        Its out-of-fold predictions are drawn, with the band of the interval at low leverage.
+    X, Y : arrays of shape (k, p) and (k, m) or (k,), optional
+        A test set, drawn on top. Up to 50 rows get their own intervals.
+    response : int or str, default 0
+    level : float, default 0.95
+    ax : matplotlib Axes, optional
+    """
+    j, name = _response(calibration, response)
+    sets = _points(calibration, X, Y, j)
+    grid, reach = _band(calibration, [points.measured for points in sets], j, level)
+    ax = canvas(ax)
+    for measured, predictions, label in sets:
+        ax.scatter(measured, predictions, label=label, **dots(len(measured)))
+    tested = sets[-1]
+    if X is not None and len(tested.measured) <= _MOST_ERROR_BARS:
+        own = calibration.assess(X, level).upper.reshape(len(tested.measured), -1)[:, j]
+        own = own - tested.predicted
+        ax.errorbar(tested.measured, tested.predicted, own, fmt="none", color="C1", elinewidth=0.7)
+    ax.plot(grid, grid, **GUIDE)
+    band = f"{100 * level:g}% interval"
+    ax.fill_between(grid, grid - reach, grid + reach, color="0.9", zorder=0, label=band)
+    return finish(ax, "Predicted against measured", f"measured {name}", f"predicted {name}")
+
+
+def residuals(
+    calibration: Calibration,
+    X: TableLike | None = None,
+    Y: TableLike | None = None,
+    *,
+    response: Label = 0,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the held-out errors against the predictions, and name the rows farthest out.
+
+    A curve calls for other preprocessing, or for `RBF`. The arguments are those of `predicted`.
+    """
+    j, name = _response(calibration, response)
+    sets = _points(calibration, X, Y, j)
+    grid, reach = _band(calibration, [points.predicted for points in sets], j, level)
+    ax = canvas(ax)
+    for measured, predictions, label in sets:
+        ax.scatter(predictions, measured - predictions, label=label, **dots(len(measured)))
+    ax.axhline(0, **GUIDE)
+    ax.fill_between(grid, -reach, reach, color="0.9", zorder=0, label=f"{100 * level:g}% interval")
+
+    training, _, folds = calibration.study
+    measured, predictions, _ = sets[0]
+    errors = measured - predictions
+    excess = np.abs(errors) - np.interp(predictions, grid, reach)
+    worst = np.argsort(-excess)[: min(3, np.count_nonzero(excess > 0))]
+    rows = row_labels(training.X.rows, len(training.Y))[folds.splits.record_rows[worst]]
+    name_points(ax, predictions[worst], errors[worst], rows)
+    return finish(ax, "Residuals", f"predicted {name}", "measured − predicted", legend_above=True)

@@ -1,0 +1,107 @@
+"""The spectra themselves, before and after a model's steps."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import NDArray
+
+from plskit._data.arrays import Data, TableLike
+from plskit._data.options import LabelsLike
+from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._folds.sketch import scattered
+from plskit._linalg.algebra import Mask
+from plskit._linalg.matrix import dense
+from plskit._model.model import Model
+from plskit._model.predictor import WithFactors
+from plskit.plot._canvas import finish
+from plskit.plot._colours import Colours
+from plskit.plot._variable_axis import Places, places_of
+from plskit.preprocess._chain import Chain
+from plskit.preprocess._columns import Keeping
+
+_MOST_SPECTRA = 150
+
+
+def spectra(
+    result: WithRows | Model,
+    X: TableLike | None = None,
+    *,
+    labels: LabelsLike | None = None,
+    wavelengths: TableLike | None = None,
+    ax: Axes | Sequence[Axes] | NDArray[np.object_] | None = None,
+) -> Axes | NDArray[np.object_]:
+    """Draw raw spectra above the processed ones, and shade the ranges that the model selects.
+
+    Parameters
+    ----------
+    result : Decomposition, Calibration, Classifier or Model
+    X : array or dataframe of shape (k, p), optional
+        Raw rows, of which up to 150 are drawn. Without them, the processed training rows are.
+    labels : array of shape (k,), optional
+        Colours the spectra, as in `scores`.
+    wavelengths : array of shape (p,), optional
+    ax : matplotlib Axes, or two of them, optional
+        One alone gets the processed spectra.
+
+    Returns
+    -------
+    Axes, or an array of two
+    """
+    model = factors_of(result, "plot.spectra")
+    predictor = model.predictor
+    # The features of a kernel are no spectra.
+    steps = Chain(tuple(takewhile(lambda step: not step.makes_features, predictor.chain.steps)))
+    if X is None and steps != predictor.chain:
+        raise ValueError("The training rows have become the features of RBF. Pass the spectra, X.")
+    if X is None:
+        stages = [decomposition_of(result, "plot.spectra without X").fit.training.unchanged_X()]
+    else:
+        raw = predictor.read(X)
+        stages = [raw, steps.apply(raw)] if steps else [raw]
+    if ax is None:
+        size = 6.4, 2 + 2 * len(stages)
+        _, ax = plt.subplots(len(stages), figsize=size, sharex=True, layout="constrained")
+    axes = np.asarray(ax, dtype=object).ravel()[: len(stages)]
+
+    for axis, data in zip(axes, stages[-len(axes) :], strict=True):
+        is_raw = not steps or data is not stages[-1]
+        places = places_of(data.columns, data.values.shape[1], model, wavelengths)
+        _trace(axis, data, places, Colours.of(labels, data, axis))
+        if is_raw:
+            _shade(axis, places, _selected(model))
+        finish(axis, "Raw spectra" if is_raw else "Processed spectra", places.label, "")
+    return axes[0] if len(axes) == 1 else axes
+
+
+def _selected(model: WithFactors) -> Mask:
+    """Return the raw columns that were chosen, without those that a filter only reaches into."""
+    steps = model.predictor.chain.steps
+    choices = Chain(tuple(step for step in steps if isinstance(step, Keeping)))
+    if any(step.makes_features or step.any_axis for step in steps):
+        return model.selected
+    return choices.used(np.asarray(model.W.any(axis=1)), len(model.selected))
+
+
+def _trace(ax: Axes, data: Data, places: Places, colours: Colours) -> None:
+    some = scattered(data.values.shape[0], _MOST_SPECTRA)
+    y = places.traced(dense(data.values[some]))
+    lines = np.stack(np.broadcast_arrays(places.traced(places.x), y), axis=-1)
+    ax.add_collection(LineCollection(list(lines), colors=colours.of_rows[some], lw=0.6, alpha=0.5))
+    for code, name in enumerate(colours.names):
+        ax.plot([], [], color=colours.of_rows[np.argmax(colours.codes == code)], label=name)
+    ax.autoscale_view()
+
+
+def _shade(ax: Axes, places: Places, selected: Mask) -> None:
+    if selected.all() or not selected.any():
+        return
+    order = np.argsort(places.x)
+    x = places.x[order]
+    edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+    changes = np.flatnonzero(np.diff(selected[order], prepend=False, append=False))
+    for k, (start, stop) in enumerate(edges[changes].reshape(-1, 2)):
+        ax.axvspan(start, stop, color="0.88", zorder=0, label=None if k else "selected")

@@ -1,0 +1,149 @@
+"""Values for each variable: along the wavelengths, or as ranked and named bars."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from plskit._data.arrays import TableLike, read
+from plskit._data.axis import numeric_axis, read_axis
+from plskit._data.labels import Names
+from plskit._data.options import whole
+from plskit._data.render import row_labels
+from plskit._linalg.algebra import Array
+from plskit._model.predictor import WithFactors
+from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, short
+from plskit.preprocess._columns import Keeping
+
+_TOP = 20
+_MOST_UNNAMED_BARS = 30
+
+
+class Curves(NamedTuple):
+    """Values (k, p) for variables with these names. `band` (2, p) bounds the first curve."""
+
+    values: Array
+    names: Names | None
+    labels: Sequence[str | None] = (None,)
+    band: Array | None = None
+    band_label: str = ""
+
+
+class Places(NamedTuple):
+    """Where each variable lies on an axis (p,), and what that axis is."""
+
+    x: Array
+    label: str
+
+    def traced(self, values: Array) -> Array:
+        """Return values (..., p) in the order of the axis, with NaN where a band was left out."""
+        order = np.argsort(self.x)
+        steps = np.diff(self.x[order])
+        beside = np.minimum(np.append(steps[1:], np.inf), np.append(np.inf, steps[:-1]))
+        is_cut = (steps > 1.5 * beside) & (steps > 1.5 * np.median(steps) if len(steps) else False)
+        return np.insert(values[..., order], 1 + np.flatnonzero(is_cut), np.nan, axis=-1)
+
+
+def are_wavelengths(names: Names | None) -> bool:
+    """Tell an axis from a numbering such as X1, X2, and from numbers that are mere names."""
+    axis = numeric_axis(names)
+    if axis is None or len(axis) < 4:
+        return False
+    steps = np.diff(np.sort(axis))
+    is_numbering = axis.min() in (0, 1) and np.all(steps == 1)
+    return bool(np.mean(np.abs(np.log(steps[1:] / steps[:-1])) < 0.3) > 0.7 and not is_numbering)
+
+
+def places_of(
+    names: Names | None, count: int, model: WithFactors | None, wavelengths: TableLike | None
+) -> Places:
+    """Return the wavelengths of the variables, or else their positions among the raw columns."""
+    kept = np.arange(count if model is None else model.predictor.layout.width)
+    for step in model.predictor.chain.steps if model and count != len(kept) else ():
+        if isinstance(step, Keeping) and step.width_ == len(kept):
+            kept = kept[step.positions_]
+    if wavelengths is not None:
+        given = read(wavelengths, "wavelengths").values.ravel().astype(np.float64)
+        if model and len(given) == model.predictor.layout.width and len(kept) == count:
+            given = given[kept]
+        if len(given) != count:
+            raise ValueError(
+                f"wavelengths has {len(given)} entries. Pass one for each of {count} variables."
+            )
+        return Places(given, "wavelength")
+    axis = numeric_axis(names)
+    raw_names = model.x_names if model else None
+    if names and axis is not None and (are_wavelengths(names) or are_wavelengths(raw_names)):
+        unit = "".join(read_axis(names).units)
+        return Places(axis, f"wavelength, {unit}" if unit == "nm" else unit or "wavelength")
+    positions = kept if len(kept) == count else np.arange(count)
+    return Places(positions.astype(np.float64), "variable")
+
+
+class Drawn(NamedTuple):
+    """A plot of variables that still lacks its title. Bars lie on their side."""
+
+    ax: Axes
+    are_bars: bool
+    label: str
+
+    def guide(self, value: float) -> None:
+        """Mark a value."""
+        (self.ax.axvline if self.are_bars else self.ax.axhline)(value, **GUIDE)
+
+    def finish(self, title: str, quantity: str) -> Axes:
+        """Add the title and the labels."""
+        x, y = (quantity, self.label) if self.are_bars else (self.label, quantity)
+        self.ax.ticklabel_format(axis="x" if self.are_bars else "y", scilimits=(-2, 4))
+        return finish(self.ax, title, x, y)
+
+
+def draw(
+    ax: Axes,
+    curves: Curves,
+    model: WithFactors | None,
+    top: int | None,
+    wavelengths: TableLike | None,
+) -> Drawn:
+    """Draw the curves in the way that suits their variables."""
+    count = curves.values.shape[1]
+    places = places_of(curves.names, count, model, wavelengths)
+    # Labels that count the columns, as pandas makes them up, are no names.
+    is_named = curves.names is not None and curves.names != tuple(places.x)
+    wants_bars = places.label == "variable" and (is_named or count <= _MOST_UNNAMED_BARS)
+    if top is None and not wants_bars:
+        _lines(ax, curves, places)
+        return Drawn(ax, are_bars=False, label=places.label)
+    shown = min(count, _TOP if top is None else whole(top, "top", 1))
+    names = curves.names or tuple(f"{place:g}" for place in places.x)
+    _bars(ax, curves._replace(names=names), shown)
+    label = f"the largest {shown} of {count:,}" if shown < count else ""
+    return Drawn(ax, are_bars=True, label=label)
+
+
+def _lines(ax: Axes, curves: Curves, places: Places) -> None:
+    x = places.traced(places.x)
+    marker = "." if np.isnan(x).sum() > 4 else ""  # a lone channel makes no line
+    for values, label in zip(places.traced(curves.values), curves.labels, strict=True):
+        ax.plot(x, values, linewidth=1.1, marker=marker, markersize=3, label=label)
+    if curves.band is not None:
+        lower, upper = places.traced(curves.band)
+        ax.fill_between(x, lower, upper, alpha=0.3, linewidth=0, label=curves.band_label)
+    ax.axhline(0, **FAINT)
+
+
+def _bars(ax: Axes, curves: Curves, shown: int) -> None:
+    order = np.argsort(-np.abs(curves.values).max(axis=0), kind="stable")[:shown]
+    y = np.arange(shown)
+    height = 0.8 / len(curves.values)
+    for k, (values, label) in enumerate(zip(curves.values, curves.labels, strict=True)):
+        ax.barh(y - 0.4 + (k + 0.5) * height, values[order], height, label=label)
+    if curves.band is not None:
+        lower, upper = curves.band[:, order]
+        ax.hlines(y, lower, upper, color="black", linewidth=1, label=curves.band_label)
+    names = list(map(short, row_labels(curves.names, 0)[order]))
+    ax.set_yticks(y, names, fontsize="small" if shown < 16 else "x-small", **PLAIN)
+    room_for_legend = len(ax.get_legend_handles_labels()[0]) * 0.085 * shown
+    ax.set_ylim(shown - 0.4 + room_for_legend, -0.6)
+    ax.axvline(0, **FAINT)
