@@ -210,3 +210,34 @@ def test_a_gap_that_matters_gets_the_conditional_mean_and_a_wider_interval():
     assert error(new.value, design[1000:] @ np.linalg.lstsq(design[:1000], y[:1000])[0]) < 1e-4
     left = np.sqrt(np.linalg.lstsq(design[:1000], y[:1000])[1] / 1000)
     assert_allclose(new.upper - new.value, 1.96 * left[0], rtol=0.01)
+
+
+@pytest.mark.parametrize("share", [0.0002, 0.05])
+@pytest.mark.parametrize(("method", "m"), [("pls", 1), ("pls", 3), ("pcr", 1)])
+@pytest.mark.parametrize("scale", [False, True])
+def test_folds_that_share_their_gapped_rows_equal_explicit_deflation(meat, share, method, m, scale):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random(meat.X.shape) < share, np.nan, meat.X + 100)
+    X[:, 5] = np.where(np.isnan(X[:, 5]), np.nan, 7.0)
+    options = {"missing": "skip", "scale": scale, "scale_y": scale, "method": method}
+    options |= {"weights": rng.random(215) * (np.arange(215) % 9 > 0), "folds": np.arange(215) % 5}
+    count = 20 if (method, m) == ("pls", 1) else 3
+    shared, explicit = (
+        plskit.cross_validate(X, meat.Y[:, :m], count, solver=solver, **options)
+        for solver in ("auto", "power")
+    )
+    assert shared.records.routes == {"gaps": 5}
+    assert error(shared.predictions, explicit.predictions) < 1e-7
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_a_large_fit_with_few_gaps_equals_explicit_deflation_or_falls_back_on_it(method):
+    X, Y = spectra(400, 300, 2)
+    X[np.arange(0, 400, 7), np.arange(58)] = Y[::5, 1] = np.nan
+    for Z, route in [(X, "gaps"), (X * np.r_[1e9, np.ones(299)], "power")]:
+        found, explicit = (
+            getattr(plskit, method)(Z, Y, 4, missing="skip", solver=s) for s in ("auto", "power")
+        )
+        assert found.fit.route == route
+        for name in "W", "P", "T", "Q", "x_explained", "y_explained", "coef":
+            assert error(getattr(found, name), getattr(explicit, name)) < 1e-8

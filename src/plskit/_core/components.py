@@ -53,6 +53,10 @@ class Regression:
         """Q in the units of Y, of shape (..., A, m)."""
         return ratio(self.Q, self.y_gain[..., None, :])
 
+    def predict(self, T: Array) -> Array:
+        """Return the predictions (..., h, m) from scores (..., h, A)."""
+        return T @ self.y_loadings + self.y_mean[..., None, :]
+
     def predictions(self, T: Array) -> Array:
         """Return the predictions (..., h, m, A + 1) from scores (..., h, A), for each count."""
         size = T.shape[-1] + 1

@@ -79,6 +79,11 @@ class Rounding(NamedTuple):
         """The singular value below which none need be found."""
         return np.asarray(_MARGIN * EPS * np.sqrt(self.ordinary))
 
+    def error(self, weakest: Array) -> Array:
+        """Estimate a fit's error from the least tᵀt / wᵀw, for rounding that is `at_most` this."""
+        in_input = self.resolution[..., 0] ** 2 / weakest
+        return np.asarray(EPS * np.sqrt(self.squares / weakest) + in_input)
+
     def of_scores(self, W: Array, weight_squares: Array | float = 1.0) -> Array:
         """Return the squared rounding (..., A) in the scores of the weights W (..., A, p)."""
         if self.resolution.shape[-1] == 1:

@@ -69,8 +69,7 @@ class Scorer:
 
     def predict(self, data: Data) -> Array:
         """Return the predictions (n, m)."""
-        c = self.components
-        return self._map(data, self._to_responses, lambda T: T @ c.y_loadings + c.y_mean)
+        return self._map(data, self._to_responses, self.components.predict)
 
     def scores(self, data: Data) -> Array:
         """Return the scores (n, A)."""
@@ -107,8 +106,7 @@ class Scorer:
             return T, E
         check_not_empty(data, columns=False)
         if not self.fills_gaps:
-            T, _, E = score_with_gaps(E, c.W, c.P)
-            return T, E
+            return score_with_gaps(E, c.W, c.P)
         T = Completion(E, c).rows @ c.R.T
         return T, np.where(np.isnan(E), 0, E - T @ c.P)
 

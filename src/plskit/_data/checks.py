@@ -63,7 +63,8 @@ def gap_shares(data: Data, possible: bool) -> Array:
     """Return the share of each row that is missing, without looking unless gaps are possible."""
     if not possible or is_sparse(data.values):
         return np.zeros(data.values.shape[0])
-    return np.concatenate([np.isnan(piece.values).mean(axis=1) for piece in data.pieces()])
+    counts = [np.add.reduce(np.isnan(piece.values), 1, np.int32) for piece in data.pieces()]
+    return np.asarray(np.concatenate(counts) / data.values.shape[1])
 
 
 def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None:

@@ -10,18 +10,19 @@ import numpy as np
 from plskit._core.method import PLS
 from plskit._core.power import MAX_ITERATIONS
 from plskit._data.arrays import Data
-from plskit._data.checks import check_finite
+from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Progress, warn, watched
 from plskit._engine.fits import PIECE, Fits, HeldOut, Residuals
 from plskit._engine.recipe import Recipe
 from plskit._engine.route import Workload
 from plskit._engine.shortcuts import accurate_fits
-from plskit._engine.single import Fit, fit
+from plskit._engine.single import Fit, fit, fit_with_gaps
 from plskit._engine.space import Space
 from plskit._engine.splits import Members, RowLists
 from plskit._engine.training import TrainingSet
+from plskit._engine.with_gaps import WithGaps
 from plskit._linalg.algebra import Array, Index, Mask
-from plskit._linalg.matrix import is_sparse
+from plskit._linalg.matrix import is_sparse, spans
 from plskit.preprocess._chain import Chain
 
 # Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
@@ -83,6 +84,8 @@ class Engine:
         for route, fits in accurate_fits(work, progress, waiting) if work else ():
             self.routes[route] += int(fits.accurate.sum())
             yield fits
+        if self.training.x_gaps and not self.training.y_gaps and self.count:
+            yield from self._with_gaps(waiting, progress)
         if waiting.any():
             yield from self._refits(np.flatnonzero(waiting), progress)
 
@@ -104,6 +107,28 @@ class Engine:
         if self.workload and count:
             smaller.workload = replace(self.workload, count=min(count, self.workload.count))
         return smaller.fits(wanted=wanted)
+
+    def _with_gaps(self, waiting: Mask, progress: Progress) -> Iterator[Fits]:
+        """Fit members together despite gaps. Those that are not accurate stay `waiting`."""
+        training, recipe = self.training, self.recipe
+        shared = WithGaps.of(training, recipe)
+        if shared is None:
+            return
+        missing = gap_shares(training.X, True)
+        members = np.flatnonzero(waiting)
+        for part in watched(spans(len(members), shared.batch_size(self.count)), progress):
+            batch = members[part]
+            weights = np.array(list(map(training.weights_under, self.members.multipliers(batch))))
+            count = min(self.count, np.count_nonzero(weights, axis=1).max() - 1)
+            with np.errstate(all="ignore"):
+                fitted = list(shared.fit(weights, count, self.accuracy)) if count else []
+            for member, w, found in zip(batch, weights, fitted, strict=False):
+                if found:
+                    own = fit_with_gaps(replace(training, weights=w), recipe, found)
+                    own = replace(own, most_missing=float(missing[w > 0].max()))
+                    waiting[member] = False
+                    self.routes[own.route] += 1
+                    yield Refit(np.array([member]), own, training)
 
     def _refits(self, members: Index, progress: Progress) -> Iterator[Fits]:
         stalls = 0
@@ -127,7 +152,7 @@ def warn_stalled(where: str) -> None:
 
 @dataclass(eq=False)
 class Refit(Fits):
-    """One member fitted from scratch to its own part of `source`, with its own learned steps."""
+    """One member with a fit of its own to its part of `source`, and its own learned steps."""
 
     members: Index
     fit: Fit
@@ -142,13 +167,16 @@ class Refit(Fits):
     def predicted(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
         fit = self.fit
         for held, rows in self._with_rows(lists):
-            filled = fit.scorer.fills_gaps and fit.scorer.skip and check_finite(rows, True)
+            predictions = fit.components.predictions(held.T)
             # With gaps, the smaller models are not parts of the largest.
-            if filled or fit.training.y_gaps:
-                smaller = (fit.first(a).scorer for a in range(held.T.shape[1] + 1))
-                yield held, np.stack([scorer.predict(rows) for scorer in smaller], axis=-1)
-            else:
-                yield held, fit.components.predictions(held.T)
+            redone = np.full(len(held.T), fit.training.y_gaps)
+            if fit.scorer.fills_gaps:
+                redone |= gap_shares(rows, fit.scorer.skip) > 0
+            some = rows.take(np.flatnonzero(redone))
+            for a in range(held.T.shape[1] + 1) if redone.any() else ():
+                smaller = fit.first(a).scorer
+                predictions[redone, :, a] = smaller.components.predict(smaller.explicit(some)[0])
+            yield held, predictions
 
     def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
         scorer = self.fit.first(min(count, len(self.fit.components.W))).scorer
@@ -163,7 +191,8 @@ class Refit(Fits):
 
     @property
     def size(self) -> int:
-        return int(self.fit.training.X.values.size)
+        rows = self.fit.training.X
+        return 4 * self.fit.components.W.size + (0 if rows is self.source.X else rows.values.size)
 
     def coef(self) -> Array:
         return self.fit.components.coef[None]

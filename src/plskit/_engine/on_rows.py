@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from plskit._core.projection import Projection, Request, fit_on_kernel, fit_on_rows, normalise
+from plskit._core.projection import Request, fit_on_kernel, fit_on_rows, normalise
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import NEAR
@@ -53,7 +53,7 @@ class OnRows(Route):
 
         rows = Rows(space.Z, weights, mean, gain, row_gains)
         projection = fit_on_rows(rows, rounding, request_of(work, y), clean=False)
-        error = error_on_rows(projection, rounding)
+        error = rounding.error(projection.weakest)
         slack = min(_MOST_SLACK, 0.1 * work.accuracy / float(error.max()))
         fits = RowFits(
             members=batch, projection=projection, rows=rows, y=y, space=space, x=x, slack=slack
@@ -172,13 +172,6 @@ class OnKernel(Route):
             members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
         )
         return Attempt(fits, work.passes(error, x.raw_squares.sum(), y, x))
-
-
-def error_on_rows(projection: Projection, rounding: Rounding) -> Array:
-    """Estimate each member's error, from the rounding of the products and of the input."""
-    weakest = projection.weakest
-    in_input = rounding.resolution[..., 0] ** 2 / weakest
-    return np.asarray(EPS * np.sqrt(rounding.squares / weakest) + in_input)
 
 
 def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:

@@ -10,6 +10,7 @@ from plskit._core.components import Components, shares
 from plskit._core.gaps import regress_on_own_rows
 from plskit._core.power import power_nipals
 from plskit._core.projection import Request, fit_on_rows
+from plskit._core.residuals import Explicit
 from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
 from plskit._core.scaling import NEAR, Scaling, learn, learn_responses, safe_unit
@@ -20,12 +21,14 @@ from plskit._engine.route import Workload
 from plskit._engine.shortcuts import accurate_fits
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, check_suits
-from plskit._linalg.algebra import Array, Mask, read_only
+from plskit._engine.with_gaps import Found, WithGaps
+from plskit._linalg.algebra import Array, Mask, ratio, read_only
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped
 from plskit.preprocess._chain import NO_STEPS
 
 # Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
 ACCURACY = 2e-9
+_FEW_ENTRIES = 100_000  # with gaps, so small an X is deflated sooner than a shortcut is set up
 _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
 
 
@@ -34,7 +37,8 @@ class Fit:
     """Components with the training set that they came from, after all its steps.
 
     `scores` (n, A) are there if they came free. `stalled` lists the components on which power
-    iteration did not settle, and `route` names the route that ran.
+    iteration did not settle, and `route` names the route that ran. `most_missing` is the largest
+    share of gaps in a training row.
     """
 
     training: TrainingSet
@@ -43,13 +47,7 @@ class Fit:
     scores: Array | None = None
     route: str = "centred"
     stalled: tuple[int, ...] = ()
-
-    @cached_property
-    def most_missing(self) -> float:
-        """The largest share of gaps in a training row."""
-        if not self.training.x_gaps:
-            return 0.0
-        return float(gap_shares(self.training.X, True)[self.training.row_weights > 0].max())
+    most_missing: float = 0.0
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -119,13 +117,27 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     classical = recipe.classical or training.x_gaps or training.y_gaps
 
     with np.errstate(all="ignore"):
-        found = None if classical or not count else _by_shortcut(training, X, recipe, count, space)
+        found = None
+        if count and not classical:
+            found = _by_shortcut(training, X, recipe, count, space)
+        elif count and X.size > _FEW_ENTRIES and (shared := WithGaps.of(training, recipe)):
+            (with_gaps,) = shared.fit(training.row_weights[None], count, ACCURACY)
+            found = with_gaps and fit_with_gaps(training, recipe, with_gaps)
         found = found or _centred_first(training, X, recipe, count, classical)
+    if training.x_gaps:
+        most_missing = gap_shares(training.X, True)[training.row_weights > 0].max()
+        found = replace(found, most_missing=float(most_missing))
     if classical and weights is not None and not weights.all():
         assert found.scores is not None
         unused = np.flatnonzero(weights == 0)
         found.scores[unused] = found.scorer.scores(training.X.take(unused))
     return found.arranged()
+
+
+def fit_with_gaps(training: TrainingSet, recipe: Recipe, found: Found) -> Fit:
+    """Finish what the shortcut for few gaps has found."""
+    components, T = _tidied(found.components, found.T, recipe, found.constant)
+    return Fit(training, recipe, components, T, "gaps")
 
 
 def _by_shortcut(
@@ -169,15 +181,14 @@ def _centred_first(
     if classical:
         E = np.subtract(X, x.mean, order="C")
         E *= gain
-        supervised = recipe.method.supervised
-        factors, T, explained, stalled = power_nipals(
-            X=E,
-            Y=F,
-            weights=training.row_weights,
-            rounding=rounding,
-            count=count,
-            supervised=supervised,
+        residuals = Explicit(E), Explicit(F)
+        w = training.row_weights
+        wholes = np.array([[residual.squares(w)] for residual in residuals])
+        factors, T, parts, unsettled, _ = power_nipals(
+            *residuals, w, rounding, count, recipe.method.supervised
         )
+        explained = ratio(parts, wholes)
+        stalled = tuple(np.flatnonzero(unsettled).tolist())
     else:
         is_near = np.all(np.abs(x.mean) <= x.column_norms * np.sqrt(NEAR / total))
         if is_near and X.size > SMALL and np.all(gain == 1):

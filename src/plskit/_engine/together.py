@@ -7,7 +7,7 @@ from plskit._core.rounding import Rounding
 from plskit._core.rows import Kernel, Rows
 from plskit._core.sums import Standard
 from plskit._engine.fits import regression_of
-from plskit._engine.on_rows import error_on_rows, request_of
+from plskit._engine.on_rows import request_of
 from plskit._engine.recipe import Recipe
 from plskit._engine.route import Workload
 from plskit._engine.splits import Splits
@@ -69,7 +69,7 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
                 squares, y.total, offsets[..., None] * np.ones(stacked.shape[2])
             )
             projection = fit_on_rows(Rows(Stack(stacked), shared), rounding, request, clean=False)
-            error = error_on_rows(projection, rounding)
+            error = rounding.error(projection.weakest)
         accurate = np.asarray(work.passes(error, squares, y).all(axis=1))
         return _held_out(projection, work, y), accurate
 

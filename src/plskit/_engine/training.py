@@ -98,12 +98,17 @@ class TrainingSet:
         """Return what a step may learn from."""
         return Examples(self.X, self.target, self.weights, self.groups, self.Y, recipe.scale)
 
-    def resampled(self, multipliers: Array) -> "TrainingSet":
-        """Return the set in which each row appears as often as `multipliers` says."""
+    def weights_under(self, multipliers: Array) -> Array:
+        """Return the weights (n,) if each row appears as often as `multipliers` says."""
         weights = multipliers * self.row_weights
-        rows: Index = np.flatnonzero(weights)
         if not (self.condensed or are_counts(self.row_weights)):
-            weights *= multipliers[rows].sum() / weights.sum()
+            weights *= multipliers[weights > 0].sum() / weights.sum()
+        return weights
+
+    def resampled(self, multipliers: Array) -> "TrainingSet":
+        """Return a copy of the rows that then have any weight."""
+        weights = self.weights_under(multipliers)
+        rows: Index = np.flatnonzero(weights)
         return self.among(rows, weights[rows])
 
     def among(self, rows: Index, weights: Array) -> "TrainingSet":

@@ -74,7 +74,7 @@ class Model(WithFactors):
         T, spe, scaled_spe, missing, gap_errors, moved = measured
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
-        value = T @ c.y_loadings + c.y_mean
+        value = c.predict(T)
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         if self.evidence and self.evidence.widening:
             reach *= self.evidence.widening.at(value)

@@ -92,7 +92,7 @@ def _enter(found: HeldOutRows, residuals: Residuals, centred: bool) -> None:
     whitened = regression.whitened(T)
     reach = dot(whitened, whitened)
     n = regression.n_rows[..., None]
-    found.predictions[places] = T @ regression.y_loadings + regression.y_mean[..., None, :]
+    found.predictions[places] = regression.predict(T)
     found.n_rows[places] = n
     found.t2[places] = (n - 1) * reach
     found.leverage[places] = centred / n + reach
