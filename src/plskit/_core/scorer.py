@@ -76,11 +76,16 @@ class Scorer:
         return self._map(data, self._to_scores, lambda T: T)
 
     def _map(self, data: Data, affine: _Affine, from_scores: Callable[[Array], Array]) -> Array:
+        X = data.values
+        V, origin, constant = affine
+        is_one_row = origin is None and X.shape[0] == 1  # it needs no blocks
         with np.errstate(all="ignore"):
-            out = Matrix(data.values, affine.origin).times(affine.V).T
-            out += affine.constant
+            out: Array = X @ V.T if is_one_row else Matrix(X, origin).times(V).T
+            out += constant
             # A NaN or an infinity in a row reaches its result, so X needs no pass of its own.
-            if (out.size and isfinite(out.sum())) or not check_finite(data, self.skip):
+            if (out.size and isfinite(np.add.reduce(out, None))) or not check_finite(
+                data, self.skip
+            ):
                 return out
         for rows in self._in_blocks(~np.isfinite(out).all(axis=1)):
             out[rows] = from_scores(self.explicit(data.take(rows))[0])

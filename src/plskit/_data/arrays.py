@@ -107,8 +107,11 @@ def read(
     A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row. If
     `forgiving`, a stray cell of text becomes an infinity, which spoils its row alone.
     """
-    if type(table) is np.ndarray and table.ndim == 2 and table.dtype.char == "d":
-        return Data(table, name)
+    if type(table) is np.ndarray and table.dtype.char == "d":
+        if table.ndim == 2:
+            return Data(table, name)
+        if table.ndim == 1 and as_row:
+            return Data(table[None], name)
     if isinstance(table, Data):
         return table
     value, rows, has_columns = labelled(table)

@@ -230,14 +230,15 @@ class Coefficients(Printable):
         ndarray of shape (n, m), or (n,) for a 1-D y
         """
         predictor = self.predictor
+        scorer = predictor.scorer
         # Gaps are filled from all the columns.
-        data = predictor.read(X, to_predict=not predictor.scorer.skip)
-        if predictor.scorer.skip:
-            (values,), _ = predictor.each_usable(
-                data, lambda rows: (predictor.scorer.predict(rows),)
-            )
+        data = predictor.read(X, to_predict=not scorer.skip)
+        if scorer.skip:
+            (values,), _ = predictor.each_usable(data, lambda rows: (scorer.predict(rows),))
+        elif predictor.chain.steps:
+            values = joined([scorer.predict(rows) for rows in predictor.processed(data)])
         else:
-            values = joined([predictor.scorer.predict(rows) for rows in predictor.processed(data)])
+            values = scorer.predict(data)
         return predictor.layout.shaped(values)
 
     def transform(self, X: TableLike) -> Array:
