@@ -178,15 +178,14 @@ def _centred_first(
     rounding = Rounding.of((x.column_norms * x_unit) ** 2, total, offset)
     F = (Y - y.mean) * (y.gain * y_unit)
 
+    supervised = recipe.method.supervised
     if classical:
         E = np.subtract(X, x.mean, order="C")
         E *= gain
         residuals = Explicit(E), Explicit(F)
         w = training.row_weights
         wholes = np.array([[residual.squares(w)] for residual in residuals])
-        factors, T, parts, unsettled, _ = power_nipals(
-            *residuals, w, rounding, count, recipe.method.supervised
-        )
+        factors, T, parts, unsettled, _ = power_nipals(*residuals, w, rounding, count, supervised)
         explained = ratio(parts, wholes)
         stalled = tuple(np.flatnonzero(unsettled).tolist())
     else:
@@ -195,19 +194,16 @@ def _centred_first(
             rows = Rows(Matrix(X), weights, x.mean)
         else:
             rows = Rows.centred(X, x.mean, gain, weights)
-        request = Request(
-            np.ascontiguousarray(F.T), recipe.method, count, False, recipe.keep_for(count)
-        )
+        if not (supervised or is_mapped(X)) and X.size <= _CONVERT:
+            rows.Z = rows.Z.loaded()  # each of the SVD's many passes would centre X again
+        keep = recipe.keep_for(count)
+        request = Request(np.ascontiguousarray(F.T), recipe.method, count, False, keep)
         projection = fit_on_rows(rows, rounding, request, clean=True)
         factors = projection.factors(rows)
         T = projection.T
         stalled = ()
-        explained = np.array(
-            [
-                shares(factors.norms, factors.P, x.norm * x_unit),
-                shares(factors.norms, factors.Q, y.norm * y_unit),
-            ]
-        )
+        of_x = shares(factors.norms, factors.P, x.norm * x_unit)
+        explained = np.array([of_x, shares(factors.norms, factors.Q, y.norm * y_unit)])
     _refuse_overwhelming(training, x, min(count, int(np.count_nonzero(factors.norms)) + 1))
     components = Components(
         n_rows=total,
@@ -222,14 +218,8 @@ def _centred_first(
         R=factors.R,
         explained=explained,
     )
-    route = "power" if classical else "centred"
-    return Fit(
-        training,
-        recipe,
-        *_tidied(components, T / x_unit, recipe, x.column_norms == 0),
-        route,
-        stalled,
-    )
+    components, scores = _tidied(components, T / x_unit, recipe, x.column_norms == 0)
+    return Fit(training, recipe, components, scores, "power" if classical else "centred", stalled)
 
 
 def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> None:
