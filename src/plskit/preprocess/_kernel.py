@@ -12,6 +12,7 @@ from plskit._linalg.algebra import EPS, Array, Index, dot
 from plskit._linalg.matrix import dense, spans
 from plskit.preprocess._step import Examples, State, Step
 
+_BLOCK = 64
 _MOST_LANDMARKS = 10_000  # their kernel then takes 800 MB
 
 
@@ -82,8 +83,6 @@ class RBF(Step, saved_as="RBF"):
         return Data(np.column_stack([self._factor, np.zeros(len(X.values))]), X.name, None, X.rows)
 
     def apply(self, X: Data) -> Data:
-        from scipy.linalg import solve_triangular
-
         self.check(X)
         k, p = self.landmarks_.shape
         if X.values.shape[1] != p:
@@ -91,9 +90,7 @@ class RBF(Step, saved_as="RBF"):
         features = np.empty((len(X.values), k + 1))
         for rows in spans(len(features), max(512, (1 << 21) // k)):
             kernel = self._exponential(self._distances(dense(X.values[rows])))
-            spanned = solve_triangular(
-                self._factor, kernel.T, lower=True, overwrite_b=True, check_finite=False
-            ).T
+            spanned = _solved(self._factor, self._inverses, kernel)
             features[rows, :k] = spanned
             features[rows, k] = np.sqrt(np.maximum(1 - dot(spanned, spanned), 0))
         return Data(features, X.name, None, X.rows)
@@ -130,9 +127,11 @@ class RBF(Step, saved_as="RBF"):
         for ridge in 4 * len(K) * EPS * 100.0 ** np.arange(5):
             np.fill_diagonal(K, 1 + ridge)
             try:
-                self._factor = np.linalg.cholesky(K)
+                self._factor: Array = np.asarray(np.linalg.cholesky(K))
             except np.linalg.LinAlgError:
                 continue
+            blocks = spans(len(K), _BLOCK)
+            self._inverses = [np.linalg.inv(self._factor[block, block]) for block in blocks]
             return
         raise ValueError("RBF cannot form its kernel: the values of X are too large. Rescale X.")
 
@@ -144,6 +143,22 @@ class RBF(Step, saved_as="RBF"):
         step = cls(gamma=state["gamma"], landmarks=len(state["landmarks"]))
         step.learn(Examples(Data(np.array(state["landmarks"], dtype=np.float64), "X")))
         return step
+
+
+def _solved(L: Array, inverses: list[Array], B: Array) -> Array:
+    """Overwrite each row b of B with L⁻¹b, given the inverses of the triangle's diagonal blocks.
+
+    SciPy's solver has its own BLAS, whose threads and NumPy's slow each other down many times.
+    """
+    if len(inverses) == 1:
+        x = B @ inverses[0].T
+        B[:] = x + (B - x @ L.T) @ inverses[0].T  # a product with an inverse needs refining
+        return B
+    half = len(inverses) // 2
+    k = sum(map(len, inverses[:half]))
+    B[:, k:] -= _solved(L[:k, :k], inverses[:half], B[:, :k]) @ L[k:, :k].T
+    _solved(L[k:, k:], inverses[half:], B[:, k:])
+    return B
 
 
 def _typical(distances: Array) -> float:
