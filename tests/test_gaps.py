@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, regression, signless_error, spectra
+from oracle import error, prediction_error, regression, signless_error, spectra
 from scipy import sparse
 
 import plskit
@@ -241,3 +241,17 @@ def test_a_large_fit_with_few_gaps_equals_explicit_deflation_or_falls_back_on_it
         assert found.fit.route == route
         for name in "W", "P", "T", "Q", "x_explained", "y_explained", "coef":
             assert error(getattr(found, name), getattr(explicit, name)) < 1e-8
+
+
+@given(problems(max_condition=1e3, max_responses=1, full_rank=True), st.booleans())
+def test_folds_with_one_gap_equal_explicit_deflation_on_any_problem(x, scale):
+    assume(len(x.X) >= 9 and x.X.shape[1] > 1)
+    assume(x.condition > 1)  # or else PLS is complete at once, and later loadings are arbitrary
+    X = x.X.copy()
+    X[1, 0] = np.nan
+    options = {"missing": "skip", "scale": scale, "folds": np.arange(len(X)) % 3}
+    shared, explicit = (
+        plskit.cross_validate(X, x.Y, min(x.n_components, 3), solver=solver, **options)
+        for solver in ("auto", "power")
+    )
+    assert prediction_error(shared.predictions, explicit.predictions, x.Y) < 1e-6

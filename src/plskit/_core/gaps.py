@@ -73,7 +73,10 @@ class Completion:
         prior = np.diag((self._noise / c.score_norms) ** 2)
         overlaps = (c.P * ~self._gaps[:, None]) @ c.P.T
         self._normal = overlaps + prior
-        scores = self._solve(np.where(self._gaps, 0, E) @ c.P.T)
+        scores = np.zeros((len(E), len(c.P)))
+        for _ in range(3):  # the normal equations square the condition number, and need refining
+            left = np.where(self._gaps, 0, E - scores @ c.P)
+            scores += self._solve(left @ c.P.T - scores @ prior)
         self.rows = np.where(self._gaps, scores @ c.P, E)
 
     def _solve(self, products: Array) -> Array:
