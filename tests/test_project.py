@@ -81,11 +81,13 @@ def test_importing_and_fitting_load_numpy_alone():
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"numpy", b"plskit"]
 
 
-def test_the_demo_prints_both_methods_even_on_an_ascii_console(monkeypatch):
+def test_the_demo_fits_one_screen_even_on_an_ascii_console(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     printed = subprocess.check_output([sys.executable, "-m", "plskit"], text=True)
-    for part in ("PLS cross-validation", "PCR cross-validation", "RMSEP", "15 of 15", "16 of 16"):
+    for part in ("PLS", "PCR", "search", "RMSEP", "15 of 15 identities hold"):
         assert part in printed
+    assert len(printed.splitlines()) < 24
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 def test_tecator_ships_with_its_note_and_its_duplicates(meat):

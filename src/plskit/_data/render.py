@@ -39,7 +39,7 @@ class Printable:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n".join(map(_as_text, self.shown()))
+        return "\n".join(map(as_text, self.shown()))
 
     def _repr_html_(self) -> str:
         # The classes keep a notebook from reading a label with dollar signs as mathematics.
@@ -63,7 +63,8 @@ def label_text(label: object) -> str:
     return str(label)
 
 
-def _as_text(part: str | Table) -> str:
+def as_text(part: str | Table) -> str:
+    """Lay out a line or a table."""
     if isinstance(part, str):
         return part
     columns = []
