@@ -7,7 +7,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).parents[1])
 
 if __name__ == "__main__":
-    from benchmarks import against_peers, features, floors, real_spectra
+    from benchmarks import against_peers, features, floors, jobs, real_spectra
 
     BENCHMARKS = {
         name: getattr(module, name)
@@ -17,6 +17,7 @@ if __name__ == "__main__":
             (against_peers, "fit pcr predict cv orders shapes calibrate pcr_cv resampling"),
             (features, "adapters steps kernel gaps classes scattered stream long_stream workers"),
             (floors, "calls interfaces"),
+            (jobs, "jobs one_gap"),
         ]
         for name in names.split()
     }
