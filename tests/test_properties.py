@@ -18,6 +18,11 @@ def test_identities_hold_over_shape_rank_condition_offset_and_units(d):
     properties.assert_holds(d)
 
 
+@given(decompositions(problems(max_unit=1e30), methods=["sparse_pls", "kernel_pls", "kernel_pcr"]))
+def test_identities_hold_for_sparse_and_kernel_fits(d):
+    properties.assert_holds(d)
+
+
 def factors(method):
     X, y = regression(40, 8)
     d = plskit.opls(X, y, 3) if method == "opls" else getattr(plskit, method)(X, y, 4)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from coverage_study import after_a_search, data_sets, quietly
+from hypothesis import given
 from numpy.testing import assert_allclose
 from oracle import spectra
 from sklearn.model_selection import ParameterGrid
@@ -11,6 +12,7 @@ from sklearn.model_selection import ParameterGrid
 import plskit
 from plskit.preprocess import MSC, RBF, SNV, Columns, Log, SavitzkyGolay, Step, usual_chains
 from plskit.sklearn import PLSCV, PLSDA
+from plskit.strategies import problems
 
 CHAINS = [[], [SNV()], [SNV(), SavitzkyGolay(7, 2, 1)], [SNV(), Columns(slice(5, 25))], [MSC()]]
 GRID = [
@@ -208,3 +210,13 @@ def test_the_estimators_search():
     classifier = quietly(PLSDA(search=search).fit, TECATOR, FAT > 20)
     assert len(classifier.search_.candidates) == 2
     assert classifier.score(TECATOR, FAT > 20) > 0.95
+
+
+@given(problems(max_rows=20, max_condition=1e4))
+def test_a_search_equals_its_candidates_on_any_problem(x):
+    search = {"preprocess": [[], [Columns(slice(0, None, 2))]], "keep": [None, 2]}
+    options = {"folds": np.arange(len(x.X)) % 3}
+    table = quietly(plskit.calibrate, x.X, x.Y, 3, n_components=1, search=search, **options).search
+    for candidate, _, rmse in ranking(table):
+        alone = plskit.cross_validate(x.X, x.Y, 1, **candidate, **options)
+        assert_allclose(rmse, alone.rmse[1], rtol=1e-6)

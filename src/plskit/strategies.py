@@ -7,6 +7,7 @@ Matrices drawn entry by entry are nearly all degenerate, and shrink poorly.
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from plskit._data.options import choice, whole
 from plskit._jobs.methods import opls, pca, pcr, pls
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import Decomposition
+from plskit.preprocess import RBF
 
 with needs("strategies", "hypothesis"):
     from hypothesis import strategies as st
 
 __all__ = ["Problem", "decompositions", "problems"]
+
+_METHODS = ("pls", "pcr", "pca", "opls", "sparse_pls", "kernel_pls", "kernel_pcr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,18 +133,24 @@ def decompositions(
     ----------
     source : strategy of Problem, optional
         By default ``problems()``.
-    methods : sequence of {"pls", "pcr", "pca", "opls"}
+    methods : sequence of {"pls", "pcr", "pca", "opls", "sparse_pls", "kernel_pls", "kernel_pcr"}
+        Sparse PLS draws its `keep`. The kernel methods have an `RBF` step, and no scaling.
 
     Returns
     -------
     hypothesis.strategies.SearchStrategy of Decomposition
     """
-    names = [choice(name, "methods", ("pls", "pcr", "pca", "opls")) for name in methods]
-    scales = st.sampled_from([False, True, "pareto"])
-    return st.builds(_fit, problems() if source is None else source, st.sampled_from(names), scales)
+    names = [choice(name, "methods", _METHODS) for name in methods]
+    return st.builds(
+        _fit,
+        problem=problems() if source is None else source,
+        method=st.sampled_from(names),
+        scale=st.sampled_from([False, True, "pareto"]),
+        share=st.sampled_from([1.0, 0.5, 0.2]),
+    )
 
 
-def _fit(problem: Problem, method: str, scale: bool) -> Decomposition:
+def _fit(problem: Problem, method: str, scale: bool, share: float) -> Decomposition:
     X, Y, count = problem.X, problem.Y, problem.n_components
     with warnings.catch_warnings():
         # With equal singular values, PLS is complete before the rank is reached.
@@ -149,4 +159,9 @@ def _fit(problem: Problem, method: str, scale: bool) -> Decomposition:
             return pca(X, count, scale=scale)
         if method == "opls":
             return opls(X, Y[:, 0], count - 1, scale=scale)
-        return (pls if method == "pls" else pcr)(X, Y, count, scale=scale)
+        if method == "sparse_pls":
+            return pls(X, Y, count, scale=scale, keep=ceil(share * X.shape[1]))
+        fit = pls if method.endswith("pls") else pcr
+        if method.startswith("kernel"):
+            return fit(X, Y, count, preprocess=RBF(4 * share))
+        return fit(X, Y, count, scale=scale)

@@ -131,7 +131,7 @@ class RBF(Step, saved_as="RBF"):
             except np.linalg.LinAlgError:
                 continue
             blocks = spans(len(K), _BLOCK)
-            self._inverses = [np.linalg.inv(self._factor[block, block]) for block in blocks]
+            self._inverses = [dense(np.linalg.inv(self._factor[block, block])) for block in blocks]
             return
         raise ValueError("RBF cannot form its kernel: the values of X are too large. Rescale X.")
 
