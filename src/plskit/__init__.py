@@ -12,7 +12,8 @@ from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.performance import Performance
 from plskit._diagnostics.ranked import Importance
 from plskit._jobs.calibration import Calibration, calibrate
-from plskit._jobs.classifier import Classifier, classify
+from plskit._jobs.classifier import Classifier
+from plskit._jobs.classify import classify
 from plskit._jobs.methods import opls, pca, pcr, pls
 from plskit._jobs.ranking import Search
 from plskit._jobs.summary import Summary, summarize
@@ -26,7 +27,8 @@ from plskit._validation.classes import ClassValidation
 from plskit._validation.cross_validation import cross_validate
 from plskit._validation.curve import CrossValidation, ValidationCurve
 from plskit._validation.permutation import PermutationTest, permutation_test
-from plskit._validation.resampling import Bootstrap, Jackknife, bootstrap, jackknife
+from plskit._validation.resampled import Bootstrap, Jackknife
+from plskit._validation.resampling import bootstrap, jackknife
 
 __version__ = "0.2.0"
 

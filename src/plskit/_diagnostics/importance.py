@@ -6,8 +6,8 @@ from plskit._core.rows import Rows
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import EPS, Array, ratio, safe_length
 from plskit._model.decomposition import Decomposition
+from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
-from plskit._model.predictor import WithFactors
 
 
 def _require_responses(model: WithFactors, name: str) -> None:

@@ -3,8 +3,8 @@
 from typing import Protocol, TypeAlias
 
 from plskit._model.decomposition import Decomposition
+from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
-from plskit._model.predictor import WithFactors
 
 
 class HasDecomposition(Protocol):

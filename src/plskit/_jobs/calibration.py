@@ -22,8 +22,8 @@ from plskit._jobs.search import searched
 from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
+from plskit._model.fitted import Coefficients
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
-from plskit._model.predictor import Coefficients
 from plskit._validation.cross_validation import Study
 from plskit._validation.optimism import Optimism
 from plskit._validation.selection import Rule

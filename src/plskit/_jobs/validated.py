@@ -16,7 +16,8 @@ from plskit._model.model import Model
 from plskit._model.predictor import Predictor
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.curve import CrossValidation
-from plskit._validation.resampling import Jackknife, jackknife_of
+from plskit._validation.resampled import Jackknife
+from plskit._validation.resampling import jackknife_of
 from plskit._validation.selection import RULES, Rule
 
 

@@ -24,9 +24,10 @@ from plskit._linalg.matrix import dense, is_sparse
 from plskit._model.assessment import Assessment
 from plskit._model.constants import Constants, find_constants
 from plskit._model.evidence import OutOfFold, Textbook
+from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
-from plskit._model.predictor import Predictor, WithFactors
+from plskit._model.predictor import Predictor
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 

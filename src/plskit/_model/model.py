@@ -12,7 +12,8 @@ from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, reasons
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
-from plskit._model.predictor import Predictor, WithFactors
+from plskit._model.fitted import WithFactors
+from plskit._model.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False)

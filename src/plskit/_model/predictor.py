@@ -1,10 +1,9 @@
-"""From raw rows to scores and predictions: what every fitted result can do."""
+"""From raw rows to the processed ones that the components apply to."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +14,10 @@ from plskit._core.scorer import Scorer
 from plskit._data.arrays import Data, TableLike, UnusableRows, read
 from plskit._data.frames import labelled, numbered_columns
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, plural
+from plskit._data.render import plural
 from plskit._engine.single import Fit
 from plskit._engine.training import Layout
-from plskit._linalg.algebra import EPS, Array, Mask, read_only, safe_length
+from plskit._linalg.algebra import EPS, Array, Mask, safe_length
 from plskit.preprocess._chain import Chain
 
 
@@ -173,146 +172,3 @@ class Predictor:
 def joined(parts: list[Array]) -> Array:
     """Put blocks of rows together, without copying a single one."""
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-class Coefficients(Printable):
-    """What a result with a `predictor` of quantities offers."""
-
-    if TYPE_CHECKING:
-
-        @property
-        def predictor(self) -> Predictor:
-            """All that prediction needs."""
-
-    @property
-    def selected(self) -> Mask:
-        """Which raw columns count towards a prediction, of shape (p,)."""
-        return self.predictor.selected.copy()
-
-    @property
-    def processed_coef(self) -> Array:
-        """The coefficients for rows after preprocessing, of shape (p, m), or (p,) for a 1-D y."""
-        return read_only(self.predictor.layout.shaped(self.predictor.components.coef.T))
-
-    @property
-    def processed_intercept(self) -> Array:
-        """The intercept for rows after preprocessing, of shape (m,), or a float for a 1-D y."""
-        c = self.predictor.components
-        return self.predictor.layout.shaped(c.y_mean - c.coef @ c.x_mean)[()]
-
-    @property
-    def coef(self) -> Array:
-        """The coefficients for raw rows in original units, of shape (p, m), or (p,) for a 1-D y.
-
-        ``X @ coef + intercept`` equals ``predict(X)``. A nonlinear step makes this an error.
-        """
-        predictor = self.predictor
-        on_raw_rows = predictor.chain.pull_back(predictor.components.coef.T)
-        return read_only(predictor.layout.shaped(on_raw_rows))
-
-    @property
-    def intercept(self) -> Array:
-        """The intercept for raw rows, ȳ − x̄ᵀB, of shape (m,), or a float for a 1-D y."""
-        offset = self.predictor.chain.offset(len(self.coef))
-        return self.processed_intercept + offset @ self.processed_coef
-
-    def predict(self, X: TableLike) -> Array:
-        """Predict raw rows.
-
-        Parameters
-        ----------
-        X : array or dataframe of shape (n, p)
-            A dataframe's columns are matched by name. A vector of length p is one row. A row that
-            cannot be scored is an error, or NaN if the model has ``missing="skip"``.
-
-        Returns
-        -------
-        ndarray of shape (n, m), or (n,) for a 1-D y
-        """
-        predictor = self.predictor
-        scorer = predictor.scorer
-        # Gaps are filled from all the columns.
-        data = predictor.read(X, to_predict=not scorer.skip)
-        if scorer.skip:
-            (values,), _ = predictor.each_usable(data, lambda rows: (scorer.predict(rows),))
-        elif predictor.chain.steps:
-            values = joined([scorer.predict(rows) for rows in predictor.processed(data)])
-        else:
-            values = scorer.predict(data)
-        return predictor.layout.shaped(values)
-
-    def transform(self, X: TableLike) -> Array:
-        """Return the scores (n, A) of raw rows X (n, p)."""
-        predictor = self.predictor
-        return joined([predictor.scorer.scores(b) for b in predictor.processed(predictor.read(X))])
-
-
-class WithFactors(Coefficients):
-    """What a `Model` and a `Decomposition` have in common."""
-
-    @property
-    def method(self) -> str:
-        """One of "pls", "pcr", "pca" and "opls"."""
-        return self.predictor.method.name
-
-    @property
-    def n_components(self) -> int:
-        """The number of components fitted, A."""
-        return len(self.predictor.components.W)
-
-    @property
-    def W(self) -> Array:
-        """The weights, of unit length, of shape (p, A)."""
-        return read_only(self.predictor.components.W.T)
-
-    @property
-    def P(self) -> Array:
-        """The X loadings, of shape (p, A)."""
-        return read_only(self.predictor.components.P.T)
-
-    @property
-    def R(self) -> Array:
-        """The rotations, with T = E₀R, of shape (p, A)."""
-        return read_only(self.predictor.components.R.T)
-
-    @property
-    def Q(self) -> Array:
-        """The Y loadings, of shape (m, A)."""
-        return read_only(self.predictor.components.Q.T)
-
-    @property
-    def x_explained(self) -> Array:
-        """The fraction of the variance of X that each component explains, of shape (A,)."""
-        return read_only(self.predictor.components.x_explained)
-
-    @property
-    def y_explained(self) -> Array:
-        """The fraction of the variance of Y that each component explains, of shape (A,)."""
-        return read_only(self.predictor.components.y_explained)
-
-    @property
-    def x_names(self) -> Names | None:
-        """The labels of the p raw columns, if X had any."""
-        return self.predictor.layout.x_names
-
-    @property
-    def variable_names(self) -> Names | None:
-        """The labels of the columns after preprocessing: those of the rows of W and P."""
-        return self.predictor.layout.variable_names
-
-    @property
-    def y_names(self) -> Names | None:
-        """The labels of the m responses, if Y had any."""
-        return self.predictor.layout.y_names
-
-    def to_dict(self) -> Columns:
-        """Return the explained fractions per component, as columns for a dataframe."""
-        columns: Columns = {"component": np.arange(1, self.n_components + 1)}
-        if self.predictor.method.splits_orthogonal:
-            columns["part"] = [
-                "orthogonal" if a else "predictive" for a in range(self.n_components)
-            ]
-        columns |= {"X explained": self.x_explained, "X cumulative": self.x_explained.cumsum()}
-        if len(self.Q):
-            columns |= {"Y explained": self.y_explained, "Y cumulative": self.y_explained.cumsum()}
-        return columns

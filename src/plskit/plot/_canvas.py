@@ -14,7 +14,7 @@ from plskit._data.labels import Label, Names, listing
 from plskit._data.options import whole
 from plskit._data.render import label_text, titles
 from plskit._linalg.algebra import Array
-from plskit._model.predictor import WithFactors
+from plskit._model.fitted import WithFactors
 
 # Users' labels are text, never mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -15,8 +15,8 @@ from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
+from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
-from plskit._model.predictor import WithFactors
 from plskit.plot._canvas import finish
 from plskit.plot._colours import Colours
 from plskit.plot._variable_axis import Places, places_of

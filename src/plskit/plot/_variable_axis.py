@@ -12,7 +12,7 @@ from plskit._data.labels import Names
 from plskit._data.options import whole
 from plskit._data.render import row_labels
 from plskit._linalg.algebra import Array
-from plskit._model.predictor import WithFactors
+from plskit._model.fitted import WithFactors
 from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, short
 from plskit.preprocess._columns import Keeping
 

@@ -14,7 +14,7 @@ from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import ratio
 from plskit._model.model import Model
-from plskit._validation.resampling import Resampled
+from plskit._validation.resampled import Resampled
 from plskit.plot._canvas import canvas, chosen, component_name, nothing, pick_response
 from plskit.plot._variable_axis import Curves, are_wavelengths, draw
 

@@ -1,0 +1,131 @@
+"""`classify`: PLS-DA with validated decisions and calibrated probabilities."""
+
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from plskit._core.method import MethodName
+from plskit._data.arrays import TableLike
+from plskit._data.labels import listing
+from plskit._data.options import LabelsLike, Progress, Seed, choice
+from plskit._diagnostics.class_performance import ClassPerformance
+from plskit._diagnostics.gross import describe_gross, far_in_x
+from plskit._engine.recipe import FitOptions, method_named
+from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.given import FoldsLike
+from plskit._jobs.class_input import (
+    Priors,
+    are_balancing,
+    check_folds,
+    prepare_classes,
+    read_priors,
+)
+from plskit._jobs.class_search import best_classifier
+from plskit._jobs.classifier import Classifier
+from plskit._jobs.grid import Grid, SearchLike
+from plskit._jobs.validated import noted
+from plskit._model.class_model import ClassModel
+from plskit._model.decomposition import decompose
+from plskit._model.out_of_fold import held_out_rows, out_of_fold
+from plskit._validation.classes import (
+    ClassValidation,
+    class_weights,
+)
+from plskit._validation.cross_validation import Study
+from plskit._validation.selection import Rule
+from plskit._validation.verdicts import final_rule
+
+
+def classify(
+    X: TableLike,
+    labels: LabelsLike,
+    max_components: int | None = None,
+    *,
+    n_components: Rule | int = "one_sigma",
+    priors: Priors = "shares",
+    search: SearchLike = None,
+    method: MethodName = "pls",
+    folds: FoldsLike = DEFAULT_FOLDS,
+    repeats: int = 1,
+    groups: LabelsLike | None = None,
+    rng: Seed = 0,
+    progress: Progress = None,
+    **options: Unpack[FitOptions],
+) -> Classifier:
+    """Fit PLS-DA: regress class dummies on X, and decide by discriminant analysis on the scores.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix of shape (n, p)
+    labels : array of shape (n,)
+        Of any type. Each class needs two rows, or two groups.
+    max_components : int, optional
+        By default 20, or what the folds allow.
+    n_components : {"one_sigma", "minimum", "randomization"} or int, default "one_sigma"
+        A rule, applied to the balanced error, or the number itself.
+    priors : {"shares", "equal"} or array of shape (K,), default "shares"
+        How common each class will be among new rows: as in training, all alike, or as given in the
+        order of the classes. A dictionary or a series is matched by label.
+    search : "spectra", dict of lists, or list of those, optional
+        As for `calibrate`.
+    method : {"pls", "pcr", "opls"}, default "pls"
+        OPLS takes two classes.
+    folds, repeats, groups, rng, progress, **options
+        As for `cross_validate`. A count of folds is stratified by class.
+
+    Returns
+    -------
+    Classifier
+    """
+    classes, training, recipe = prepare_classes(
+        X, labels, max_components, method_named(method), options
+    )
+    training = with_groups(training, groups)
+    study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
+    check_folds(classes, study)
+    if isinstance(n_components, str):
+        choice(n_components, "n_components", ClassValidation.rules)
+
+    grid = Grid.of(search, study, options) or Grid(study, [{}], ())
+    odds = read_priors(priors, classes, training)
+    found = best_classifier(grid, max_components, n_components, odds, progress)
+    study, cv, engine, chosen = found[:4]
+    training, recipe, _ = study
+    d = decompose(training, recipe, chosen, engine.space)
+    held = held_out_rows(engine, study.folds.splits, d.predictor)
+    evidence = out_of_fold(held, training, study.folds.dependence, d.predictor)
+    model = ClassModel.of(d.with_evidence(evidence), classes, final_rule(cv, d.fit))
+
+    weights = cv.records.weights
+    if are_balancing(training):
+        weights = np.round(
+            weights / class_weights(cv.row_codes, training.row_weights)[cv.codes], 12
+        )
+    performance = ClassPerformance(
+        classes=classes,
+        codes=cv.codes,
+        probabilities=found.probabilities,
+        weights=weights,
+        source="Cross-validated",
+    )
+    gross = describe_gross(training, far_in_x(held), np.arange(0))
+    notes = noted(
+        study, cv, n_components, chosen, gross, not found.table or performance.beats_chance
+    )
+    never = performance.confusion.sum(axis=0) == 0
+    if never.any() and chosen:
+        notes += (
+            f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
+            'outweighs its rarity. Use predict_proba, or pass priors="equal".',
+        )
+    return Classifier(
+        study=study,
+        cv=cv,
+        decomposition=replace(d, validated=model),
+        rule=n_components if isinstance(n_components, str) else None,
+        notes=notes,
+        search=found.table,
+        performance=performance,
+        grid=grid._replace(candidates=[grid.candidates[index] for index in found.ran]),
+    )
