@@ -3,6 +3,7 @@
 import ast
 import doctest
 import importlib
+import inspect
 import re
 import subprocess
 import sys
@@ -58,6 +59,17 @@ def test_every_public_name_is_documented(name):
     for public in module.__all__:
         assert getattr(module, public).__doc__
         assert re.search(rf"`(plskit\.)?{public}[`(]", reference), public
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_every_public_function_has_examples_that_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = importlib.import_module("plskit" + name)
+    for public in map(module.__getattribute__, module.__all__):
+        example = doctest.DocTestParser().get_doctest(public.__doc__, {}, str(public), None, 0)
+        assert example.examples or not inspect.isfunction(public), public
+        assert not doctest.DocTestRunner().run(example).failed
+        plt.close("all")
 
 
 def test_imports_run_one_way():

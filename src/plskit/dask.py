@@ -50,6 +50,14 @@ def summarize(
     Returns
     -------
     Summary
+
+    Examples
+    --------
+    >>> import dask.array, plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X = dask.array.from_array(meat.X, chunks=50)
+    >>> plskit.dask.summarize(X, dask.array.from_array(meat.Y)).n_rows
+    215
     """
     folds = None if folds is None else whole(folds, "folds", 2)
     rows = _by_rows(X, "X", (2,))
@@ -121,6 +129,14 @@ def predict(fitted: Saveable, X: TableLike) -> da.Array:
     Returns
     -------
     dask array of shape (n, m), or (n,) for a 1-D y or a classifier
+
+    Examples
+    --------
+    >>> import dask.array, plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> plskit.dask.predict(d, dask.array.from_array(meat.X, chunks=50)).compute().shape
+    (215, 3)
     """
     # A decomposition would compute its limits, which prediction does not need.
     model = Model(fitted.predictor) if isinstance(fitted, Decomposition) else model_to_keep(fitted)

@@ -13,7 +13,18 @@ __all__ = ["spe_chi2", "spe_jackson_mudholkar", "t2_beta", "t2_f", "t2_hotelling
 
 
 def t2_beta(n: float, n_components: int, level: float = 0.95) -> float:
-    """Return the T² limit for the n rows that a model was fitted to, from the Beta distribution."""
+    """Return the T² limit for the n rows that a model was fitted to, from the Beta distribution.
+
+    References
+    ----------
+    .. [1] Tracy, Young and Mason (1992), J. Qual. Technol. 24, 88.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> round(plskit.limits.t2_beta(50, 3), 2)
+    7.43
+    """
     from scipy.special import betaincinv
 
     level = fraction(level, "level")
@@ -24,7 +35,14 @@ def t2_beta(n: float, n_components: int, level: float = 0.95) -> float:
 
 
 def t2_hotelling(n: float, n_components: int, level: float = 0.95) -> float:
-    """Return A(n − 1) / (n − A) · F, the T² limit that SIMCA and mdatools use for all rows."""
+    """Return A(n − 1) / (n − A) · F, the T² limit that SIMCA and mdatools use for all rows.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> round(plskit.limits.t2_hotelling(50, 3), 2)
+    8.76
+    """
     from scipy.special import fdtri
 
     level = fraction(level, "level")
@@ -35,12 +53,34 @@ def t2_hotelling(n: float, n_components: int, level: float = 0.95) -> float:
 
 
 def t2_f(n: float, n_components: int, level: float = 0.95) -> float:
-    """Return the T² limit for new rows, given a model of n rows, from the F distribution."""
+    """Return the T² limit for new rows, given a model of n rows, from the F distribution.
+
+    References
+    ----------
+    .. [1] Tracy, Young and Mason (1992), J. Qual. Technol. 24, 88.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> round(plskit.limits.t2_f(50, 3), 2)
+    8.94
+    """
     return (n + 1) / n * t2_hotelling(n, n_components, level)
 
 
 def spe_chi2(mean: float, variance: float, level: float = 0.95) -> float:
-    """Return the limit of the scaled χ² distribution that has this mean and variance of SPE."""
+    """Return the limit of the scaled χ² distribution that has this mean and variance of SPE.
+
+    References
+    ----------
+    .. [1] Box (1954), Ann. Math. Stat. 25, 290.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> round(plskit.limits.spe_chi2(mean=1, variance=2), 2)
+    3.84
+    """
     from scipy.special import chdtri
 
     level = fraction(level, "level")
@@ -53,6 +93,16 @@ def spe_jackson_mudholkar(eigenvalues: ArrayLike, level: float = 0.95) -> float:
     """Return Jackson and Mudholkar's SPE limit from the residual covariance's eigenvalues (k,).
 
     The sign of h₀ is kept. Dropping it puts the limit below the mean when h₀ is negative.
+
+    References
+    ----------
+    .. [1] Jackson and Mudholkar (1979), Technometrics 21, 341.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> round(plskit.limits.spe_jackson_mudholkar([0.5, 0.3, 0.2]), 2)
+    2.74
     """
     from scipy.special import ndtri
 

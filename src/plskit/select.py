@@ -55,6 +55,18 @@ class Intervals(_Selector, saved_as="Columns"):
     ----------
     positions_ : ndarray of shape (k,)
         The positions of the columns kept.
+
+    References
+    ----------
+    .. [1] Leardi and Nørgaard (2004), J. Chemom. 18, 486.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.select.Intervals(10).fit(X, fat).transform(X).shape
+    (215, 30)
     """
 
     count: int = 20
@@ -79,6 +91,19 @@ class Reliable(_Selector, saved_as="Columns"):
     ----------
     positions_ : ndarray of shape (k,)
         The positions of the columns kept.
+
+    References
+    ----------
+    .. [1] Centner and others (1996), Anal. Chem. 68, 3851.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> d = plskit.pls(X, fat, 5, preprocess=plskit.select.Reliable())
+    >>> print(d.selected[40])  # fat absorbs at 930 nm
+    True
     """
 
     def _choose(self, trial: Trial, examples: Examples) -> Index:

@@ -16,12 +16,25 @@ def consecutive(n: int, k: int) -> Index:
     """Return fold labels (n,) that cut the rows into k runs, the longer ones first.
 
     Use them for rows in time order, where neighbours resemble each other.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.split.consecutive(7, 3)
+    array([0, 0, 0, 1, 1, 2, 2])
     """
     return np.sort(interleaved(n, k))
 
 
 def interleaved(n: int, k: int) -> Index:
-    """Return fold labels (n,) that deal the rows out to k folds in turn: venetian blinds."""
+    """Return fold labels (n,) that deal the rows out to k folds in turn: venetian blinds.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.split.interleaved(7, 3)
+    array([0, 1, 2, 0, 1, 2, 0])
+    """
     n = whole(n, "n", 2)
     return np.arange(n) % whole(k, "k", 2, n)
 
@@ -43,6 +56,12 @@ def forward(n: int, k: int, gap: int = 0) -> list[tuple[Index, Index]]:
     Returns
     -------
     list of (ndarray of int, ndarray of int)
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.split.forward(6, 2)
+    [(array([0, 1]), array([2, 3])), (array([0, 1, 2, 3]), array([4, 5]))]
     """
     n = whole(n, "n", 2)
     k = whole(k, "k", 1, n - 1)
@@ -74,6 +93,17 @@ def kennard_stone(
         Row numbers, in the order of choice.
     test : ndarray of int
         The other rows, in order.
+
+    References
+    ----------
+    .. [1] Kennard and Stone (1969), Technometrics 11, 137.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> train, test = plskit.split.kennard_stone([[0], [1], [4], [9], [10]], 3)
+    >>> test
+    array([1, 3])
     """
     data = read(X, "X")
     if is_sparse(data.values):

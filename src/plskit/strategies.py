@@ -81,6 +81,13 @@ def problems(
     Returns
     -------
     hypothesis.strategies.SearchStrategy of Problem
+
+    Examples
+    --------
+    >>> import hypothesis, plskit
+    >>> tall = hypothesis.find(plskit.strategies.problems(), lambda x: len(x.X) > 9)
+    >>> len(tall.X)
+    10
     """
     rows = st.integers(3, whole(max_rows, "max_rows", 3))
     columns = st.integers(1, whole(max_columns, "max_columns", 1))
@@ -139,6 +146,15 @@ def decompositions(
     Returns
     -------
     hypothesis.strategies.SearchStrategy of Decomposition
+
+    Examples
+    --------
+    >>> import hypothesis, plskit
+    >>> @hypothesis.settings(max_examples=5, deadline=None)
+    ... @hypothesis.given(plskit.strategies.decompositions(methods=["sparse_pls"]))
+    ... def test_sound(d):
+    ...     plskit.properties.assert_holds(d)
+    >>> test_sound()
     """
     names = [choice(name, "methods", _METHODS) for name in methods]
     return st.builds(

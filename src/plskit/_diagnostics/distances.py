@@ -60,6 +60,18 @@ def distances(d: WithRows | Model, X: TableLike | None = None) -> Distances:
     Returns
     -------
     Distances
+
+    References
+    ----------
+    .. [1] Wold, Sjöström and Eriksson (2001), Chemom. Intell. Lab. Syst. 58, 109.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> plskit.distances(d, meat.X[:3]).t2.round(1)
+    array([1.6, 5.5, 3.9])
     """
     predictor = factors_of(d, "distances").predictor
     if X is None:
@@ -123,6 +135,20 @@ def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributi
     Returns
     -------
     Contributions
+
+    References
+    ----------
+    .. [1] Westerhuis, Gurden and Smilde (2000), Chemom. Intell. Lab. Syst. 51, 95.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> spiked = meat.X[0].copy()
+    >>> spiked[40] += 0.1
+    >>> print(plskit.contributions(d, spiked).spe.argmax())
+    40
     """
     predictor = factors_of(d, "contributions").predictor
     if X is None:

@@ -29,6 +29,18 @@ def vip(d: WithRows | Model, *, per_response: bool = False) -> Array:
     Returns
     -------
     ndarray of shape (p,), or (p, m) with `per_response`
+
+    References
+    ----------
+    .. [1] Chong and Jun (2005), Chemom. Intell. Lab. Syst. 78, 103.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> print(meat.wavelengths[plskit.vip(d).argmax()].round())
+    931.0
     """
     model = factors_of(d, "vip")
     _require_responses(model, "vip")
@@ -52,6 +64,18 @@ def selectivity_ratio(d: WithRows) -> Array:
     Returns
     -------
     ndarray of shape (p, m), or (p,) for a 1-D y
+
+    References
+    ----------
+    .. [1] Rajalahti and others (2009), Chemom. Intell. Lab. Syst. 95, 35.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> plskit.selectivity_ratio(d).shape
+    (100, 3)
     """
     fitted = decomposition_of(d, "selectivity_ratio")
     _require_responses(fitted, "selectivity_ratio")

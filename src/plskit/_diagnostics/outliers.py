@@ -76,6 +76,19 @@ def outliers(d: WithRows, level: float = 0.95) -> Outliers:
     Returns
     -------
     Outliers
+
+    References
+    ----------
+    .. [1] Tracy, Young and Mason (1992), J. Qual. Technol. 24, 88.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> fat[7] += 50
+    >>> plskit.outliers(plskit.pls(X, fat, 10)).reason[7]
+    'residual'
     """
     fitted = decomposition_of(d, "outliers")
     level = fraction(level, "level")

@@ -214,6 +214,22 @@ def calibrate(
     Returns
     -------
     Calibration
+
+    References
+    ----------
+    .. [1] Tsamardinos, Greasidou and Borboudakis (2018), Mach. Learn. 107, 1895, on the error of a
+       search.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> cal = plskit.calibrate(X[:172], fat[:172], search="spectra")
+    >>> print(f"{cal.report(X[172:], fat[172:]).rmsep:.2f}")
+    0.65
+    >>> cal.assess(X[172:175]).in_domain
+    array([ True, False,  True])
     """
     training, recipe = prepare(X, Y, method_named(method), options)
     training = with_groups(training, groups)

@@ -77,6 +77,20 @@ def classify(
     Returns
     -------
     Classifier
+
+    References
+    ----------
+    .. [1] Barker and Rayens (2003), J. Chemom. 17, 166.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> clf = plskit.classify(meat.X, meat.Y[:, 1] > 20)
+    >>> clf.predict(meat.X[:3])
+    array([False,  True, False])
+    >>> round(clf.auc, 2)
+    0.98
     """
     classes, training, recipe = prepare_classes(
         X, labels, max_components, method_named(method), options

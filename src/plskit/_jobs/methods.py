@@ -54,6 +54,25 @@ def pls(
     Returns
     -------
     Decomposition
+
+    References
+    ----------
+    .. [1] Wold, Sjöström and Eriksson (2001), Chemom. Intell. Lab. Syst. 58, 109.
+    .. [2] Björck and Indahl (2017), J. Chemom. 31, e2898, on the stable forms of NIPALS.
+    .. [3] Lê Cao, Rossouw, Robert-Granié and Besse (2008), Stat. Appl. Genet. Mol. Biol. 7, 35, on
+       `keep`.
+    .. [4] Nelson, Taylor and MacGregor (1996), Chemom. Intell. Lab. Syst. 35, 45, on gaps.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> d = plskit.pls(X, fat, 10)
+    >>> d.predict(X[:3]).round(1)
+    array([18.7, 37.8, 11. ])
+    >>> d.W.shape, d.T.shape
+    ((100, 10), (215, 10))
     """
     options = FitOptions(
         center=center,
@@ -85,6 +104,18 @@ def pcr(
     Returns
     -------
     Decomposition
+
+    References
+    ----------
+    .. [1] Massy (1965), J. Am. Stat. Assoc. 60, 234.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.pcr(X, fat, 15).predict(X[:3]).round(1)
+    array([18.5, 37.2, 10.8])
     """
     return decompose(*prepare(X, Y, PCR, options), n_components)
 
@@ -102,6 +133,17 @@ def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decom
     Returns
     -------
     Decomposition
+
+    References
+    ----------
+    .. [1] Wold, Esbensen and Geladi (1987), Chemom. Intell. Lab. Syst. 2, 37.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> plskit.pca(meat.X, 2).x_explained.round(3)
+    array([0.987, 0.009])
     """
     if options.get("scale_y"):
         raise ValueError("pca has no responses for scale_y to scale. Leave it out, or use pcr.")
@@ -127,5 +169,17 @@ def opls(
     -------
     Decomposition
         The predictive component comes first.
+
+    References
+    ----------
+    .. [1] Trygg and Wold (2002), J. Chemom. 16, 119.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.opls(X, fat, 3).y_explained.round(2)
+    array([0.9, 0. , 0. , 0. ])
     """
     return decompose(*prepare(X, y, OPLS, options), whole(n_orthogonal, "n_orthogonal", 0) + 1)

@@ -272,6 +272,15 @@ def summarize(
     Returns
     -------
     Summary
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> summary = plskit.summarize([(X[:100], fat[:100]), (X[100:], fat[100:])])
+    >>> summary.pls(10).predict(X[:3]).round(1)
+    array([18.7, 37.8, 11. ])
     """
     if not isinstance(chunks, Iterable):
         raise TypeError(f"chunks must be an iterable of (X, Y) pairs, not {type(chunks).__name__}.")

@@ -92,6 +92,21 @@ def transfer(
     -------
     Model
         It takes raw rows of the new instrument.
+
+    References
+    ----------
+    .. [1] Wang, Veltkamp and Kowalski (1991), Anal. Chem. 63, 2750, on PDS.
+    .. [2] Du and others (2011), Anal. Chim. Acta 690, 64, on SST.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> there = meat.X + 0.1  # a second instrument
+    >>> second = plskit.transfer(cal, there[:15], X_original=meat.X[:15])
+    >>> print(abs(second.predict(there) - cal.predict(meat.X)).max() < 1e-6)
+    True
     """
     model = model_to_keep(fitted)
     choice(method, "method", ["auto", *_SETTINGS])

@@ -65,6 +65,22 @@ def cross_validate(
     Returns
     -------
     CrossValidation
+
+    References
+    ----------
+    .. [1] Stone (1974), J. R. Stat. Soc. B 36, 111.
+    .. [2] Van der Voet (1994), Chemom. Intell. Lab. Syst. 25, 313, on the randomization rule.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> cv = plskit.cross_validate(X, fat, 20)
+    >>> cv.select()
+    13
+    >>> cv.rmse[:3].round(1)
+    array([12.8, 11.5,  7.2])
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)

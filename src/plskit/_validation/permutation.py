@@ -105,6 +105,18 @@ def permutation_test(
     Returns
     -------
     PermutationTest
+
+    References
+    ----------
+    .. [1] Phipson and Smyth (2010), Stat. Appl. Genet. Mol. Biol. 9, 39.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.permutation_test(X, fat, 5, n_resamples=99).pvalue
+    0.01
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)

@@ -60,6 +60,18 @@ def jackknife(
     Returns
     -------
     Jackknife
+
+    References
+    ----------
+    .. [1] Martens and Martens (2000), Food Qual. Prefer. 11, 5.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.jackknife(X, fat, 5, folds=10).standard_error.shape
+    (100,)
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
@@ -120,6 +132,20 @@ def bootstrap(
     Returns
     -------
     Bootstrap
+
+    References
+    ----------
+    .. [1] Efron (1979), Ann. Stat. 7, 1.
+    .. [2] Shao and Wu (1989), Ann. Stat. 17, 1176, on leaving samples out.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> lower, upper = plskit.bootstrap(X, fat, 5, n_resamples=99).interval(0.9)
+    >>> print(lower[40] > 0)  # fat absorbs at 930 nm
+    True
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)

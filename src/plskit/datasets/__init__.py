@@ -48,6 +48,13 @@ def tecator() -> Dataset:
     Returns
     -------
     Dataset
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> meat.X.shape, meat.y_names
+    ((215, 100), ('water', 'fat', 'protein'))
     """
     from importlib.resources import files
 

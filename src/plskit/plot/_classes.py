@@ -25,6 +25,13 @@ def confusion(
     X, labels : arrays of shape (k, p) and (k,), optional
         A test set. By default, the held-out rows of the validation.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> clf = plskit.classify(meat.X, meat.Y[:, 1] > 20)
+    >>> ax = plskit.plot.confusion(clf)
     """
     counts = required(classifier, Classifier, "classes", "classify").report(X, labels).confusion
     ax = canvas(ax)
@@ -48,7 +55,15 @@ def roc(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the ROC curve of each class against the rest. The arguments are those of `confusion`."""
+    """Draw the ROC curve of each class against the rest. The arguments are those of `confusion`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> clf = plskit.classify(meat.X, meat.Y[:, 1] > 20)
+    >>> ax = plskit.plot.roc(clf)
+    """
     found = required(classifier, Classifier, "classes", "classify").report(X, labels)
     ax = canvas(ax)
     count = len(found.classes)

@@ -79,6 +79,13 @@ def predicted(
     response : int or str, default 0
     level : float, default 0.95
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> ax = plskit.plot.predicted(cal)
     """
     j, name = _response(calibration, response)
     sets = _points(calibration, X, Y, j)
@@ -109,6 +116,13 @@ def residuals(
     """Draw the held-out errors against the predictions, and name the rows farthest out.
 
     A curve calls for other preprocessing, or for `RBF`. The arguments are those of `predicted`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> ax = plskit.plot.residuals(cal)
     """
     j, name = _response(calibration, response)
     sets = _points(calibration, X, Y, j)

@@ -34,6 +34,13 @@ def influence(
         limits are those of `outliers`.
     level : float, default 0.95
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> monitor = plskit.pca(meat.X[meat.train], 5)
+    >>> ax = plskit.plot.influence(monitor, meat.X[~meat.train])
     """
     d = decomposition_of(result, "plot.influence")
     training = outliers(d, level)
@@ -73,6 +80,13 @@ def control_chart(
     level : float, default 0.95
         The share of good rows that raise no alarm.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> monitor = plskit.pca(meat.X[meat.train], 5)
+    >>> ax = plskit.plot.control_chart(monitor, meat.X[~meat.train], level=0.99)
     """
     model = result if isinstance(result, Model) else decomposition_of(result, "A control chart")
     new = model.assess(X, level)
@@ -114,6 +128,13 @@ def contributions(
     kind : {"spe", "t2"}, default "spe"
     top, wavelengths, ax
         As for `loadings`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> monitor = plskit.pca(meat.X[meat.train], 5)
+    >>> ax = plskit.plot.contributions(monitor, meat.X[200])
     """
     name = "SPE" if choice(kind, "kind", ("spe", "t2")) == "spe" else "T²"
     found = distances.contributions(result, X)

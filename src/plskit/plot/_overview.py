@@ -43,6 +43,14 @@ def overview(
     wavelengths : array of shape (p,), optional
     ax : array of matplotlib Axes, optional
         Six of them; a decomposition needs four, and PCA three.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> len(plskit.plot.overview(cal).axes)
+    6
     """
     d = decomposition_of(result, "plot.overview")
     panels: list[Callable[..., Axes]] = [partial(scores, result), partial(influence, result, X)]

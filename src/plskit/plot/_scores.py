@@ -54,6 +54,13 @@ def scores(
     level : float, default 0.95
         The share of the rows, and of each class, within its ellipse.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> ax = plskit.plot.scores(d, labels=meat.Y[:, 1])
     """
     d = decomposition_of(result, "plot.scores")
     numbers = chosen(components, d.n_components, 2)
@@ -115,6 +122,12 @@ def s_plot(result: WithRows, *, ax: Axes | None = None) -> Axes:
     ----------
     result : Decomposition, Calibration or Classifier
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> ax = plskit.plot.s_plot(plskit.opls(meat.X, meat.Y[:, 1], 3))
     """
     d = decomposition_of(result, "plot.s_plot")
     ax = canvas(ax)

@@ -50,6 +50,13 @@ def spectra(
     Returns
     -------
     Axes, or an array of two
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pca(meat.X, 3, preprocess=plskit.preprocess.SNV())
+    >>> raw, processed = plskit.plot.spectra(d, meat.X, labels=meat.Y[:, 1])
     """
     model = factors_of(result, "plot.spectra")
     predictor = model.predictor

@@ -41,6 +41,13 @@ def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -
     result : Calibration, Classifier or CrossValidation
         For a validation alone, the mark is the choice of its default rule.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> ax = plskit.plot.validation(cal)
     """
     cv = required(getattr(result, "cv", result), ValidationCurve, "validation", "calibrate")
     choice = result.n_components if isinstance(result, Validated) else cv.select()
@@ -75,6 +82,12 @@ def permutation(test: PermutationTest, *, ax: Axes | None = None) -> Axes:
     ----------
     test : PermutationTest
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> ax = plskit.plot.permutation(plskit.permutation_test(meat.X, meat.Y, 3, n_resamples=99))
     """
     required(test, PermutationTest, "shuffles", "permutation_test")
     ax = canvas(ax)
@@ -101,6 +114,13 @@ def search(
     top : int, default 15
     response : int or str, default 0
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1], search="spectra")
+    >>> ax = plskit.plot.search(cal, top=10)
     """
     table = getattr(result, "search", None) or result
     table = required(table, Search, "search", "calibrate or classify with search=")

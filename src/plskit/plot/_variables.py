@@ -57,6 +57,13 @@ def loadings(
     wavelengths : array of shape (p,), optional
         By default the column labels, if they are numbers.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> ax = plskit.plot.loadings(d, wavelengths=meat.wavelengths)
     """
     return _factor("loading", result, components, top, wavelengths, ax)
 
@@ -69,7 +76,15 @@ def weights(
     wavelengths: TableLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the weights W along the variables. The arguments are those of `loadings`."""
+    """Draw the weights W along the variables. The arguments are those of `loadings`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> ax = plskit.plot.weights(d, 1)
+    """
     return _factor("weight", result, components, top, wavelengths, ax)
 
 
@@ -94,6 +109,13 @@ def coefficients(
     level : float, default 0.95
     top, wavelengths, ax
         As for `loadings`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> cal = plskit.calibrate(meat.X, meat.Y[:, 1])
+    >>> ax = plskit.plot.coefficients(cal, wavelengths=meat.wavelengths)
     """
     model = None if isinstance(result, Resampled) else factors_of(result, "plot.coefficients")
     steps = model.predictor.chain.steps if model else ()
@@ -138,6 +160,13 @@ def importance(
         By default VIP is over all responses, and the selectivity ratio is for the first.
     top, wavelengths, ax
         As for `loadings`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> ax = plskit.plot.importance(d, top=10)
     """
     model = factors_of(result, "plot.importance")
     if choice(kind, "kind", ("vip", "selectivity_ratio")) == "vip":

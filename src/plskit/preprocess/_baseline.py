@@ -27,6 +27,16 @@ class Baseline(Filter, saved_as="Baseline"):
     smoothness : float, default 1e5
         Larger values give a stiffer curve. It bends over about 6 · smoothness^¼ channels.
     asymmetry : float, default 0.01
+
+    References
+    ----------
+    .. [1] Eilers (2004), Anal. Chem. 76, 404.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.Baseline().transform([1, 2, 13, 4, 5]).round(1)[2:3]
+    array([10.])
     """
 
     smoothness: float = 1e5

@@ -88,6 +88,12 @@ class Columns(Keeping, saved_as="Columns"):
     ----------
     positions_ : ndarray of shape (k,)
         The positions of the columns kept.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.Columns(slice(1, 3)).transform([5.0, 6.0, 7.0, 8.0])
+    array([6., 7.])
     """
 
     which: slice | int | Label | LabelsLike | None = None

@@ -101,6 +101,16 @@ class SavitzkyGolay(LinearFilter, saved_as="SavitzkyGolay"):
         The degree of the polynomial, below `window`.
     derivative : int, default 0
         Which derivative to take, at most `degree`.
+
+    References
+    ----------
+    .. [1] Savitzky and Golay (1964), Anal. Chem. 36, 1627.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.SavitzkyGolay(3, 2, derivative=1).transform([1, 4, 9, 16])
+    array([2., 4., 6., 8.])
     """
 
     window: int
@@ -196,6 +206,16 @@ class Detrend(LinearFilter, saved_as="Detrend"):
     ----------
     degree : int, default 2
         0 removes an offset, 1 a sloping baseline, 2 a curved one.
+
+    References
+    ----------
+    .. [1] Barnes, Dhanoa and Lister (1989), Appl. Spectrosc. 43, 772.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.Detrend(1).transform([0, 4, 2])
+    array([-1.,  2., -1.])
     """
 
     degree: int = 2

@@ -37,6 +37,20 @@ class RBF(Step, saved_as="RBF"):
     ----------
     gamma_ : float
     landmarks_ : ndarray of shape (k, p)
+
+    References
+    ----------
+    .. [1] Rosipal and Trejo (2001), J. Mach. Learn. Res. 2, 97.
+    .. [2] Williams and Seeger (2001), Adv. Neural Inf. Process. Syst. 13, 682.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> d = plskit.pls(X, fat, 10, preprocess=plskit.preprocess.RBF())
+    >>> d.predict(X[:3]).round(1)
+    array([21.1, 37.4,  8.4])
     """
 
     width: float = 4

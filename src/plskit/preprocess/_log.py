@@ -20,6 +20,12 @@ class Log(Step, saved_as="Log"):
     ----------
     offset : float, default 0
         Use 1 for counts, which also keeps a sparse X sparse.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.Log(offset=1).transform([0, 9]).round(2)
+    array([0. , 2.3])
     """
 
     offset: float = 0

@@ -30,6 +30,13 @@ class Resample(Step, saved_as="Resample"):
     ----------
     axis : array of shape (k,)
         The new wavelengths, or labels that read as such.
+
+    Examples
+    --------
+    >>> import pandas, plskit
+    >>> spectra = pandas.DataFrame([[1.0, 2.0, 4.0]], columns=[900, 910, 920])
+    >>> plskit.preprocess.Resample([905, 915]).fit_transform(spectra)
+    array([[1.5, 3. ]])
     """
 
     axis: LabelsLike

@@ -19,7 +19,20 @@ from plskit.preprocess._step import Examples, Factored, SpectralStep, State
 
 @dataclass(eq=False, repr=False)
 class SNV(SpectralStep, saved_as="SNV"):
-    """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
+    """Standard normal variate: give each spectrum mean 0 and standard deviation 1.
+
+    References
+    ----------
+    .. [1] Barnes, Dhanoa and Lister (1989), Appl. Spectrosc. 43, 772.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> step = plskit.preprocess.SNV()
+    >>> step.fit_transform(meat.X)[0, :3].round(3)
+    array([-1.302, -1.3  , -1.299])
+    """
 
     def correct(self, X: Array, out: Array, source: Data) -> None:
         p = X.shape[1]
@@ -150,6 +163,18 @@ class MSC(_AgainstReference, saved_as="MSC"):
     ----------
     reference_ : ndarray of shape (p,)
         The reference in use.
+
+    References
+    ----------
+    .. [1] Geladi, MacDougall and Martens (1985), Appl. Spectrosc. 39, 491.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> step = plskit.preprocess.MSC()
+    >>> step.fit_transform(meat.X)[0, :3].round(3)
+    array([2.833, 2.834, 2.834])
     """
 
     reference: TableLike | None = None
@@ -176,6 +201,18 @@ class EMSC(_AgainstReference, saved_as="EMSC"):
     degree : int, default 2
     reference : array of shape (p,), optional
         As for `MSC`.
+
+    References
+    ----------
+    .. [1] Martens and Stark (1991), J. Pharm. Biomed. Anal. 9, 625.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> step = plskit.preprocess.EMSC(degree=2)
+    >>> step.fit_transform(meat.X)[0, :3].round(3)
+    array([2.807, 2.81 , 2.812])
     """
 
     degree: int = 2

@@ -19,6 +19,12 @@ def usual_chains(n_channels: int = 400) -> list[list[Step]]:
 
     They are the raw spectrum, SNV, SNV with a detrend, and first and second derivatives over a
     narrow and a wide window: alone, after SNV, and before it.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> plskit.preprocess.usual_chains(100)[4]
+    [SNV(), SavitzkyGolay(window=5, degree=2, derivative=1)]
     """
     p = whole(n_channels, "n_channels", 1)
     windows = sorted({2 * max(2, round(share * p**0.5)) + 1 for share in (0.25, 0.6)})

@@ -55,6 +55,13 @@ class PLSRegression(
         The mean of y, as in scikit-learn: predictions are ``(X - x̄) @ coef_.T + intercept_``.
     n_iter_ : list of int
         1 for each component fitted. Components past the rank are zeros.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> plskit.sklearn.PLSRegression(5).fit(meat.X, meat.Y).coef_.shape
+    (3, 100)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

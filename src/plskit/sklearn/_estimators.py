@@ -70,12 +70,29 @@ class PLS(_Regressor):
         The number really fitted.
     model_ : plskit.Model
         Without limits; `PLSCV` has them.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> round(plskit.sklearn.PLS(10).fit(X, fat).score(X, fat), 2)
+    0.96
     """
 
     _method = "pls"
 
 
 class PCR(_Regressor):
-    """`plskit.pcr` as a regressor and a transformer, in all else like `PLS`."""
+    """`plskit.pcr` as a regressor and a transformer, in all else like `PLS`.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> round(plskit.sklearn.PCR(10).fit(X, fat).score(X, fat), 2)
+    0.95
+    """
 
     _method = "pcr"

@@ -114,6 +114,14 @@ class PLSCV(RegressorMixin, MultiOutputMixin, _Validating):
         With out-of-fold limits, for `assess` and `plskit.save`.
     cv_ : plskit.CrossValidation
     search_ : plskit.Search or None
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.sklearn.PLSCV().fit(X, fat).n_components_
+    13
     """
 
 
@@ -128,6 +136,14 @@ class PLSDA(ClassifierMixin, _Validating):
     n_components_ : int
     model_ : plskit.ClassModel
     cv_ : plskit.ClassValidation
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> X, fat = meat.X, meat.Y[:, 1]
+    >>> plskit.sklearn.PLSDA().fit(X, fat > 20).predict(X[:3])
+    array([False,  True, False])
     """
 
     model_: ClassModel

@@ -69,6 +69,13 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     fitted : Model, Decomposition, Calibration or Classifier
         Its preprocessing must consist of built-in steps.
     path : str or path-like
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> plskit.save(d, "meat.json")
     """
     model = model_to_keep(fitted)
     too_large = ValueError(
@@ -130,6 +137,15 @@ def load(path: str | os.PathLike[str]) -> Model:
     -------
     Model
         A `ClassModel` if a classifier was saved.
+
+    Examples
+    --------
+    >>> import plskit
+    >>> meat = plskit.datasets.tecator()
+    >>> d = plskit.pls(meat.X, meat.Y, 5)
+    >>> plskit.save(d, "meat.json")
+    >>> plskit.load("meat.json").predict(meat.X[0]).round(1)
+    array([[61.9, 20.3, 16.3]])
     """
 
     def refusal(
