@@ -46,7 +46,9 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
             exec(code, names)
         else:
             example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
-            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            assert not runner.run(example, clear_globs=False).failed
+            names = example.globs
     plt.close("all")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
