@@ -1,5 +1,7 @@
 """A search equals its candidates validated alone, and its figures allow for the choice."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,7 @@ def test_every_rule_chooses_as_it_would_alone_on_real_spectra(rule):
 def test_a_common_start_runs_once_and_progress_sees_each_candidate():
     calls, seen = [], []
 
+    @dataclass
     class Counted(Step, saved_as="Counted"):
         def apply(self, X):
             calls.append(len(X.values))
@@ -82,6 +85,18 @@ def test_a_common_start_runs_once_and_progress_sees_each_candidate():
     quietly(plskit.calibrate, TECATOR, FAT, search=search, progress=progress)
     assert len(calls) <= 2  # the winner runs again
     assert len(seen) == 7
+
+
+def test_two_steps_of_a_class_whose_settings_are_unknown_are_not_taken_for_one():
+    class Power(Step, saved_as="Power"):
+        def __init__(self, exponent):
+            self.exponent = exponent
+
+        def apply(self, X):
+            return X._replace(values=X.values**self.exponent)
+
+    table = plskit.calibrate(TECATOR, FAT, search={"preprocess": [Power(1), Power(0.5)]}).search
+    assert table.rmse[0] < 0.99 * table.rmse[1]
 
 
 def test_shared_steps_come_first_and_the_best_repeats_the_winner():

@@ -39,6 +39,7 @@ def describe_gross(training: TrainingSet, in_x: Index, in_y: Index) -> str:
     for rows, fault in (in_x, "X is far from all others"), (in_y, "y is far from its prediction"):
         if len(rows):
             labels = as_names(row_labels(training.X.rows, len(training.Y))[np.unique(rows)])
-            parts.append(f"{fault} in row{'s' * (len(labels) > 1)} {listing(labels, 10)}")
+            noun = "rows" if len(labels) > 1 else "row"
+            parts.append(f"{fault} in {noun} {listing(labels, 10)}")
     remedy = "Check for a mistake. Nothing was dropped; without(rows) refits on the others."
     return f"Gross outliers: {', and '.join(parts)}. {remedy}" if parts else ""

@@ -132,26 +132,29 @@ class Downdated(Route):
         def times_G(r: Array) -> Array:
             return r * G if G.ndim == 1 else product(r, G)
 
-        w, Y = space.row_weights, space.Y
-        if work.members is None:
-            x = work.x_standard(Sums(w.sum(), space.sums[0], diagonal))
-            y = work.y_standard_under(None)
-            products = Products(
-                multiply=_centred(times_G, x),
-                with_y=space.sums[1:],
-                y_sums=w @ Y,
-                x=x,
-                y=y,
-                raw_squares=x.raw_squares,
-            )
-            return Attempt(*solve(work, batch, products, Precision.SQUARED))
+        if work.members is not None:
+            return self._folds(work, batch, times_G, diagonal)
+        x = work.x_standard(Sums(space.row_weights.sum(), space.sums[0], diagonal))
+        products = Products(
+            multiply=_centred(times_G, x),
+            with_y=space.sums[1:],
+            y_sums=space.row_weights @ space.Y,
+            x=x,
+            y=work.y_standard_under(None),
+            raw_squares=x.raw_squares,
+        )
+        return Attempt(*solve(work, batch, products, Precision.SQUARED))
 
+    def _folds(
+        self, work: Workload, batch: Index, times_G: CrossProduct, diagonal: Array
+    ) -> Attempt:
+        space = work.space
         omitted = work.splits.omitted
         entries, real = omitted.padded(batch)
         rows = omitted.rows[entries]
-        lost = w[rows] * omitted.tags[entries] * real
+        lost = space.row_weights[rows] * omitted.tags[entries] * real
         H = space.turned(dense(space.Z.take(rows)))
-        Y_out = Y[rows]
+        Y_out = space.Y[rows]
         total = space.total - lost.sum(axis=1)
         if work.needs_columns:
             all_squares = diagonal

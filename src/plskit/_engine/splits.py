@@ -146,7 +146,8 @@ class Splits:
         for member in range(len(self)):
             counts = self.multipliers(np.array([member]))[0, rows].astype(np.intp)
             test = np.flatnonzero(np.isin(rows, self.test.rows[self.test.entries(member)]))
-            folds += [(counts, test)] * bool(len(test))
+            if len(test):
+                folds.append((counts, test))
         if not folds:
             raise ValueError("No fold has any test row left. Leave out fewer rows.")
         return Splits.of_folds(len(rows), folds)

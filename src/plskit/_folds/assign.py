@@ -148,12 +148,12 @@ def dealt(
 
 
 def _each_unit(found: Dependence) -> Folds:
-    notes = (
+    folds = Folds(Splits.of_labels(found.units), replace(found, in_time_order=False))
+    note = (
         "The rows look to be in time order, so leave-one-out flatters the model: each row's "
-        "neighbours stay in training. Leave folds at its default, or use split.forward.",
+        "neighbours stay in training. Leave folds at its default, or use split.forward."
     )
-    respected = replace(found, in_time_order=False)
-    return Folds(Splits.of_labels(found.units), respected, None, notes * found.in_time_order)
+    return replace(folds, notes=(note,)) if found.in_time_order else folds
 
 
 def _unaltered(splits: Splits, found: Dependence) -> Folds:
@@ -163,8 +163,8 @@ def _unaltered(splits: Splits, found: Dependence) -> Folds:
         f"{found.describe()}, and these folds part some of them, which flatters the model. "
         "Pass a count as folds, or groups=np.arange(n) if the rows are independent."
     )
-    is_parted = splits.parted(found.units) is not None
-    return Folds(splits, Dependence(np.arange(splits.n)), None, (note,) * is_parted)
+    folds = Folds(splits, Dependence(np.arange(splits.n)))
+    return folds if splits.parted(found.units) is None else replace(folds, notes=(note,))
 
 
 def _in_blocks(

@@ -9,9 +9,10 @@ from plskit._engine.recipe import Recipe
 from plskit._engine.training import TrainingSet
 from plskit._folds import replicates
 from plskit._folds.neighbours import close_sets
-from plskit._folds.sketch import Sketch, scattered
+from plskit._folds.sketch import Sketch
 from plskit._folds.time_order import is_in_time_order
 from plskit._linalg.algebra import Array, Index, ratio, safe_length
+from plskit._linalg.sampling import scattered
 
 # Among more samples than this per column, a model can learn next to nothing of any one by heart.
 _ROWS_PER_COLUMN = 100

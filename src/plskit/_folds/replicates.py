@@ -7,8 +7,8 @@ spread, or the dummies of the classes.
 import numpy as np
 
 from plskit._folds.neighbours import joined
-from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import Array, Index, Mask, dot, length
+from plskit._linalg.sampling import scattered
 
 _PROBES = 27
 _LEAST_JUMP = 1.5  # from the farthest replicate to the nearest stranger; a drift gives up to √2

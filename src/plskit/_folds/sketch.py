@@ -4,20 +4,12 @@ import numpy as np
 
 from plskit._linalg.algebra import Array, Index, ratio
 from plskit._linalg.matrix import Raw, dense, is_sparse
+from plskit._linalg.sampling import scattered
 
 _COLUMNS = 64  # a distance on so many is within about 10% of the whole one
 _ROWS = 16  # enough to tell the columns that vary much from those that vary little
 _LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
 _KEPT_WHOLE = 4000  # rows
-_GOLDEN = (5**0.5 - 1) / 2
-
-
-def scattered(n: int, count: int) -> Index:
-    """Return up to `count` of n positions, evenly spread and in step with no period."""
-    if n <= count:
-        return np.arange(n)
-    steps = np.arange(count)
-    return ((steps + steps**2 * _GOLDEN % 1) * (n / count)).astype(np.intp)
 
 
 class Sketch:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from plskit._folds.sketch import Sketch, scattered
+from plskit._folds.sketch import Sketch
 from plskit._linalg.algebra import Array, Index, dot, length, ratio, unit
+from plskit._linalg.sampling import scattered
 
 _LEAST_ROWS = 20
 _RUN = 24

@@ -12,6 +12,7 @@ from plskit._data.options import LabelsLike, Progress, Seed, choice
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
 from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.training import TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.given import FoldsLike
 from plskit._jobs.class_input import (
@@ -25,6 +26,7 @@ from plskit._jobs.class_search import best_classifier
 from plskit._jobs.classifier import Classifier
 from plskit._jobs.grid import Grid, SearchLike
 from plskit._jobs.validated import noted
+from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
@@ -104,29 +106,20 @@ def classify(
     grid = Grid.of(search, study, options) or Grid(study, [{}], ())
     odds = read_priors(priors, classes, training)
     found = best_classifier(grid, max_components, n_components, odds, progress)
-    study, cv, engine, chosen = found[:4]
+    study, cv, engine, chosen = found.study, found.cv, found.engine, found.components
     training, recipe, _ = study
     d = decompose(training, recipe, chosen, engine.space)
     held = held_out_rows(engine, study.folds.splits, d.predictor)
     evidence = out_of_fold(held, training, study.folds.dependence, d.predictor)
     model = ClassModel.of(d.with_evidence(evidence), classes, final_rule(cv, d.fit))
 
-    weights = cv.records.weights
-    if are_balancing(training):
-        weights = np.round(
-            weights / class_weights(cv.row_codes, training.row_weights)[cv.codes], 12
-        )
+    weights = _weights_in_figures(cv, training)
     performance = ClassPerformance(
-        classes=classes,
-        codes=cv.codes,
-        probabilities=found.probabilities,
-        weights=weights,
-        source="Cross-validated",
+        classes, cv.codes, found.probabilities, weights, "Cross-validated"
     )
     gross = describe_gross(training, far_in_x(held), np.arange(0))
-    notes = noted(
-        study, cv, n_components, chosen, gross, not found.table or performance.beats_chance
-    )
+    beats_the_mean = found.table is None or performance.beats_chance
+    notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
     never = performance.confusion.sum(axis=0) == 0
     if never.any() and chosen:
         notes += (
@@ -143,3 +136,11 @@ def classify(
         performance=performance,
         grid=grid._replace(candidates=[grid.candidates[index] for index in found.ran]),
     )
+
+
+def _weights_in_figures(cv: ClassValidation, training: TrainingSet) -> Array:
+    """Return each record's weight, less any factor that only balances the classes."""
+    if not are_balancing(training):
+        return cv.records.weights
+    by_class = class_weights(cv.row_codes, training.row_weights)
+    return np.round(cv.records.weights / by_class[cv.codes], 12)

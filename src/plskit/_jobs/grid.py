@@ -1,7 +1,7 @@
 """From the user's `search` to candidates, and from each of those to a study."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -53,6 +53,11 @@ class Grid(NamedTuple):
         ]
         given = tuple(step.original for step in Chain.of(options.get("preprocess")).steps)
         return cls(base, candidates, given)
+
+    @property
+    def is_search(self) -> bool:
+        """Whether there is anything but the shared options to try."""
+        return self.candidates != [{}]
 
     def as_options(self, index: int) -> Candidate:
         """Return a candidate as the options that, with the shared ones, repeat it."""
@@ -115,8 +120,8 @@ def _recipe(shared: Recipe, candidate: Candidate) -> Recipe:
 def _identity(step: Step) -> str:
     """Return what is equal for two steps that do the same."""
     parameters = list(step.get_params().values())
-    if step.saved_as and all(value is None or np.isscalar(value) for value in parameters):
-        return f"{step.saved_as}{parameters}"
+    if is_dataclass(step) and all(value is None or np.isscalar(value) for value in parameters):
+        return f"{id(type(step))}{parameters}"
     return f"object {id(step.original)}"
 
 

@@ -13,9 +13,9 @@ from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_response
 from plskit._engine.training import Layout
 from plskit._folds.assign import Folds
-from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
+from plskit._linalg.sampling import scattered
 from plskit._validation import selection
 from plskit._validation.held_out import Records, padded
 from plskit._validation.selection import RULES, Rule

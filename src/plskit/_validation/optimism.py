@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._engine.draws import resamples
-from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import TINY, Array, ratio
+from plskit._linalg.sampling import scattered
 from plskit._validation.curve import CrossValidation
 from plskit._validation.selection import Rule
 

@@ -6,6 +6,7 @@ scored with the choice that the errors of the other panels make. That takes no r
 
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,15 @@ def weights_without(panels: Index, weights: Array) -> Array:
     return np.asarray(weights * (panels != np.arange(panels.max() + 1)[:, None]))
 
 
-def nested(folds: Folds) -> tuple[Folds, Mask]:
-    """Return the folds that leave out each pair of panels, and each panel's records (panels, k′).
+class Nested(NamedTuple):
+    """Inner folds, and those of their records (panels, k′) whose models never saw each panel."""
+
+    folds: Folds
+    panels: Mask
+
+
+def nested(folds: Folds) -> Nested:
+    """Return the folds that leave out each pair of panels.
 
     With few rows, other panels' errors still know of a panel, since their models trained on it.
     These do not.
@@ -42,4 +50,4 @@ def nested(folds: Folds) -> tuple[Folds, Mask]:
         splits.n, ((1 - out, np.flatnonzero(out)) for out in held.astype(np.intp))
     )
     partner = pairs[inner.record_folds].sum(axis=1) - by_row[inner.record_rows]
-    return replace(folds, splits=inner), partner == np.arange(by_row.max() + 1)[:, None]
+    return Nested(replace(folds, splits=inner), partner == np.arange(by_row.max() + 1)[:, None])

@@ -15,9 +15,9 @@ from plskit._core.scaling import learn
 from plskit._engine.recipe import Recipe
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign
-from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import TINY, Array, Index, ratio
 from plskit._linalg.matrix import Matrix, dense, spans
+from plskit._linalg.sampling import scattered
 from plskit.preprocess._step import Examples
 
 _COMPONENTS = 10

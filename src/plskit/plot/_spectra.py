@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from plskit._data.arrays import Data, TableLike
 from plskit._data.options import LabelsLike
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
-from plskit._folds.sketch import scattered
 from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
+from plskit._linalg.sampling import scattered
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
 from plskit.plot._canvas import finish
