@@ -154,3 +154,21 @@ def test_intervals_and_tests_keep_their_level_on_dependent_rows(kind, least_cove
     covered, _, alarms = under_dependence(kind, draws=60)
     assert least_covered < covered < 0.99
     assert alarms < 0.17
+
+
+def test_the_printed_number_of_an_outlier_is_not_taken_for_a_position():
+    Z, y = regression(60, 4)
+    y[20] += 30
+    cal = quietly(quietly(plskit.calibrate, Z, y).without, 3)
+    with pytest.raises(ValueError, match="would leave out 21, but these look like the labels"):
+        cal.without(20)
+    assert quietly(cal.without, 19).left_out == (3, 20)
+
+
+def test_a_model_of_no_component_prints_no_rounding():
+    Z, y = regression(40, 4)
+    cal = quietly(plskit.calibrate, Z[:30], y[:30], n_components=0)
+    report = cal.report(Z[30:], y[30:])
+    assert report.slope == 0
+    assert np.isnan(report.correction_slope)
+    assert "T² ≤ 0 " in str(cal.assess(Z))

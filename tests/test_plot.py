@@ -9,6 +9,7 @@ from oracle import spectra
 
 import plskit
 from plskit import plot
+from plskit.preprocess import Columns, Resample
 
 X, Y = spectra(60, 40, 2)
 WAVELENGTHS = np.linspace(1100, 2500, 40)
@@ -137,7 +138,7 @@ def test_coefficients_of_scaled_tags_do_not_depend_on_their_units():
 
 
 def test_a_quantity_gets_a_colour_bar_and_classes_get_ellipses():
-    for labels in Y[:, 0], TAGS.index:
+    for labels in Y[:, 0], TAGS.index, TAGS.index.tz_localize("UTC"):
         ax = plot.scores(CAL, labels=labels, X=X[:5])
         assert len(ax.figure.axes) == 2
         assert texts(ax.get_legend().get_texts()) == ["95% T² limit", "new"]
@@ -203,3 +204,29 @@ def test_roc_search_and_permutation_show_the_results_numbers():
     assert sum(bar.get_height() for bar in ax.patches) == 19
     with pytest.raises(TypeError, match="has no search"):
         plot.search(CAL)
+
+
+@pytest.mark.parametrize("first", ["Columns", "Resample"])
+def test_raw_spectra_are_drawn_as_given_and_shaded_on_the_models_axis(first):
+    frame, ends = pd.DataFrame(X, columns=WAVELENGTHS), WAVELENGTHS[[10, 19]]
+    steps = {"Columns": Columns(between=ends), "Resample": Resample(WAVELENGTHS[10:20])}
+    raw, _ = plot.spectra(plskit.pls(frame, Y, 2, preprocess=steps[first]), frame.iloc[:, ::-1])
+    assert_allclose(raw.collections[0].get_segments()[3], np.c_[WAVELENGTHS, X[3]])
+    assert raw.patches[0].get_center()[0] == pytest.approx(ends.mean())
+
+
+def test_the_band_of_the_predictions_follows_the_prediction():
+    rng = np.random.default_rng(0)
+    Z = rng.uniform(0, 1, (400, 2))
+    cal = plskit.calibrate(Z, 10 * Z[:, 0] + (0.1 + 2 * Z[:, 0]) * rng.normal(size=400))
+    inside = [
+        ax.collections[1].get_paths()[0].contains_points(ax.collections[0].get_offsets())
+        for ax in (plot.predicted(cal), plot.residuals(cal))
+    ]
+    assert np.count_nonzero(inside[0] != inside[1]) <= 2
+
+
+def test_the_features_of_a_kernel_are_not_called_variables():
+    d = plskit.pls(X, Y, 2, preprocess=plskit.preprocess.RBF())
+    assert plot.importance(d).get_xlabel().startswith("kernel feature")
+    assert "kernel feature" in str(plskit.contributions(d, X[0]))

@@ -165,4 +165,7 @@ def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributi
         T, E = scorer.explicit(piece)
         t2[rows] = scorer.t2_contributions(piece, T)
         np.square(E, out=spe[rows])
-    return Contributions(t2, spe, row_labels(data.rows, n), predictor.layout.variable_names)
+    names = predictor.layout.variable_names
+    if predictor.chain.makes_features:
+        names = tuple(f"kernel feature {j}" for j in range(p))
+    return Contributions(t2, spe, row_labels(data.rows, n), names)

@@ -55,9 +55,10 @@ class Outliers(Distances):
         columns = {k: v[self.flagged] for k, v in self.to_dict().items() if k != "flagged"}
         title = (
             f"{self.flagged.sum():,} of {plural(len(self.t2), 'row')} flagged at level "
-            f"{self.level:g}: T² > {self.t2_limit:.4g}, SPE > {self.spe_limit:.4g} "
-            f"or |residual| > {self.residual_limit:.3g}"
+            f"{self.level:g}: T² > {self.t2_limit:.4g}, SPE > {self.spe_limit:.4g}"
         )
+        if self.residual.size:
+            title += f" or |residual| > {self.residual_limit:.3g}"
         return [title, Table(columns, most=40)] if self.flagged.any() else [title]
 
 

@@ -100,6 +100,9 @@ def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
         rmse = np.hypot(bias, scatter)
         slope = 1 + weights @ np.nan_to_num(centred * (errors - bias)) / total / spread
         predicted_spread = deviations(Y + errors, weights)
+        is_flat = predicted_spread < 1e-12 * spread
+        slope[is_flat] = 0
+        predicted_spread[is_flat] = np.nan
         correction_slope = slope * (spread / predicted_spread) ** 2
         # The residual of y on ŷ is that of the errors on ŷ.
         explained = (correction_slope - 1) * predicted_spread / scatter

@@ -212,7 +212,7 @@ def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) ->
 
 def check_suits(training: TrainingSet, recipe: Recipe) -> None:
     """Refuse data that the recipe cannot fit."""
-    if recipe.scale and any(step.makes_features for step in recipe.steps.steps):
+    if recipe.scale and recipe.steps.makes_features:
         raise ValueError(
             "scale would scale the features of RBF, which is no kernel model any more. Leave it "
             "out, and scale X beforehand if its columns differ in their units."

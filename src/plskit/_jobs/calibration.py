@@ -8,6 +8,7 @@ import numpy as np
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.checks import check_finite
+from plskit._data.frames import labelled
 from plskit._data.labels import Names, as_names, listing
 from plskit._data.options import LabelsLike, Progress, Seed, normalised, row_mask
 from plskit._data.render import Columns, Shown, Table, as_notes, plural, row_labels
@@ -20,7 +21,7 @@ from plskit._folds.given import FoldsLike
 from plskit._jobs.grid import Grid, SearchLike
 from plskit._jobs.search import searched
 from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Mask
 from plskit._model.decomposition import decompose
 from plskit._model.fitted import Coefficients
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
@@ -74,11 +75,12 @@ class Calibration(Validated, Coefficients):
         Parameters
         ----------
         rows : mask of shape (n,), or positions
-            For example ``cal.outliers().flagged``.
+            For example ``cal.outliers().flagged``, or for labels ``X.index.isin(labels)``.
         """
         request = self.request
         training, recipe, folds = request.grid.base if request.grid else self.study
         dropped = row_mask(rows, training.unchanged_X())
+        self._check_not_labels(rows, dropped)
         kept = np.flatnonzero(~dropped)
         if np.count_nonzero(training.row_weights[kept]) < 2:
             raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
@@ -94,6 +96,20 @@ class Calibration(Validated, Coefficients):
         return calibrate_study(
             study, request._replace(left_out=request.left_out + labels, grid=grid)
         )
+
+    def _check_not_labels(self, rows: TableLike | int, dropped: Mask) -> None:
+        """Refuse numbers that name outliers as they are printed, but other rows as positions."""
+        numbers = np.ravel(labelled(rows).value)
+        found = self.outliers()
+        if numbers.dtype == bool or found.rows.dtype.kind not in "iu":
+            return
+        if np.isin(numbers, found.rows[found.flagged]).all() and not found.flagged[dropped].all():
+            labels = listing(found.rows[dropped].tolist())
+            raise ValueError(
+                f"rows takes positions, which would leave out {labels}, but these look like the "
+                "labels of outliers. Say which you mean with a mask, such as "
+                f"np.isin(cal.outliers().rows, {numbers[:5].tolist()})."
+            )
 
     def report(
         self, X_test: TableLike | None = None, Y_test: TableLike | None = None

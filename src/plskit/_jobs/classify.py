@@ -114,9 +114,8 @@ def classify(
     model = ClassModel.of(d.with_evidence(evidence), classes, final_rule(cv, d.fit))
 
     weights = _weights_in_figures(cv, training)
-    performance = ClassPerformance(
-        classes, cv.codes, found.probabilities, weights, "Cross-validated"
-    )
+    source = "Cross-validated"
+    performance = ClassPerformance(classes, cv.codes, found.probabilities, weights, source)
     gross = describe_gross(training, far_in_x(held), np.arange(0))
     beats_the_mean = found.table is None or performance.beats_chance
     notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)

@@ -134,7 +134,7 @@ def noted(
     elif chosen == 0 if by_rule else best == 0:
         clearly = "" if best == 0 else " clearly"
         curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
-    elif best == last < study.most_components:
+    elif best == last < study.most_components and cv.loss_for("minimum")[0][-1] > 0:
         curve = f"The curve is still falling at max_components={last}. Try a larger one."
     if gross:
         warn(gross)

@@ -88,7 +88,7 @@ class Assessment(Printable):
         """Return the lines and tables to print."""
         return [
             f"{plural(len(self.t2), 'row')} at level {self.level:g}, {self.in_domain.sum():,} in "
-            f"domain (T² ≤ {self.t2_limit:.4g} and SPE ≤ {self.spe_limit:.4g})",
+            f"domain (T² ≤ {round(self.t2_limit, 12):.4g} and SPE ≤ {self.spe_limit:.4g})",
             f"Basis: {self.basis}",
             Table(self.to_dict()),
         ]

@@ -112,7 +112,7 @@ class Decomposition(WithFactors):
     def constants(self) -> Constants | None:
         """The columns that never varied."""
         training = self.fit.training
-        if any(step.makes_features for step in training.steps.steps):
+        if training.steps.makes_features:
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 

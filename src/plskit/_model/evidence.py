@@ -190,7 +190,7 @@ class OutOfFold:
         if count < needed:
             basis += " and moment-matched limits"
         if self.widening and self.widening.slopes.any():
-            basis += "; intervals widen with the level, as the errors do"
+            basis += "; intervals widen with the prediction, as the errors do"
         return basis
 
 

@@ -21,7 +21,7 @@ _MOST_RESIDUALS = 1 << 19
 _LEAST_WATCHED = 512
 _SMALL_SPARSE = 1 << 22  # entries; a larger sparse X is not judged by column
 _TRACE = 1e-6
-_SIGNIFICANT = 2.6  # the t statistic at which errors are taken to change with the level
+_SIGNIFICANT = 2.6  # the t statistic at which errors are taken to change with the prediction
 
 
 class HeldOutRows(NamedTuple):

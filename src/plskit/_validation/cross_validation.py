@@ -109,7 +109,7 @@ class Study(NamedTuple):
         rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
         keep = self.recipe.keep
         columns = len(keep) if isinstance(keep, tuple) else self.training.shape[1]
-        if any(step.makes_features for step in self.recipe.steps.steps):
+        if self.recipe.steps.makes_features:
             columns = int(rows)
         return max(0, min(columns, int(rows) - self.recipe.center))
 

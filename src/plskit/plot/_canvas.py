@@ -81,6 +81,9 @@ def along_rows(ax: Axes, rows: NDArray[Any]) -> Array:
         rows = rows.astype("U19").astype("datetime64[s]")  # as the local clock showed it
     if rows.dtype.kind == "M":
         ax.set_xlabel("time")
+    if rows.dtype.kind == "m":
+        rows = rows / np.timedelta64(1, "h")
+        ax.set_xlabel("hours")
     is_rising = rows.dtype.kind in "iufM" and np.all(rows[1:] > rows[:-1])
     if is_rising and rows.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=7)
@@ -133,6 +136,8 @@ def chosen(components: int | Sequence[int] | None, count: int, default: int) -> 
 
 def pick_response(response: Label, names: Names | None, count: int) -> tuple[int, str]:
     """Return the position and the name of a response."""
+    if not count:
+        raise ValueError("PCA has no response to draw. Use plot.loadings, or fit pls or pcr.")
     if not isinstance(response, int | np.integer):
         if response not in (names or ()):
             known = f"one of {listing(names)}" if names else "a position, since Y had no names"

@@ -1,5 +1,6 @@
 """Colouring rows by their class, or by a quantity."""
 
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,8 @@ class Colours(NamedTuple):
             return cls(colormaps["tab10"](alike), [], alike)
         given, index, _ = labelled(labels)
         values = np.ravel(given)
+        if len(values) and all(isinstance(value, datetime) for value in values):
+            values = np.array([value.replace(tzinfo=None) for value in values], "datetime64[s]")
         if values.dtype.kind not in "iufM" or len(np.unique(values)) <= _MOST_GRADES:
             return cls.of_classes(*encode(labels, "labels", X))
 

@@ -89,7 +89,8 @@ def predicted(
     """
     j, name = _response(calibration, response)
     sets = _points(calibration, X, Y, j)
-    grid, reach = _band(calibration, [points.measured for points in sets], j, level)
+    values = [points.measured for points in sets] + [points.predicted for points in sets]
+    grid, reach = _band(calibration, values, j, level)
     ax = canvas(ax)
     for measured, predictions, label in sets:
         ax.scatter(measured, predictions, label=label, **dots(len(measured)))
@@ -100,7 +101,7 @@ def predicted(
         ax.errorbar(tested.measured, tested.predicted, own, fmt="none", color="C1", elinewidth=0.7)
     ax.plot(grid, grid, **GUIDE)
     band = f"{100 * level:g}% interval"
-    ax.fill_between(grid, grid - reach, grid + reach, color="0.9", zorder=0, label=band)
+    ax.fill_betweenx(grid, grid - reach, grid + reach, color="0.9", zorder=0, label=band)
     return finish(ax, "Predicted against measured", f"measured {name}", f"predicted {name}")
 
 

@@ -50,7 +50,8 @@ def influence(
     ax.scatter(training.t2, training.spe, label=label, zorder=1.1, **dots(len(training.t2)))
     if X is not None:
         ax.scatter(shown.t2, shown.spe, color="C1", label="new", **dots(len(shown.t2)))
-    ax.axvline(shown.t2_limit, label=f"{100 * level:g}% limits", **GUIDE)
+    passing = "clean data sets" if X is None else "new rows"
+    ax.axvline(shown.t2_limit, label=f"limits for {100 * level:g}% of {passing}", **GUIDE)
     ax.axhline(shown.spe_limit, **GUIDE)
 
     excess = np.maximum(ratio(shown.t2, shown.t2_limit), ratio(shown.spe, shown.spe_limit))

@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
-from plskit._data.arrays import Data, TableLike
+from plskit._data.arrays import Data, TableLike, read
+from plskit._data.axis import numeric_axis
+from plskit._data.frames import numbered_columns
 from plskit._data.options import LabelsLike
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import Mask
@@ -67,8 +69,8 @@ def spectra(
     if X is None:
         stages = [decomposition_of(result, "plot.spectra without X").fit.training.unchanged_X()]
     else:
-        raw = predictor.read(X)
-        stages = [raw, steps.apply(raw)] if steps else [raw]
+        processed = steps.apply(predictor.read(X))
+        stages = [_as_given(X, model), processed] if steps else [processed]
     if ax is None:
         size = 6.4, 2 + 2 * len(stages)
         _, ax = plt.subplots(len(stages), figsize=size, sharex=True, layout="constrained")
@@ -79,9 +81,17 @@ def spectra(
         places = places_of(data.columns, data.values.shape[1], model, wavelengths)
         _trace(axis, data, places, Colours.of(labels, data, axis))
         if is_raw:
-            _shade(axis, places, _selected(model))
+            own = places_of(model.x_names, predictor.layout.width, model, wavelengths)
+            _shade(axis, own, _selected(model))
         finish(axis, "Raw spectra" if is_raw else "Processed spectra", places.label, "")
     return axes[0] if len(axes) == 1 else axes
+
+
+def _as_given(X: TableLike, model: WithFactors) -> Data:
+    """Read raw rows on their own axis, with the columns that the model ignores."""
+    wanted = numbered_columns(X) if numeric_axis(model.x_names) is not None else model.x_names
+    data = read(X, "X", wanted, as_row=True)
+    return data._replace(columns=data.columns or model.x_names)
 
 
 def _selected(model: WithFactors) -> Mask:
@@ -98,6 +108,10 @@ def _trace(ax: Axes, data: Data, places: Places, colours: Colours) -> None:
     y = places.traced(dense(data.values[some]))
     lines = np.stack(np.broadcast_arrays(places.traced(places.x), y), axis=-1)
     ax.add_collection(LineCollection(list(lines), colors=colours.of_rows[some], lw=0.6, alpha=0.5))
+    is_beside_no_other = np.convolve(~np.isnan(lines[0, :, 0]), [1, 0, 1])[1:-1] == 0
+    if len(lone := lines[:, is_beside_no_other].reshape(-1, 2)):
+        own_colours = colours.of_rows[some].repeat(is_beside_no_other.sum(), axis=0)
+        ax.scatter(lone[:, 0], lone[:, 1], s=2, c=own_colours)
     for code, name in enumerate(colours.names):
         ax.plot([], [], color=colours.of_rows[np.argmax(colours.codes == code)], label=name)
     ax.autoscale_view()

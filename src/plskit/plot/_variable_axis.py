@@ -108,6 +108,9 @@ def draw(
 ) -> Drawn:
     """Draw the curves in the way that suits their variables."""
     count = curves.values.shape[1]
+    if model and model.predictor.chain.makes_features:
+        _lines(ax, curves, Places(np.arange(float(count)), ""))
+        return Drawn(ax, are_bars=False, label="kernel feature, one for each training row")
     places = places_of(curves.names, count, model, wavelengths)
     # Labels that count the columns, as pandas makes them up, are no names.
     is_named = curves.names is not None and curves.names != tuple(places.x)
@@ -116,7 +119,9 @@ def draw(
         _lines(ax, curves, places)
         return Drawn(ax, are_bars=False, label=places.label)
     shown = min(count, _TOP if top is None else whole(top, "top", 1))
-    names = curves.names or tuple(f"{place:g}" for place in places.x)
+    names = curves.names
+    if names is None or isinstance(names[0], float):
+        names = tuple(f"{place:g}" for place in places.x)
     _bars(ax, curves._replace(names=names), shown)
     label = f"the largest {shown} of {count:,}" if shown < count else ""
     return Drawn(ax, are_bars=True, label=label)

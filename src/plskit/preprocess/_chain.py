@@ -118,6 +118,11 @@ class Chain:
         return all(step.in_blocks for step in self.steps)
 
     @property
+    def makes_features(self) -> bool:
+        """Whether the columns of the result are a basis, and no variables."""
+        return any(step.makes_features for step in self.steps)
+
+    @property
     def affine(self) -> bool:
         """Whether the result is ``X @ M + offset``."""
         return all(step.affine for step in self.steps)
