@@ -255,3 +255,19 @@ def test_folds_with_one_gap_equal_explicit_deflation_on_any_problem(x, scale):
         for solver in ("auto", "power")
     )
     assert prediction_error(shared.predictions, explicit.predictions, x.Y) < 1e-6
+
+
+def test_a_fold_of_few_rows_stops_where_its_refit_does():
+    rng = np.random.default_rng(0)
+    X, y = np.where(rng.random((12, 30)) < 0.05, np.nan, rng.normal(size=(12, 30))), rng.random(12)
+    options = {"folds": np.array([0] * 8 + [1, 1, 2, 2]), "missing": "skip"}
+    shared, explicit = (
+        plskit.cross_validate(X, y, 8, solver=s, **options) for s in ("auto", "power")
+    )
+    assert error(shared.predictions, explicit.predictions) < 1e-8
+
+
+def test_late_components_settle_despite_gaps_in_several_responses(meat):
+    Y = np.where(np.random.default_rng(0).random(meat.Y.shape) < 0.1, np.nan, meat.Y)
+    cv = plskit.cross_validate(meat.X, Y, folds=4, missing="skip")  # and it does not warn
+    assert np.all(cv.rmse[15] < 1.25 * plskit.cross_validate(meat.X, meat.Y, folds=4).rmse[15])

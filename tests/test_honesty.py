@@ -172,3 +172,12 @@ def test_a_model_of_no_component_prints_no_rounding():
     assert report.slope == 0
     assert np.isnan(report.correction_slope)
     assert "T² ≤ 0 " in str(cal.assess(Z))
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(12) // 4])
+def test_one_held_out_sample_gives_limits_and_an_endless_interval(groups):
+    Z, y = regression(12, 5)
+    held = [11] if groups is None else [8, 9, 10, 11]
+    new = plskit.calibrate(Z, y, n_components=1, folds=[held], groups=groups).assess(Z)
+    assert np.isfinite([new.t2_limit, new.spe_limit]).all()
+    assert np.isinf(new.upper).all()

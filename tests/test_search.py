@@ -10,6 +10,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 from oracle import spectra
 from sklearn.model_selection import ParameterGrid
+from sklearn.preprocessing import StandardScaler
 
 import plskit
 from plskit.preprocess import MSC, RBF, SNV, Columns, Log, SavitzkyGolay, Step, usual_chains
@@ -235,3 +236,31 @@ def test_a_search_equals_its_candidates_on_any_problem(x):
     for candidate, _, rmse in ranking(table):
         alone = plskit.cross_validate(x.X, x.Y, 1, **candidate, **options)
         assert_allclose(rmse, alone.rmse[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("n", "options"), [(60, {"folds": 2}), (60, {"groups": np.arange(60) % 3}), (200, {"folds": 5})]
+)
+def test_few_folds_or_many_samples_do_not_flatter_a_classifiers_search(n, options):
+    search = {"preprocess": [Columns(slice(j, j + 5)) for j in range(0, 100, 5)]}
+    areas = []
+    for rng in map(np.random.default_rng, range(30)):
+        X, labels = rng.normal(size=(n, 100)), rng.permutation(n) % 2
+        areas.append(quietly(plskit.classify, X, labels, 2, search=search, **options).auc)
+    assert np.mean(areas) < 0.525
+
+
+def test_two_groups_cannot_be_nested_and_the_classifier_says_so():
+    options = {"search": {"scale": [False, True]}, "groups": np.arange(len(FAT)) % 2}
+    assert "only in part" in str(quietly(plskit.classify, TECATOR, FAT > 20, **options))
+
+
+def test_the_table_lists_only_what_can_be_fitted():
+    X = np.where(np.arange(TECATOR.size).reshape(TECATOR.shape) == 304, np.nan, TECATOR)
+    options = {"missing": "skip", "preprocess": StandardScaler()}
+    cal = quietly(plskit.calibrate, X, FAT, 2, search={"method": ["opls", "pcr"]}, **options)
+    assert "gaps do not allow" in cal.search.reason[1]
+    for job in plskit.calibrate, plskit.classify:
+        search = {"preprocess": [Columns(slice(3)), []]}
+        table = quietly(job, TECATOR, FAT > 20, n_components=8, search=search).search
+        assert sorted(table.n_components) == [3, 8]

@@ -16,6 +16,10 @@ from plskit._linalg.algebra import EPS, TINY, Array, Mask, dot, length, project_
 
 MAX_ITERATIONS = 30_000
 _TOLERANCE = 1e-12  # a step this short leaves 1e-8, even if two directions are tied to four digits
+# With gaps, w may have no stable place. Long steps that do not halve within this many iterations
+# would not settle within all. Short ones may be creeping away from a near tie.
+_PATIENCE = 750
+_CREEPING = 1e-3
 
 
 class Iterated(NamedTuple):
@@ -49,6 +53,9 @@ def power_nipals(
     for a in range(count):
         start = np.ones((*batch, 1)) * rng.normal(size=m if supervised else p)
         w, t, settled = _iterate(E, F if supervised else None, weights, start, ~goes_on[..., 0])
+        if supervised and F.has_gaps and not settled.all():
+            # A row whose one response hardly counts gets a wild u, unless its gaps are zeros.
+            w, t, settled = _iterate(E, Explicit(F.values.copy()), weights, start, settled)
         if not E.has_gaps:  # deflation leaves rounding along the earlier weights
             w = unit(project_off(w[..., None, :], W[..., :a, :]))[..., 0, :]
             t = E.regress_rows(w)
@@ -89,6 +96,8 @@ def _iterate(
 
     w = step = np.zeros((*settled.shape, E.width))
     stride = np.ones(settled.shape)
+    shortest = np.full(settled.shape, np.inf)
+    wandered = np.zeros(settled.shape, dtype=np.intp)
     in_product = 4 * EPS * np.sqrt(E.squares(weights))
     for iteration in range(MAX_ITERATIONS):
         slopes = E.regress_columns(u, weights)
@@ -96,13 +105,17 @@ def _iterate(
         last = step
         step = unit(slopes) - w
         # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
-        swings = dot(step, last) < -0.5 * length(step) * length(last)
+        size = length(step)
+        swings = dot(step, last) < -0.5 * size * length(last)
         if iteration > 1:
             stride = np.where(swings, np.maximum(stride / 2, 1 / 64), stride)
         w = unit(w + stride[..., None] * step)
         t = E.regress_rows(w)
-        settled = settled | ~(length(step) > _TOLERANCE + in_product / (covariance + TINY**0.25))
-        if settled.all():
+        settled = settled | ~(size > _TOLERANCE + in_product / (covariance + TINY**0.25))
+        has_halved = size < np.maximum(shortest / 2, _CREEPING)
+        shortest = np.where(has_halved, size, shortest)
+        wandered = np.where(has_halved, 0, wandered + 1)
+        if np.all(settled | (wandered > _PATIENCE)):
             break
         u = F.regress_rows(unit(F.regress_columns(t, weights))) if F else t
     return w, t, settled

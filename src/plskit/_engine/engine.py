@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from plskit._core.method import PLS
-from plskit._core.power import MAX_ITERATIONS
 from plskit._data.arrays import Data
 from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Progress, warn, watched
@@ -19,7 +18,7 @@ from plskit._engine.shortcuts import accurate_fits
 from plskit._engine.single import Fit, fit, fit_with_gaps
 from plskit._engine.space import Space
 from plskit._engine.splits import Members, RowLists
-from plskit._engine.training import TrainingSet
+from plskit._engine.training import TrainingSet, check_suits
 from plskit._engine.with_gaps import WithGaps
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse, spans
@@ -45,6 +44,7 @@ class Engine:
         self.training = training
         # OPLS predicts as PLS does, whose components are nested.
         self.recipe = replace(recipe, method=PLS) if recipe.method.splits_orthogonal else recipe
+        self._method = recipe.method
         self.count = min(count, n) if recipe.steps else min(count, n, p)
         self.members = members
         self.accuracy = accuracy
@@ -119,12 +119,13 @@ class Engine:
         for part in watched(spans(len(members), shared.batch_size(self.count)), progress):
             batch = members[part]
             weights = np.array(list(map(training.weights_under, self.members.multipliers(batch))))
-            count = min(self.count, np.count_nonzero(weights, axis=1).max() - 1)
+            ranks = np.count_nonzero(weights, axis=1) - 1
+            count = min(self.count, ranks.max())
             with np.errstate(all="ignore"):
                 fitted = list(shared.fit(weights, count, self.accuracy)) if count else []
-            for member, w, found in zip(batch, weights, fitted, strict=False):
+            for member, w, rank, found in zip(batch, weights, ranks, fitted, strict=False):
                 if found:
-                    own = fit_with_gaps(replace(training, weights=w), recipe, found)
+                    own = fit_with_gaps(replace(training, weights=w), recipe, found).first(rank)
                     own = replace(own, most_missing=float(missing[w > 0].max()))
                     waiting[member] = False
                     self.routes[own.route] += 1
@@ -135,6 +136,7 @@ class Engine:
         for member in watched(members[:, None], progress):
             own_rows = self.training.resampled(self.members.multipliers(member)[0])
             refit = fit(own_rows, replace(self.recipe, route=None), self.count)
+            check_suits(refit.training, replace(refit.recipe, method=self._method))
             stalls += bool(refit.stalled)
             self.routes["refit"] += 1
             yield Refit(member, refit, self.training)
@@ -145,8 +147,8 @@ class Engine:
 def warn_stalled(where: str) -> None:
     """Warn that power iteration ran out of steps."""
     warn(
-        f"The power iteration did not converge in {MAX_ITERATIONS:,} steps for {where}: two "
-        'directions are nearly tied. Use fewer components, or solver="auto" on complete data.'
+        f"The power iteration did not converge for {where}: two directions are nearly tied, or the "
+        'gaps leave none that is best. Use fewer components, or solver="auto" on complete data.'
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from plskit._data.options import Progress
 from plskit._engine.engine import Engine
+from plskit._folds.assign import dealt
 from plskit._jobs.grid import Grid
 from plskit._jobs.ranking import Search, check_any_ran
 from plskit._jobs.validated import count_to_validate
@@ -16,7 +17,10 @@ from plskit._validation.panels import Nested, nested, panels_of, weights_without
 from plskit._validation.selection import Rule
 from plskit._validation.verdicts import chosen_among, held_out_probabilities
 
-_FEW_SAMPLES = 40  # below this, or with a search below four times as many, choices are nested
+# Up to so many samples, choices are nested. The flattery without that falls with the root of n.
+_FEW_FOR_A_RULE = 40
+_FEW_FOR_A_SEARCH = 1000
+_LEAST_PANELS = 5  # a pair of fewer would leave too few rows to train on
 
 
 class Winner(NamedTuple):
@@ -29,6 +33,7 @@ class Winner(NamedTuple):
     ran: list[int]
     probabilities: Array
     table: Search | None
+    is_flattered: bool  # the choice among few samples could not be nested
 
 
 def best_classifier(
@@ -58,13 +63,16 @@ def best_classifier(
     table = None
     if grid.is_search:
         counts = np.zeros(len(reasons), dtype=np.intp)
-        counts[ran] = own_counts
+        counts[ran] = np.minimum(own_counts, [len(cv.nonzeros) - 1 for cv in curves])
         errors = np.full(len(reasons), np.nan)
         errors[ran] = own_errors
         order = np.lexsort((np.arange(len(errors)) != ran[best], errors.round(12)))
         table = Search.of(grid, order, counts, errors, reasons)
         engine = Engine(study.training, study.recipe, count, study.folds.splits)
-    return Winner(study, curves[best], engine, count, ran, probabilities, table)
+    folds = study.folds
+    is_few = folds.dependence.count <= _FEW_FOR_A_SEARCH and bool(folds.splits.partitions)
+    is_flattered = grid.is_search and is_few and not nesting
+    return Winner(study, curves[best], engine, count, ran, probabilities, table, is_flattered)
 
 
 class _Validated(NamedTuple):
@@ -109,14 +117,19 @@ def _validated(
 
 def _nesting(study: Study, n_components: Rule | int, is_search: bool) -> Nested | None:
     """Return the inner folds, if there is a choice to make on few samples, and all classes last."""
-    training, _, folds = study
+    training, recipe, folds = study
+    if not (is_search or isinstance(n_components, str)) or not folds.splits.partitions:
+        return None
+    if folds.dependence.count > (_FEW_FOR_A_SEARCH if is_search else _FEW_FOR_A_RULE):
+        return None
+    inner = None
+    if len(folds.splits) // folds.repeats < _LEAST_PANELS:
+        count = min(_LEAST_PANELS, folds.dependence.count)
+        deal = dealt(training, recipe, folds.dependence, count, 1, np.random.default_rng(0))
+        inner = deal.splits.partitions[0]
+    found = nested(folds, inner)
     assert training.classes is not None
-    if not (is_search or isinstance(n_components, str)):
-        return None
-    most = 4 * _FEW_SAMPLES if is_search else _FEW_SAMPLES
-    if folds.dependence.count > most or not folds.splits.partitions:
-        return None
-    used = training.row_weights > 0
-    panels = panels_of(folds)[: folds.splits.n]
-    homes = np.unique(np.column_stack([training.classes, panels])[used], axis=0)
-    return nested(folds) if np.bincount(homes[:, 0]).min() >= 4 else None
+    is_class = training.classes == np.unique(training.classes)[:, None]
+    members = is_class & (training.row_weights > 0)
+    is_whole = found and all(found.folds.splits.training_sums(own).min() >= 2 for own in members)
+    return found if is_whole else None

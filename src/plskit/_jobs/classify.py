@@ -119,6 +119,11 @@ def classify(
     gross = describe_gross(training, far_in_x(held), np.arange(0))
     beats_the_mean = found.table is None or performance.beats_chance
     notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
+    if found.is_flattered:
+        notes += (
+            "A class has too few samples, or there are too few groups, to repeat the search within "
+            "each fold. The figures allow for the choice only in part: check them on a test set.",
+        )
     never = performance.confusion.sum(axis=0) == 0
     if never.any() and chosen:
         notes += (

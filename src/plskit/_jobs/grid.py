@@ -98,9 +98,10 @@ def _values(key: str, values: Any) -> list[Any]:
             f"search cannot vary {key!r}. Its keys are {', '.join(_KEYS)}; every number of "
             "components is tried anyway."
         )
+    values = values.tolist() if isinstance(values, np.ndarray) else values
     if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
         raise TypeError(f"search[{key!r}] must be a list of the values to try, not {values!r}.")
-    return list(values.tolist() if isinstance(values, np.ndarray) else values)
+    return list(values)
 
 
 def _recipe(shared: Recipe, candidate: Candidate) -> Recipe:

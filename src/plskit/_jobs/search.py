@@ -53,7 +53,7 @@ def searched(
     losses = np.full(len(run.reasons), np.inf)
     losses[ran] = many.loss_for("minimum")[0][places]
     counts = np.zeros(len(losses), dtype=np.intp)
-    counts[ran] = own_counts
+    counts[ran] = np.minimum(own_counts, run.widths[ran])
     rmse = np.full((len(losses), *many.rmse.shape[1:]), np.nan)
     rmse[ran] = many.rmse[places]
 
@@ -96,10 +96,12 @@ class _Run:
         )
         self.predictions = np.full(shape, np.nan)
         self.reasons = [""] * len(grid.candidates)
+        self.widths = np.zeros(len(grid.candidates), dtype=np.intp)
         self._waiting: dict[Hashable, tuple[int, dict[int, Study]]] = {}
 
     def add(self, index: int, study: Study, count: int) -> None:
         training, recipe, folds = study
+        self.widths[index] = study.width
         most = batch_size(training, recipe, folds.splits, count)
         if most < 2:
             self._alone(index, study, count)

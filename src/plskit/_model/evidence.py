@@ -84,7 +84,8 @@ def moments(values: Array, weights: Array) -> tuple[float, float]:
     """Return the weighted mean and the standard deviation relative to it."""
     total = weights.sum()
     mean = weights @ values / total
-    return float(mean), float(np.sqrt(weights @ (ratio(values, mean) - 1) ** 2 / (total - 1)))
+    squares = weights @ (ratio(values, mean) - 1) ** 2
+    return float(mean), float(np.sqrt(squares / max(total - 1, total / 2)))
 
 
 def chi2_limit(mean: float, spread: float, level: float) -> float:

@@ -104,14 +104,18 @@ class Study(NamedTuple):
     folds: Folds
 
     @property
+    def width(self) -> int:
+        """The number of components that the columns, or the entries of `keep`, allow."""
+        n, p = self.training.shape
+        if self.recipe.steps.makes_features:
+            return n
+        return len(self.recipe.keep) if isinstance(self.recipe.keep, tuple) else p
+
+    @property
     def most_components(self) -> int:
         """The number of components that the smallest fold's training rows could hold."""
         rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
-        keep = self.recipe.keep
-        columns = len(keep) if isinstance(keep, tuple) else self.training.shape[1]
-        if self.recipe.steps.makes_features:
-            columns = int(rows)
-        return max(0, min(columns, int(rows) - self.recipe.center))
+        return max(0, min(self.width, int(rows) - self.recipe.center))
 
     def counts_to_try(self, max_components: int | None) -> int:
         """Check `max_components`, or choose its default."""

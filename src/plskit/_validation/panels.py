@@ -5,7 +5,7 @@ scored with the choice that the errors of the other panels make. That takes no r
 """
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,18 +36,28 @@ class Nested(NamedTuple):
     panels: Mask
 
 
-def nested(folds: Folds) -> Nested:
-    """Return the folds that leave out each pair of panels.
+def nested(folds: Folds, inner: Index | None = None) -> Nested | None:
+    """Return folds that leave out each panel with each other one, or with each `inner` label (n,).
 
     With few rows, other panels' errors still know of a panel, since their models trained on it.
-    These do not.
+    These do not. There are none if some would have no rows to train on.
     """
-    splits = folds.splits
-    by_row = panels_of(folds)[: splits.n]
-    pairs = np.array(list(combinations(range(by_row.max() + 1), 2)))
-    held = (by_row == pairs[:, :1]) | (by_row == pairs[:, 1:])
-    inner = Splits.of_folds(
-        splits.n, ((1 - out, np.flatnonzero(out)) for out in held.astype(np.intp))
-    )
-    partner = pairs[inner.record_folds].sum(axis=1) - by_row[inner.record_rows]
-    return Nested(replace(folds, splits=inner), partner == np.arange(by_row.max() + 1)[:, None])
+    n = folds.splits.n
+    by_row = panels_of(folds)[:n]
+    panels = np.arange(by_row.max() + 1)
+    if inner is None:  # one fit serves both panels of a pair
+        pairs = np.array(list(combinations(panels, 2)))
+        tests = omitted = (by_row == pairs[:, :1]) | (by_row == pairs[:, 1:])
+    else:
+        pairs = np.array(list(product(panels, np.unique(inner))))
+        omitted = (by_row == pairs[:, :1]) | (inner == pairs[:, 1:])
+        tests = omitted & (by_row != pairs[:, :1])
+        pairs, omitted, tests = (M[tests.any(axis=1)] for M in (pairs, omitted, tests))
+    if not len(pairs) or omitted.all(axis=1).any():
+        return None
+    trains = 1 - omitted.astype(np.intp)
+    splits = Splits.of_folds(n, zip(trains, map(np.flatnonzero, tests), strict=True))
+    unseen = pairs[splits.record_folds, 0]
+    if inner is None:
+        unseen = pairs[splits.record_folds].sum(axis=1) - by_row[splits.record_rows]
+    return Nested(replace(folds, splits=splits), unseen == panels[:, None])
