@@ -343,3 +343,13 @@ def test_tall_pls_stops_when_converged_but_not_before_a_weak_direction(weak):
         d = plskit.pls(X, X.sum(axis=1), 30)
     assert error(d.coef, np.ones(30)) < 1e-6
     assert_holds(d)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pls_that_is_complete_at_once_does_not_go_on_in_the_rounding_of_an_offset(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(100):
+        U = np.linalg.qr(np.c_[np.ones(11), rng.normal(size=(11, 9))])[0][:, 1:]
+        X = U @ np.linalg.qr(rng.normal(size=(12, 9)))[0].T + rng.uniform(-300, 300, 12)
+        y = rng.normal(size=11)
+        assert error(quietly(plskit.pls, X, y, 11).predict(X), U @ U.T @ y + y.mean()) < 1e-6

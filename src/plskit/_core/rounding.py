@@ -46,11 +46,13 @@ class Rounding(NamedTuple):
 
     A score E₀w with ‖t‖ ≤ ‖resolution ∘ w‖ is rounding and no more. `squares` is the sum of squares
     of the numbers that enter the products, and `ordinary` that without the dwarfing columns.
+    Each entry of the input was rounded by up to `in_input` (..., p), if that is known by column.
     """
 
     resolution: Array
     squares: Array
     ordinary: Array
+    in_input: Array | None = None
 
     @classmethod
     def of(cls, raw_squares: Array, total: Array, offset: Array) -> "Rounding":
@@ -65,7 +67,7 @@ class Rounding(NamedTuple):
         ordinary = raw_squares @ ~large
         in_product = np.sqrt(ordinary)[..., None] + np.sqrt(raw_squares * large)
         resolution = EPS * (_MARGIN * p**0.5 * in_product + np.sqrt(total)[..., None] * offset)
-        return cls(resolution, raw_squares.sum(axis=-1), ordinary)
+        return cls(resolution, raw_squares.sum(axis=-1), ordinary, EPS / 2 * offset)
 
     @classmethod
     def at_most(cls, squares: Array, total: Array, offset: Array) -> "Rounding":
@@ -88,19 +90,24 @@ class Rounding(NamedTuple):
         """Return the squared rounding (..., A) in the scores of the weights W (..., A, p)."""
         if self.resolution.shape[-1] == 1:
             return self.resolution**2 * weight_squares
-        return np.asarray(np.einsum("...ap,...ap,...p->...a", W, W, self.resolution**2))
+        return _weighted_squares(W, self.resolution)
 
     def is_real(self, W: Array, weight_squares: Array, advance: Advance) -> Mask:
         """Tell which PLS components (..., A) hold more than rounding."""
         squares, gains, left, whole, n = advance
         blur = self.of_scores(W, weight_squares) / (squares + TINY)
         share = gains / (left + TINY)
-        least_share = (
-            (4 * EPS) ** 2 * self.ordinary[..., None] * (weight_squares / (squares + TINY))
-        )
+        chance_covariance = (4 * EPS) ** 2 * self.ordinary[..., None] * weight_squares
+        if self.in_input is not None:
+            chance_covariance += W.shape[-1] * _weighted_squares(W, self.in_input)
+        least_share = chance_covariance / (squares + TINY)
         # A suspect score, whose covariance its rounding explains, would fit the noise in the input.
         is_trace = (blur > _SUSPECT**-2) & (share < blur / n)
         return (blur < 1) & (share > least_share) & (left > _EXACT_FIT**2 * whole) & ~is_trace
+
+
+def _weighted_squares(W: Array, sizes: Array) -> Array:
+    return np.asarray(np.einsum("...ap,...ap,...p->...a", W, W, sizes**2))
 
 
 def up_to_first_failure(passed: Mask) -> Mask:
