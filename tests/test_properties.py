@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from oracle import regression, spectra, textbook
+from oracle import conditioned, regression, spectra, textbook
 from sklearn.cross_decomposition import PLSRegression
 
 import plskit
@@ -144,3 +144,14 @@ def test_deflating_by_weights_breaks_score_orthogonality():
 def test_checks_need_no_p_by_p_matrix(peak_memory):
     d = plskit.pcr(*spectra(40, 20000), 3)
     assert peak_memory(lambda: properties.assert_holds(d)) < 20e6
+
+
+@pytest.mark.parametrize(("n", "p", "m"), [(30, 12, 2), (3000, 400, 1)])
+def test_the_loadings_of_weak_components_hold_no_trace_of_strong_ones(n, p, m):
+    Z, _ = conditioned(n, 12, digits=5)
+    rng = np.random.default_rng(0)
+    X = Z @ np.linalg.qr(rng.normal(size=(p, 12)))[0].T
+    Y = np.linalg.svd(Z, full_matrices=False)[0] @ rng.normal(size=(12, m))
+    d = plskit.pls(X, Y, 12, scale=True)
+    assert d.fit.route == "one trip"
+    properties.assert_holds(d)

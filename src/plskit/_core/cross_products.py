@@ -18,6 +18,7 @@ from plskit._linalg.algebra import (
     TINY,
     Array,
     Mask,
+    below_diagonal,
     dot,
     length,
     matvec,
@@ -27,6 +28,7 @@ from plskit._linalg.algebra import (
     unit,
     vecmat,
 )
+from plskit._linalg.matrix import spans
 
 # Takes r (..., p) to E₀ᵀE₀r.
 CrossProduct: TypeAlias = Callable[[Array], Array]
@@ -60,6 +62,16 @@ def nipals_on_cross_products(multiply: CrossProduct, S: Array, count: int) -> Fa
             # In exact arithmetic the deflated S is orthogonal to every weight. Keep it so.
             S = project_off(S - q[..., None] * Et[..., None, :], W[..., : a + 1, :])
     return Factors(W, P, R, Q, np.sqrt(squares))
+
+
+def deflate_loadings(P: Array, R: Array) -> None:
+    """Take the earlier loadings out of each row of P (A, p), in place.
+
+    The trace that a weak score holds of a strong one would otherwise dominate the error in E₀ᵀt.
+    """
+    overlaps = (P @ R.T) * below_diagonal(len(P))
+    for columns in spans(P.shape[1], 8192):  # so that the temporary copy stays small
+        P[:, columns] -= overlaps @ P[:, columns]
 
 
 def has_covariance(factors: Factors, least: Array) -> Mask:

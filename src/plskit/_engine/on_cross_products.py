@@ -8,6 +8,7 @@ import numpy as np
 
 from plskit._core.cross_products import (
     CrossProduct,
+    deflate_loadings,
 )
 from plskit._core.rows import Rows
 from plskit._core.sums import Standard, Sums
@@ -63,7 +64,10 @@ class ThroughRows(Route):
             raw_squares=x.raw_squares,
         )
         fits, accurate = solve(work, batch, products, Precision.LINEAR)
-        return Attempt(replace(fits, T=np.array(scores)) if scores else fits, accurate)
+        if scores:
+            deflate_loadings(fits.regression.P, fits.regression.R)
+            fits = replace(fits, T=np.array(scores))
+        return Attempt(fits, accurate)
 
 
 class Summed(Route):
