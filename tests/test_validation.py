@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, prediction_error, refit_each_fold, regression, spectra
+from oracle import conditioned, error, prediction_error, refit_each_fold, regression, spectra
 from routes import ROUTES, UNSCALED, study, validate
 from sklearn.model_selection import GroupKFold, KFold
 
@@ -311,3 +311,14 @@ def test_the_kernel_lends_no_covariance_to_a_component_that_has_little(route, co
     folds = np.r_[np.arange(12) % 3, 3, 3]
     cv = validate(route, X, y, 2, folds)
     assert prediction_error(cv.predictions, refit_each_fold(X, y, 2, folds), y) < 1e-6
+
+
+def test_the_kernel_gives_way_where_held_out_rows_lie_far_along_a_weak_score():
+    for seed in range(150):
+        X, _ = conditioned(23, 10, digits=4, seed=seed)
+        rng = np.random.default_rng(seed)
+        U = np.linalg.svd(X, full_matrices=False)[0]
+        y = U @ rng.normal(size=10) + rng.normal(size=23) / 16
+        folds = rng.permutation(23) % 2
+        found = validate("kernel", X, y, 10, folds).predictions
+        assert prediction_error(found, refit_each_fold(X, y, 10, folds), y) < 1e-6

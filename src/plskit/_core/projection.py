@@ -161,6 +161,9 @@ def fit_on_kernel(kernel: Kernel, weights: Array, request: Request) -> tuple[Pro
     # predictions are off by that share of its own part, and by the covariance that it picks up.
     off = EPS * raw_squares[..., None] * np.sqrt(left / (n * squares))
     errors = off * (np.sqrt(gains) + np.sqrt(left / n)) / np.sqrt(whole)
+    # Held-out rows that lie far along a score magnify its error.
+    T = scores.T[..., 1:, :]
+    errors *= 2 * np.sqrt(np.maximum(dot(T, T) / squares, 1))
     # wᵀw = uᵀKu, and Ku is t but for earlier scores, to which u is orthogonal.
     weight_squares = np.sqrt(gains * squares)
     projection = Projection(scores, make_score.duals, weight_squares, supervised=True, dual=True)
