@@ -313,12 +313,13 @@ def test_the_kernel_lends_no_covariance_to_a_component_that_has_little(route, co
     assert prediction_error(cv.predictions, refit_each_fold(X, y, 2, folds), y) < 1e-6
 
 
-def test_the_kernel_gives_way_where_held_out_rows_lie_far_along_a_weak_score():
+@pytest.mark.parametrize(("route", "digits"), [("kernel", 4), ("sharp axes", 6)])
+def test_a_shortcut_gives_way_where_held_out_rows_lie_far_along_a_weak_score(route, digits):
     for seed in range(150):
-        X, _ = conditioned(23, 10, digits=4, seed=seed)
+        X, _ = conditioned(23, 10, digits, seed=seed)
         rng = np.random.default_rng(seed)
         U = np.linalg.svd(X, full_matrices=False)[0]
         y = U @ rng.normal(size=10) + rng.normal(size=23) / 16
         folds = rng.permutation(23) % 2
-        found = validate("kernel", X, y, 10, folds).predictions
+        found = validate(route, X, y, 10, folds).predictions
         assert prediction_error(found, refit_each_fold(X, y, 10, folds), y) < 1e-6

@@ -111,9 +111,9 @@ def real_search():
 def real_grid_search():
     table = Table("The same by `GridSearchCV`, timed on three of the chains", "Data", "n × p")
     chains = thirty_chains()
-    pipeline = Pipeline([("steps", None), ("pls", PLSRegression(scale=False))])
+    pipeline = Pipeline([("chain", None), ("pls", PLSRegression(scale=False))])
     grid = {
-        "steps": [make_pipeline(*chain) for chain in chains[4::10]],
+        "chain": [make_pipeline(*chain) for chain in chains[4::10]],
         "pls__n_components": range(1, 21),
     }
     for cells, X, Y in calibrations():

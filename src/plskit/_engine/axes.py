@@ -34,6 +34,7 @@ class _Turned(Space):
         )
         self._source = space
         self._sharp = sharp
+        self._values = values
         self._all_squares = values.sum(keepdims=True)
 
     @property
@@ -43,7 +44,12 @@ class _Turned(Space):
     def error(self, factors: Factors, x: Standard, y: Standard) -> Array:
         # Rounding in the turn is in proportion to all the rows, held out or not.
         condition = squared_condition(factors, self._squares(x))
-        return np.asarray(EPS * (np.sqrt(condition) if self._sharp else condition))
+        if not self._sharp:
+            return EPS * condition
+        # Each score is what centring and the held-out rows leave of a longer one on the axes.
+        lengths = np.matvec(factors.R**2, self._values)
+        cancelled = ratio(lengths, factors.norms**2).max(axis=-1, initial=1)
+        return np.asarray(EPS * np.sqrt(condition * cancelled))
 
     def _squares(self, x: Standard) -> Array:
         return np.asarray(np.maximum(x.raw_squares.sum(axis=-1, keepdims=True), self._all_squares))
