@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from coverage_study import after_a_search, data_sets, quietly
+from coverage_study import after_a_search, data_sets, quietly, replicated
 from hypothesis import given
 from numpy.testing import assert_allclose
 from oracle import spectra
@@ -264,3 +264,16 @@ def test_the_table_lists_only_what_can_be_fitted():
         search = {"preprocess": [Columns(slice(3)), []]}
         table = quietly(job, TECATOR, FAT > 20, n_components=8, search=search).search
         assert sorted(table.n_components) == [3, 8]
+
+
+@pytest.mark.parametrize("job", [plskit.calibrate, plskit.classify])
+def test_replicates_that_only_a_candidates_steps_reveal_stay_together(job):
+    rng = np.random.default_rng(0)
+    scans, sample = replicated(rng, 40, 3)
+    X = 0.01 * scans + np.linspace(1, 3, 200)
+    X = X * rng.uniform(0.5, 2, (120, 1)) + rng.normal(size=(120, 1))
+    y = rng.normal(size=40)[sample] + 0.02 * rng.normal(size=120)
+    search = {"preprocess": [[], [SNV()]]}
+    result = quietly(job, X, y if job is plskit.calibrate else (sample % 2), search=search)
+    assert "120 rows look like replicates of 40 samples" in str(result)
+    assert "No candidate clearly beats the mean" in str(result)

@@ -16,7 +16,7 @@ from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
 from plskit._diagnostics.performance import Performance, figures, two_sided
 from plskit._engine.recipe import FitOptions, method_named
 from plskit._engine.training import prepare, read_responses
-from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, CountOr, assign, with_groups
 from plskit._folds.given import FoldsLike
 from plskit._jobs.grid import Grid, SearchLike
 from plskit._jobs.search import searched
@@ -250,7 +250,7 @@ def calibrate(
     training, recipe = prepare(X, Y, method_named(method), options)
     training = with_groups(training, groups)
     study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
-    to_repeat = folds if isinstance(folds, str) else study.folds.dealt and folds
+    to_repeat = folds if isinstance(folds, str | CountOr) else study.folds.dealt and folds
     request = Request(
         max_components,
         n_components,
@@ -267,6 +267,8 @@ def calibrate_study(study: Study, request: Request, progress: Progress = None) -
     factor, beats_the_mean = Optimism(np.ones(study.training.Y.shape[1]), beats_the_mean=True)
     if request.grid:
         found = searched(request.grid, request.max_components, request.n_components, progress)
+        if grid := request.grid.refolded(found.winner, request.folds, request.rng):
+            found = searched(grid, request.max_components, request.n_components, progress)
         table, study, (factor, beats_the_mean) = found
         progress = None
     training, recipe, folds = study

@@ -106,6 +106,10 @@ def classify(
     grid = Grid.of(search, study, options) or Grid(study, [{}], ())
     odds = read_priors(priors, classes, training)
     found = best_classifier(grid, max_components, n_components, odds, progress)
+    if stricter := grid.refolded(found.study, folds, rng):
+        grid = stricter
+        check_folds(classes, grid.base)
+        found = best_classifier(grid, max_components, n_components, odds, progress)
     study, cv, engine, chosen = found.study, found.cv, found.engine, found.components
     training, recipe, _ = study
     d = decompose(training, recipe, chosen, engine.space)
