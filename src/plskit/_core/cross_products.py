@@ -11,14 +11,13 @@ from typing import TypeAlias
 import numpy as np
 
 from plskit._core.components import Factors
-from plskit._core.nipals import by_component, leading_direction
+from plskit._core.nipals import by_component, leading_direction, take_out_earlier
 from plskit._core.rounding import up_to_first_failure
 from plskit._linalg.algebra import (
     EPS,
     TINY,
     Array,
     Mask,
-    below_diagonal,
     dot,
     length,
     matvec,
@@ -28,7 +27,6 @@ from plskit._linalg.algebra import (
     unit,
     vecmat,
 )
-from plskit._linalg.matrix import spans
 
 # Takes r (..., p) to E₀ᵀE₀r.
 CrossProduct: TypeAlias = Callable[[Array], Array]
@@ -69,9 +67,7 @@ def deflate_loadings(P: Array, R: Array) -> None:
 
     The trace that a weak score holds of a strong one would otherwise dominate the error in E₀ᵀt.
     """
-    overlaps = (P @ R.T) * below_diagonal(len(P))
-    for columns in spans(P.shape[1], 8192):  # so that the temporary copy stays small
-        P[:, columns] -= overlaps @ P[:, columns]
+    take_out_earlier(P, R)
 
 
 def has_covariance(factors: Factors, least: Array) -> Mask:

@@ -30,6 +30,9 @@ from plskit._linalg.algebra import (
     project_off,
     unit,
 )
+from plskit._linalg.matrix import spans
+
+_COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
 
 # Takes the weighted F (..., m, n) and the component's number to E₀w (..., n).
 ScoreMaker: TypeAlias = Callable[[Array, int], Array]
@@ -159,6 +162,17 @@ def leading_direction(S: Array) -> Array:
 def _leading_eigenvector(M: Array) -> Array:
     finite = np.where(np.isfinite(M), M, 0)  # a member past its rank may have overflowed
     return np.asarray(np.linalg.eigh(finite).eigenvectors.mT[..., -1:, :])
+
+
+def take_out_earlier(M: Array, duals: Array) -> Array:
+    """Take from each row of M (A, p) the earlier rows, as much of each as its dual measures.
+
+    Work in place, and return the amounts (A, A).
+    """
+    overlaps: Array = M.dot(duals.T) * below_diagonal(len(M))
+    for columns in spans(M.shape[1], _COLUMNS):
+        M[:, columns] -= overlaps.dot(M[:, columns])
+    return overlaps
 
 
 def rotations(W: Array, P: Array) -> Array:

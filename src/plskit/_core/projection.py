@@ -8,25 +8,11 @@ import numpy as np
 
 from plskit._core.components import Factors
 from plskit._core.method import Method
-from plskit._core.nipals import FromKernel, FromRows, Scores, nipals, rotations
+from plskit._core.nipals import FromKernel, FromRows, Scores, nipals, rotations, take_out_earlier
 from plskit._core.rounding import Advance, Rounding, up_to_first_failure
 from plskit._core.rows import Kernel, Rows
 from plskit._core.svd import leading_eigenpairs, principal_directions, regress_on_scores
-from plskit._linalg.algebra import (
-    EPS,
-    TINY,
-    Array,
-    Mask,
-    below_diagonal,
-    dot,
-    length,
-    ratio,
-    sum_squares,
-    unit,
-)
-from plskit._linalg.matrix import spans
-
-_COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
+from plskit._linalg.algebra import EPS, TINY, Array, Mask, dot, length, ratio, sum_squares, unit
 
 
 class Request(NamedTuple):
@@ -116,9 +102,7 @@ def normalise(factors: Factors, T: Array, are_sparse: bool) -> float:
     if are_sparse:
         return 0.0
     # Taking earlier weights out of a weight leaves its score as it is.
-    overlaps = W.dot(W.T) * below_diagonal(len(W))
-    for columns in spans(W.shape[1], _COLUMNS):
-        W[:, columns] -= overlaps.dot(W[:, columns])
+    overlaps = take_out_earlier(W, W)
     return float(np.vdot(overlaps, overlaps))
 
 
