@@ -174,10 +174,12 @@ class Refit(Fits):
             redone = np.full(len(held.T), fit.training.y_gaps)
             if fit.scorer.fills_gaps:
                 redone |= gap_shares(rows, fit.scorer.skip) > 0
-            some = rows.take(np.flatnonzero(redone))
-            for a in range(held.T.shape[1] + 1) if redone.any() else ():
-                smaller = fit.first(a).scorer
-                predictions[redone, :, a] = smaller.components.predict(smaller.explicit(some)[0])
+            if redone.any():
+                some = rows.take(np.flatnonzero(redone))
+                for a in range(held.T.shape[1] + 1):
+                    smaller = fit.first(a).scorer
+                    scores = smaller.explicit(some)[0]
+                    predictions[redone, :, a] = smaller.components.predict(scores)
             yield held, predictions
 
     def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:

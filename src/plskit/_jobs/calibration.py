@@ -100,8 +100,10 @@ class Calibration(Validated, Coefficients):
     def _check_not_labels(self, rows: TableLike | int, dropped: Mask) -> None:
         """Refuse numbers that name outliers as they are printed, but other rows as positions."""
         numbers = np.ravel(labelled(rows).value)
+        if numbers.dtype == bool:
+            return
         found = self.outliers()
-        if numbers.dtype == bool or found.rows.dtype.kind not in "iu":
+        if found.rows.dtype.kind not in "iu":
             return
         if np.isin(numbers, found.rows[found.flagged]).all() and not found.flagged[dropped].all():
             labels = listing(found.rows[dropped].tolist())
