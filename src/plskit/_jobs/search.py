@@ -1,7 +1,6 @@
 """Validating every candidate of a calibration on the same folds, and choosing among them."""
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -83,6 +82,14 @@ def _counts(many: CrossValidation, base: Study, predictions: Array, rule: Rule |
     return np.array(list(map(selection.one_sigma, losses, allowances)))
 
 
+class _Kind(NamedTuple):
+    """What the candidates of one batch have in common."""
+
+    components: int
+    scale_y: object
+    is_wide: bool
+
+
 class _Run:
     """Fills in the candidates' held-out predictions (k, m, C, size). Small ones wait for others."""
 
@@ -97,7 +104,7 @@ class _Run:
         self.predictions = np.full(shape, np.nan)
         self.reasons = [""] * len(grid.candidates)
         self.widths = np.zeros(len(grid.candidates), dtype=np.intp)
-        self._waiting: dict[Hashable, tuple[int, dict[int, Study]]] = {}
+        self._waiting: dict[_Kind, dict[int, Study]] = {}
 
     def add(self, index: int, study: Study, count: int) -> None:
         training, recipe, folds = study
@@ -106,15 +113,15 @@ class _Run:
         if most < 2:
             self._alone(index, study, count)
             return
-        kind = count, recipe.scale_y, is_wide(training)
-        _, batch = self._waiting.setdefault(kind, (count, {}))
+        kind = _Kind(count, recipe.scale_y, is_wide(training))
+        batch = self._waiting.setdefault(kind, {})
         batch[index] = study
         if len(batch) >= most:
-            self._together(*self._waiting.pop(kind))
+            self._together(count, self._waiting.pop(kind))
 
     def finish(self) -> None:
-        for count, batch in self._waiting.values():
-            self._together(count, batch)
+        for kind, batch in self._waiting.items():
+            self._together(kind.components, batch)
 
     def _alone(self, index: int, study: Study, count: int) -> None:
         try:
