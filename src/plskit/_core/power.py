@@ -104,8 +104,8 @@ def _iterate(
         covariance = length(slopes) * np.sqrt(dot(weights * u, u))
         last = step
         step = unit(slopes) - w
-        # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
         size = length(step)
+        # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
         swings = dot(step, last) < -0.5 * size * length(last)
         if iteration > 1:
             stride = np.where(swings, np.maximum(stride / 2, 1 / 64), stride)

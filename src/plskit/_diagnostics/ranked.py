@@ -13,7 +13,7 @@ from plskit._diagnostics.importance import vip
 from plskit._engine.engine import Engine, Refit
 from plskit._engine.fits import Fits
 from plskit._engine.splits import Splits
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import TINY, Array, Index
 from plskit._model.decomposition import Decomposition
 from plskit.preprocess._chain import step_name
 
@@ -68,7 +68,7 @@ def importance_of(d: Decomposition, splits: Splits) -> Importance:
             "Rank those of a model without it."
         )
     coef = d.predictor.components.coef
-    unit = np.abs(coef).max(axis=1, keepdims=True, initial=0) + np.finfo(float).tiny
+    unit = np.abs(coef).max(axis=1, keepdims=True, initial=0) + TINY
     weighty = splits.training_sums(training.row_weights) < training.row_weights.sum() * (1 - 1e-12)
     deal = np.repeat(
         np.arange(len(splits.partitions)), [labels.max() + 1 for labels in splits.partitions]
