@@ -71,9 +71,10 @@ class Resample(Step, saved_as="Resample"):
             )
         left, right, share = _neighbours(source, self._target)
         values = X.values
-        out = np.empty((len(values), len(share)), order="F" if np.isfortran(values) else "C")
+        by_column = values.strides[0] < values.strides[1]  # as a dataframe is stored
+        out = np.empty((len(values), len(share)), order="F" if by_column else "C")
         with np.errstate(invalid="ignore"):
-            if np.isfortran(values):  # as a dataframe's are
+            if by_column:
                 for some in spans(len(share), _IN_CACHE // max(len(values), 1)):
                     sides = values.T[left[some]], values.T[right[some]]
                     _between(*sides, share[some, None], out.T[some])
