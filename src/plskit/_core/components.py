@@ -18,7 +18,7 @@ class Factors(NamedTuple):
     Q: Array
     norms: Array
 
-    def only(self, real: Mask) -> "Factors":
+    def only(self, real: Mask) -> Factors:
         """Return the factors with zeros for the components (..., A) that are not real."""
         if real.all():
             return self

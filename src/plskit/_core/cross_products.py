@@ -6,7 +6,6 @@ digits, which the functions below estimate. Leading axes are members of a batch.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ from plskit._linalg.algebra import (
 )
 
 # Takes r (..., p) to E₀ᵀE₀r.
-CrossProduct: TypeAlias = Callable[[Array], Array]
+type CrossProduct = Callable[[Array], Array]
 
 # Projecting S off the weights leaves this share of the largest columns' rounding in all the others.
 TRACE = 1e3 * EPS

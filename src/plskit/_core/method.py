@@ -1,13 +1,13 @@
 """What tells PLS, PCR and OPLS apart."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from plskit._linalg.algebra import Array, Index, peak_sign
 
-MethodName: TypeAlias = Literal["pls", "pcr", "opls"]
+type MethodName = Literal["pls", "pcr", "opls"]
 
 
 @dataclass(frozen=True)

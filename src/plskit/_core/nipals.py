@@ -15,7 +15,7 @@ weights. A row of weight 0 shapes nothing, and gets its scores as a new row woul
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ from plskit._linalg.matrix import spans
 _COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
 
 # Takes the weighted F (..., m, n) and the component's number to E₀w (..., n).
-ScoreMaker: TypeAlias = Callable[[Array, int], Array]
+type ScoreMaker = Callable[[Array, int], Array]
 
 _NO_SQUARES = TINY**0.9  # added to tᵀt, it keeps a score of zeros from giving NaN
 

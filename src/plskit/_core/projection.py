@@ -61,7 +61,7 @@ class Projection:
         """The least tᵀt / wᵀw of each member, and 0 or NaN if it has stopped."""
         return np.asarray((self.scores.squares[..., 1:] / self.weight_squares).min(axis=-1))
 
-    def only(self, real: Mask) -> "Projection":
+    def only(self, real: Mask) -> Projection:
         """Return the fit with zeros for the components (..., A) that are not real."""
         if real.all():
             return self

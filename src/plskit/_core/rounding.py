@@ -55,7 +55,7 @@ class Rounding(NamedTuple):
     in_input: Array | None = None
 
     @classmethod
-    def of(cls, raw_squares: Array, total: Array, offset: Array) -> "Rounding":
+    def of(cls, raw_squares: Array, total: Array, offset: Array) -> Rounding:
         """Build from the squares (..., p) of the columns, and the total weight.
 
         The input lay `offset` (..., p) from zero, and was rounded there: a column that equals
@@ -70,7 +70,7 @@ class Rounding(NamedTuple):
         return cls(resolution, raw_squares.sum(axis=-1), ordinary, EPS / 2 * offset)
 
     @classmethod
-    def at_most(cls, squares: Array, total: Array, offset: Array) -> "Rounding":
+    def at_most(cls, squares: Array, total: Array, offset: Array) -> Rounding:
         """Build a bound that treats all columns alike, from the sum (...,) of their squares."""
         in_product = _MARGIN * offset.shape[-1] ** 0.5 * np.sqrt(squares)
         resolution = EPS * (in_product + np.sqrt(total) * offset.max(axis=-1))

@@ -25,7 +25,7 @@ class Rows:
     row_gains: Array | None = None
 
     @classmethod
-    def centred(cls, X: Raw, mean: Array, gain: Array, weights: Array | None) -> "Rows":
+    def centred(cls, X: Raw, mean: Array, gain: Array, weights: Array | None) -> Rows:
         """Return (X − mean) ∘ gain, with no digit lost to the mean.
 
         A dense X is centred entry by entry. Of a sparse X only the nearly full columns are, since

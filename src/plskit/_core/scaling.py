@@ -1,13 +1,13 @@
 """Centring and scaling, learned exactly from the rows."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, ratio, safe_length
 from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 
-Scale: TypeAlias = bool | Literal["pareto"]
+type Scale = bool | Literal["pareto"]
 
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0

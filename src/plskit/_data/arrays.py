@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ class _Convertible(Protocol):
 
 
 # Nested lists, an array or a dataframe, a SciPy sparse matrix, a lazy frame, or an Arrow table.
-TableLike: TypeAlias = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
+type TableLike = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
 
 _NUMBERS = (Real, Decimal, np.bool_, type(None))
 
@@ -57,7 +57,7 @@ class Data(NamedTuple):
     flat: bool = False
     kept: Index | None = None
 
-    def take(self, rows: slice | Index) -> "Data":
+    def take(self, rows: slice | Index) -> Data:
         """Return some rows, which keep their labels or numbers."""
         if self.rows is not None:
             labels = self.rows[rows] if isinstance(rows, slice) else np.asarray(self.rows)[rows]
@@ -65,7 +65,7 @@ class Data(NamedTuple):
             labels = range(self.values.shape[0])[rows] if isinstance(rows, slice) else rows
         return self._replace(values=self.values[rows], rows=labels)
 
-    def pieces(self, entries: int = SMALL) -> Iterator["Data"]:
+    def pieces(self, entries: int = SMALL) -> Iterator[Data]:
         """Yield the table in blocks of rows."""
         n, p = self.values.shape
         if is_sparse(self.values) or n * p <= entries:

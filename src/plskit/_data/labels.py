@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from math import isfinite
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Label: TypeAlias = str | int | float
-Names: TypeAlias = tuple[Label, ...]
+type Label = str | int | float
+type Names = tuple[Label, ...]
 
 
 def as_names(labels: Any) -> Names:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +17,11 @@ from plskit._data.labels import listing
 from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import dense
 
-LabelsLike: TypeAlias = TableLike  # with one label of any type per row
-Seed: TypeAlias = int | np.random.Generator | None
-Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
+type LabelsLike = TableLike  # with one label of any type per row
+type Seed = int | np.random.Generator | None
+type Progress = Callable[[Any], Iterable[Any]] | None
 
 RESULT_LIMIT = 500_000_000
-
-_Choice = TypeVar("_Choice")
 
 
 def warn(message: str) -> None:
@@ -37,7 +35,7 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
-def choice(value: object, name: str, allowed: Sequence[_Choice]) -> _Choice:
+def choice[Choice](value: object, name: str, allowed: Sequence[Choice]) -> Choice:
     """Return the allowed value that `value` equals."""
     if isinstance(value, str | bool | np.bool_):
         for option in allowed:
@@ -94,7 +92,7 @@ def generator(seed: Seed) -> np.random.Generator:
         raise type(error)(message) from error
 
 
-def watched(items: Iterable[_Choice], progress: Progress) -> Iterable[_Choice]:
+def watched[Item](items: Iterable[Item], progress: Progress) -> Iterable[Item]:
     """Wrap the items in the user's progress display."""
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must wrap an iterable, as tqdm does; {progress!r} cannot.")

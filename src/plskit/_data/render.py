@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from html import escape
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import Names
 
-Columns: TypeAlias = dict[str, Any]
+type Columns = dict[str, Any]
 
 
 class Table(NamedTuple):
@@ -28,7 +28,7 @@ class Table(NamedTuple):
             yield [_cell(title), *cells], count > 0 and isinstance(values[0], str)
 
 
-Shown: TypeAlias = list[str | Table]
+type Shown = list[str | Table]
 
 
 class Printable:

@@ -1,6 +1,6 @@
 """Find the decomposition or the model in whatever result the user passes."""
 
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from plskit._model.decomposition import Decomposition
 from plskit._model.fitted import WithFactors
@@ -15,7 +15,7 @@ class HasDecomposition(Protocol):
         """The fit to all rows."""
 
 
-WithRows: TypeAlias = Decomposition | HasDecomposition
+type WithRows = Decomposition | HasDecomposition
 
 
 def decomposition_of(result: object, purpose: str) -> Decomposition:

@@ -11,7 +11,7 @@ from plskit._linalg.algebra import Array, Index
 
 MOST_RESAMPLES = 10_000_000
 
-_Draw = Callable[[np.random.Generator, int], NDArray[Any]]
+type _Draw = Callable[[np.random.Generator, int], NDArray[Any]]
 
 
 class Draws:

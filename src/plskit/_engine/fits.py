@@ -37,7 +37,7 @@ class Residuals(NamedTuple):
     E: Array | None
 
     @classmethod
-    def of(cls, held: HeldOut, E: Array, step: int) -> "Residuals":
+    def of(cls, held: HeldOut, E: Array, step: int) -> Residuals:
         """Build from the residuals (..., h, p)."""
         return cls(held, dot(E, E), E[..., ::step] if step else None)
 

@@ -56,7 +56,7 @@ class Recipe:
         return (self.keep,) * count if isinstance(self.keep, int) else (self.keep or ())[:count]
 
     @classmethod
-    def of(cls, method: Method, options: FitOptions) -> "Recipe":
+    def of(cls, method: Method, options: FitOptions) -> Recipe:
         """Check the user's options."""
         if unknown := options.keys() - FitOptions.__optional_keys__:
             raise TypeError(

@@ -76,13 +76,13 @@ class Fit:
         c = self.components
         return self.T @ c.y_loadings - (self.training.Y - c.y_mean)
 
-    def first(self, count: int) -> "Fit":
+    def first(self, count: int) -> Fit:
         """Return the fit with the first `count` components."""
         nested = self._turned(*opls.to_pls(self.components)) if self._is_split else self
         scores = None if nested.scores is None else nested.scores[:, :count]
         return replace(nested, components=nested.components.first(count), scores=scores).arranged()
 
-    def arranged(self) -> "Fit":
+    def arranged(self) -> Fit:
         """Turn nested components into those that the method and the gaps in Y call for."""
         if self._is_split:
             return self._turned(*opls.from_pls(self.components))
@@ -97,7 +97,7 @@ class Fit:
     def _is_split(self) -> bool:
         return self.recipe.method.splits_orthogonal
 
-    def _turned(self, components: Components, turn: Array) -> "Fit":
+    def _turned(self, components: Components, turn: Array) -> Fit:
         scores = None if self.scores is None else self.scores @ turn
         return replace(self, components=components, scores=scores)
 

@@ -37,12 +37,12 @@ class Space:
     varies: Array | None = None
     noisy: Mask | None = None
     has_dwarfing_column: bool = False
-    turnings: dict[bool, "Space"] = field(default_factory=dict, init=False)  # kept for a second run
+    turnings: dict[bool, Space] = field(default_factory=dict, init=False)  # kept for a second run
 
     @classmethod
     def of(
         cls, training: TrainingSet, X: Raw, recipe: Recipe, copy: bool, move: bool = True
-    ) -> "Space | None":
+    ) -> Space | None:
         """Choose the origins from a few rows, or return None if the magnitudes need more care.
 
         With `copy`, a small X is moved to its origin even if it does not lie far from zero.

@@ -30,7 +30,7 @@ class RowLists:
     tags: NDArray[Any]
 
     @classmethod
-    def by_label(cls, labels: Index) -> "RowLists":
+    def by_label(cls, labels: Index) -> RowLists:
         """List the rows that have each label, tagged with their own numbers."""
         sizes = np.bincount(labels)
         small = labels.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
@@ -68,7 +68,7 @@ class RowLists:
             selection = slice(some[0], some[-1] + 1, steps[0]) if evenly_spaced else some
             yield slice(start + part.start, start + part.stop), selection
 
-    def keeping(self, kept: Mask) -> "RowLists":
+    def keeping(self, kept: Mask) -> RowLists:
         """Return the lists with the marked entries alone."""
         if kept.all():
             return self
@@ -100,7 +100,7 @@ class Splits:
     partitions: tuple[Index, ...] = ()
 
     @classmethod
-    def of_labels(cls, *partitions: Index) -> "Splits":
+    def of_labels(cls, *partitions: Index) -> Splits:
         """Build from each row's fold, numbered from 0 without a break, in one or more repeats."""
         n = len(partitions[0])
         lists = [RowLists.by_label(labels) for labels in partitions]
@@ -111,7 +111,7 @@ class Splits:
         return cls(n, RowLists(rows, sizes, records), omitted, partitions)
 
     @classmethod
-    def of_folds(cls, n: int, folds: Iterable[tuple[Index, Index]]) -> "Splits":
+    def of_folds(cls, n: int, folds: Iterable[tuple[Index, Index]]) -> Splits:
         """Build from each fold's count of every row in training (n,), and its test rows."""
         tests = []
         omissions = []
@@ -137,7 +137,7 @@ class Splits:
         records = np.where(later, n - 1 + np.cumsum(later), rows)
         return cls(n, RowLists(rows, sizes, records), omitted)
 
-    def among(self, rows: Index) -> "Splits":
+    def among(self, rows: Index) -> Splits:
         """Return the same folds on some of the rows, without those that then test none."""
         if self.partitions:
             kept = (np.unique(labels[rows], return_inverse=True)[1] for labels in self.partitions)

@@ -105,13 +105,13 @@ class TrainingSet:
             weights *= multipliers[weights > 0].sum() / weights.sum()
         return weights
 
-    def resampled(self, multipliers: Array) -> "TrainingSet":
+    def resampled(self, multipliers: Array) -> TrainingSet:
         """Return a copy of the rows that then have any weight."""
         weights = self.weights_under(multipliers)
         rows: Index = np.flatnonzero(weights)
         return self.among(rows, weights[rows])
 
-    def among(self, rows: Index, weights: Array) -> "TrainingSet":
+    def among(self, rows: Index, weights: Array) -> TrainingSet:
         """Return a copy of some rows, with these weights."""
         X = self.X.take(rows)
         Y = self.Y[rows]
@@ -127,12 +127,12 @@ class TrainingSet:
             fingerprint=None,
         )
 
-    def with_responses_of(self, rows: Index) -> "TrainingSet":
+    def with_responses_of(self, rows: Index) -> TrainingSet:
         """Return the set in which each row has the responses of another."""
         target = None if self.target is None else self.target[rows]
         return replace(self, Y=self.Y[rows], target=target)
 
-    def after(self, steps: Chain, recipe: Recipe) -> "TrainingSet":
+    def after(self, steps: Chain, recipe: Recipe) -> TrainingSet:
         """Fit and apply more steps, for a model of this recipe."""
         fitted, X = steps.fit(self.examples(recipe))
         return replace(

@@ -45,7 +45,7 @@ class WithGaps:
         self._recipe = recipe
 
     @classmethod
-    def of(cls, training: TrainingSet, recipe: Recipe) -> "WithGaps | None":
+    def of(cls, training: TrainingSet, recipe: Recipe) -> WithGaps | None:
         """Return the shortcut, if it suits the job."""
         if recipe.classical or recipe.steps or not recipe.center:
             return None

@@ -1,7 +1,7 @@
 """Folds that the user has laid out: labels, lists of rows, or a splitter."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ class Splitter(Protocol):
         """Yield the training and the test rows of each fold."""
 
 
-FoldsLike: TypeAlias = (
+type FoldsLike = (
     int | Literal["loo"] | Splitter | LabelsLike | Iterable[ArrayLike | Sequence[ArrayLike]]
 )
 

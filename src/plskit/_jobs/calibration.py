@@ -69,7 +69,7 @@ class Calibration(Validated, Coefficients):
         """The labels or numbers of the rows that `without` has left out."""
         return self.request.left_out
 
-    def without(self, rows: TableLike | int) -> "Calibration":
+    def without(self, rows: TableLike | int) -> Calibration:
         """Return the same calibration on the other rows, which records those left out.
 
         Parameters

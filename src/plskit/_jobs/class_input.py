@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from plskit._linalg.algebra import Array, Index
 from plskit._validation.classes import class_weights
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 
-Priors: TypeAlias = Literal["shares", "equal"] | TableLike | dict[Any, float]
+type Priors = Literal["shares", "equal"] | TableLike | dict[Any, float]
 
 
 def read_classes(labels: LabelsLike, X: Data) -> tuple[NDArray[Any], Index]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from itertools import product
 from math import prod
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from plskit.preprocess import Step
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._usual import usual_candidates
 
-SearchLike: TypeAlias = Literal["spectra"] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
-Candidate: TypeAlias = dict[str, Any]
+type SearchLike = Literal["spectra"] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+type Candidate = dict[str, Any]
 
 _KEYS = ("preprocess", "scale", "scale_y", "keep", "method")
 _MOST_CANDIDATES = 10_000
@@ -34,7 +34,7 @@ class Grid(NamedTuple):
     given_steps: tuple[object, ...]
 
     @classmethod
-    def of(cls, search: SearchLike, base: Study, options: FitOptions) -> "Grid | None":
+    def of(cls, search: SearchLike, base: Study, options: FitOptions) -> Grid | None:
         """Check and list the candidates, in the order of scikit-learn's ``ParameterGrid``."""
         if search is None:
             return None
@@ -70,7 +70,7 @@ class Grid(NamedTuple):
             candidate["preprocess"] = [*self.given_steps, *own]
         return candidate
 
-    def study(self, index: int, done: "_Prefixes | None" = None) -> Study:
+    def study(self, index: int, done: _Prefixes | None = None) -> Study:
         """Return the study of one candidate, with its row-wise steps applied."""
         training, shared, folds = self.base
         recipe = _recipe(shared, self.candidates[index])
@@ -80,7 +80,7 @@ class Grid(NamedTuple):
         check_suits(training, recipe)
         return Study(training, recipe, folds)
 
-    def refolded(self, winner: Study, folds: FoldsLike | None, rng: Seed) -> "Grid | None":
+    def refolded(self, winner: Study, folds: FoldsLike | None, rng: Seed) -> Grid | None:
         """Return the grid on new folds, if the winner's steps show rows to be more dependent.
 
         Scatter can hide replicates, and the candidate that removes it then wins by their leak.

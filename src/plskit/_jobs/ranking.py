@@ -42,7 +42,7 @@ class Search(Printable):
     @classmethod
     def of(
         cls, grid: Grid, order: Index, counts: Index, errors: Array, reasons: list[str]
-    ) -> "Search":
+    ) -> Search:
         """Put the candidates in their order."""
         training = grid.base.training
         return cls(

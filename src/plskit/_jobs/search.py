@@ -79,7 +79,7 @@ def _counts(many: CrossValidation, base: Study, predictions: Array, rule: Rule |
     if rule == "randomization":
         return np.array([_curve(base, predictions[:, :, [c]]).select(rule) for c in range(count)])
     losses, allowances = (M.reshape(count, size) for M in np.broadcast_arrays(*many.loss_for(rule)))
-    return np.array(list(map(selection.one_sigma, losses, allowances)))
+    return np.array(list(map(selection.one_sigma, losses, allowances, strict=True)))
 
 
 class _Kind(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from plskit.preprocess._chain import (
 from plskit.preprocess._step import Examples
 
 # (X, Y), perhaps followed by weights and groups.
-Chunk: TypeAlias = Sequence[TableLike | None]
+type Chunk = Sequence[TableLike | None]
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries
@@ -56,7 +56,7 @@ class _Part:
         self._buffer = np.empty((width + 1 + rows, width + 1))
 
     @classmethod
-    def starting_from(cls, earlier: Condensed) -> "_Part":
+    def starting_from(cls, earlier: Condensed) -> _Part:
         part = cls(len(earlier.origin), 1, Condenser())
         part._origin = earlier.origin
         part._filled = len(earlier.root)

@@ -57,7 +57,7 @@ class Summary(Printable):
     y_range: Array | None
 
     @classmethod
-    def of(cls, stream: Stream) -> "Summary":
+    def of(cls, stream: Stream) -> Summary:
         """Take over what a stream has received."""
         return cls(
             n_rows=stream.n_rows,
@@ -72,7 +72,7 @@ class Summary(Printable):
             y_range=stream.y_range,
         )
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: Summary) -> Summary:
         if not isinstance(other, Summary):
             return NotImplemented
         if self.layout is None or other.layout is None:
@@ -105,7 +105,7 @@ class Summary(Printable):
             layout=replace(ours, **named),
             dealt=dealt,
             n_rows=self.n_rows + other.n_rows,
-            parts=tuple(map(add, self.parts, other.parts[turn:] + other.parts[:turn])),
+            parts=tuple(map(add, self.parts, other.parts[turn:] + other.parts[:turn], strict=True)),
             counted=self.counted and other.counted,
             unweighted=self.each_once() + other.each_once() if weighted else None,
             y_range=widened(self.y_range, other.y_range),
@@ -115,7 +115,7 @@ class Summary(Printable):
         """Return all the rows, as if each had the weight 1."""
         return self.unweighted or reduce(add, self.parts)
 
-    def __radd__(self, other: Literal[0]) -> "Summary":
+    def __radd__(self, other: Literal[0]) -> Summary:
         return self if other == 0 else NotImplemented
 
     def pls(
@@ -165,7 +165,7 @@ class Summary(Printable):
         study = Study(training, recipe, Folds(splits, Dependence(np.arange(splits.n))))
         return ValidationCurve(**vars(study.validate(study.counts_to_try(max_components)).cv))
 
-    def _stand_in(self, parts: list[Condensed], recipe: Recipe) -> "_StandIn":
+    def _stand_in(self, parts: list[Condensed], recipe: Recipe) -> _StandIn:
         if self.layout is None or self.n_rows < 2:
             raise ValueError(
                 f"This summary has {plural(self.n_rows, 'row')}. A fit needs at least 2."

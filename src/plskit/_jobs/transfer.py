@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from plskit.preprocess._channels import Channels
 from plskit.preprocess._corrections import piecewise_standardisations, space_transformations
 from plskit.preprocess._step import Step
 
-TransferMethod: TypeAlias = Literal["auto", "offset", "pds", "sst", "bias", "slope_bias"]
+type TransferMethod = Literal["auto", "offset", "pds", "sst", "bias", "slope_bias"]
 
 _SETTINGS = {
     "offset": (),

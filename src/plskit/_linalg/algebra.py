@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
-Index: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
+type Array = NDArray[np.float64]
+type Index = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
 # Added to a divisor, it turns 0 / 0 into 0: a finished member of a batch carries zeros.
@@ -18,7 +17,7 @@ TINY = float(np.finfo(np.float64).tiny)
 LEAST = 1e-40
 MOST = 1e40
 
-Product: TypeAlias = Callable[[Array, Array], Array]
+type Product = Callable[[Array, Array], Array]
 dot: Product = np.vecdot
 matvec: Product = np.matvec
 

@@ -19,7 +19,7 @@ class Condensed:
     root: Array
 
     @classmethod
-    def of(cls, rows: Array, weights: Array) -> "Condensed":
+    def of(cls, rows: Array, weights: Array) -> Condensed:
         """Condense weighted rows, of which there may be none."""
         rows = rows[weights > 0]
         weights = weights[weights > 0]
@@ -27,7 +27,7 @@ class Condensed:
         M = np.column_stack([np.ones(len(rows)), rows - origin]) * np.sqrt(weights)[:, None]
         return cls(origin, _triangle(M))
 
-    def __add__(self, other: "Condensed") -> "Condensed":
+    def __add__(self, other: Condensed) -> Condensed:
         if not (len(self.root) and len(other.root)):
             return self if len(self.root) else other
         moved = other.root + np.outer(other.root[:, 0], np.r_[0, other.origin - self.origin])

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from plskit._linalg.algebra import Array, Index, dot
 
 # A two-dimensional array of any real type, or a SciPy CSR array of float64.
-Raw: TypeAlias = Any
+type Raw = Any
 
 SMALL = 1 << 19  # entries; up to here a copy costs less than the care needed to avoid it
 _VIEW_BLOCK = 3 << 18  # entries; stays in the shared cache, yet is worth BLAS's threads
@@ -122,7 +122,7 @@ class Matrix:
     def _by_column(self) -> bool:
         return not self.sparse and self.X.strides[0] < self.X.strides[1]
 
-    def loaded(self) -> "Matrix":
+    def loaded(self) -> Matrix:
         """Return the same matrix, held whole."""
         return self if self.direct else Matrix(self.take(slice(None)))
 

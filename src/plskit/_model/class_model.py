@@ -29,7 +29,7 @@ class ClassModel(Model):
     discriminant: Discriminant
 
     @classmethod
-    def of(cls, model: Model, classes: NDArray[Any], discriminant: Discriminant) -> "ClassModel":
+    def of(cls, model: Model, classes: NDArray[Any], discriminant: Discriminant) -> ClassModel:
         """Add the classes and their rule to a model of the dummies."""
         shared = {field.name: getattr(model, field.name) for field in fields(model)}
         return cls(**shared, classes=classes, discriminant=discriminant)

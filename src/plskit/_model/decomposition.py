@@ -96,7 +96,7 @@ class Decomposition(WithFactors):
         F = (self.fit.training.Y - c.y_mean) * c.y_gain
         return F - self.T[:, :j] @ c.Q[:j] if j else F
 
-    def truncate(self, a: int) -> "Decomposition":
+    def truncate(self, a: int) -> Decomposition:
         """Return the first `a` components, 0 included, without a refit.
 
         OPLS keeps the predictive and a − 1 orthogonal ones, and predicts as PLS does with `a`.
@@ -161,7 +161,7 @@ class Decomposition(WithFactors):
         Y: TableLike | None = None,
         Q: TableLike | None = None,
         method: str = "pls",
-    ) -> "Decomposition":
+    ) -> Decomposition:
         """Wrap factors from elsewhere, unchecked, so that `plskit.properties` can judge them.
 
         Parameters

@@ -30,7 +30,7 @@ class Geometry(NamedTuple):
     centres: Array
 
     @classmethod
-    def of(cls, sums: Array, counts: Array, scatter: Array) -> "Geometry":
+    def of(cls, sums: Array, counts: Array, scatter: Array) -> Geometry:
         """Build from the class sums (..., A, K), their weights (..., K), and TᵀT (..., A, A)."""
         means = sums / (counts[..., None, :] + TINY)
         dof = np.maximum(counts.sum(axis=-1) - counts.shape[-1], 1)[..., None, None]
@@ -40,7 +40,7 @@ class Geometry(NamedTuple):
         return cls(whiten, whiten @ means)
 
     @classmethod
-    def from_regression(cls, regression: Regression) -> "Geometry":
+    def from_regression(cls, regression: Regression) -> Geometry:
         """Build without the scores: they are orthogonal, and a class sums to tᵀy = q tᵀt."""
         norms = regression.score_norms
         sums = with_first_class(regression.y_loadings, 0) * norms[..., None]
@@ -48,7 +48,7 @@ class Geometry(NamedTuple):
         return cls.of(sums, counts, np.eye(norms.shape[-1]))
 
     @classmethod
-    def from_fit(cls, fit: Fit) -> "Geometry":
+    def from_fit(cls, fit: Fit) -> Geometry:
         """Build for one fit. Gaps make its scores oblique."""
         training = fit.training
         if not training.x_gaps:
@@ -81,7 +81,7 @@ class Discriminant:
     @classmethod
     def of(
         cls, geometry: Geometry, norms: Array, priors: Array, trust: float, prior_share: float
-    ) -> "Discriminant":
+    ) -> Discriminant:
         """Build the rule for scores with these norms, its log-likelihoods multiplied by `trust`."""
         whiten, centres = geometry
         slopes = ratio(whiten.T @ centres, norms[:, None])

@@ -55,7 +55,7 @@ class Transferred(NamedTuple):
     dof: int
     stretch: Array
 
-    def after(self, earlier: "Transferred | None") -> "Transferred":
+    def after(self, earlier: Transferred | None) -> Transferred:
         """Add the cost of an earlier transfer."""
         if earlier is None:
             return self
@@ -106,7 +106,7 @@ class Textbook:
     quiet: ClassVar = None
 
     @classmethod
-    def of(cls, fit: Fit) -> "Textbook":
+    def of(cls, fit: Fit) -> Textbook:
         """Measure the training rows of a fit."""
         say, errors = fit.training.say, fit.errors
         with np.errstate(all="ignore"):

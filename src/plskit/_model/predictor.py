@@ -32,7 +32,7 @@ class Predictor:
     chain: Chain
 
     @classmethod
-    def of(cls, fit: Fit) -> "Predictor":
+    def of(cls, fit: Fit) -> Predictor:
         """Take from a fit all but its training rows."""
         training = fit.training
         return cls(

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from plskit._engine.fits import Fits, HeldOut
 from plskit._engine.splits import Splits
 from plskit._linalg.algebra import Array, Index
 
-Watcher: TypeAlias = Callable[[Fits, HeldOut], None]
+type Watcher = Callable[[Fits, HeldOut], None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,13 @@
 """Rules for the number of components, given a validation curve."""
 
 from math import erfc, sqrt
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from plskit._linalg.algebra import Array, Index, length
 
-Rule: TypeAlias = Literal["robust", "minimum", "one_sigma", "randomization"]
+type Rule = Literal["robust", "minimum", "one_sigma", "randomization"]
 RULES: tuple[Rule, ...] = ("robust", "minimum", "one_sigma", "randomization")
 
 # As in R's pls.

@@ -50,7 +50,9 @@ def _counts(cv: ClassValidation, rule: Rule | int, weights: Array) -> Index:
 
     def chosen(equal_priors: bool) -> Index:
         losses, errors = cv.loss_of(weights, equal_priors)
-        return np.array(list(map(selection.one_sigma, losses, errors * (rule != "minimum"))))
+        return np.array(
+            list(map(selection.one_sigma, losses, errors * (rule != "minimum"), strict=True))
+        )
 
     counts = chosen(equal_priors=False)
     if rule == "randomization" and len(weights) == 1:

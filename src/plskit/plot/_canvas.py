@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -23,10 +23,8 @@ FAINT: dict[str, Any] = {"color": "0.7", "linewidth": 0.6, "zorder": 0}
 ALERT = "C3"
 _ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*[-+]\d\d:\d\d")
 
-_Result = TypeVar("_Result")
 
-
-def required(result: object, kind: type[_Result], lacks: str, source: str) -> _Result:
+def required[Result](result: object, kind: type[Result], lacks: str, source: str) -> Result:
     """Return the result, if it is of the kind that a plot needs."""
     if not isinstance(result, kind):
         raise TypeError(f"A {type(result).__name__} has no {lacks}. Pass the result of {source}.")

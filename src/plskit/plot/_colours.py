@@ -30,14 +30,14 @@ class Colours(NamedTuple):
     codes: Index
 
     @classmethod
-    def of_classes(cls, classes: NDArray[Any], codes: Index) -> "Colours":
+    def of_classes(cls, classes: NDArray[Any], codes: Index) -> Colours:
         """Give each class a colour, and an entry in the legend unless they are too many."""
         palette = colormaps["tab10" if len(classes) <= 10 else "tab20"]
         names = list(map(entry, classes)) if len(classes) <= _MOST_IN_LEGEND else []
         return cls(palette(codes % palette.N), names, codes)
 
     @classmethod
-    def of(cls, labels: LabelsLike | None, X: Data, ax: Axes) -> "Colours":
+    def of(cls, labels: LabelsLike | None, X: Data, ax: Axes) -> Colours:
         """Read the labels of the rows of X. A quantity or a time gets a colour bar beside `ax`."""
         alike = np.zeros(X.values.shape[0], dtype=np.intp)
         if labels is None:

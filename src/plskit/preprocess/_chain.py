@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Transformer(Protocol):
         """Return the processed rows."""
 
 
-StepsLike: TypeAlias = Transformer | Sequence[Transformer] | None
+type StepsLike = Transformer | Sequence[Transformer] | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Chain:
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def of(cls, preprocess: StepsLike) -> "Chain":
+    def of(cls, preprocess: StepsLike) -> Chain:
         """Check the user's steps. One alone is a chain of one."""
         if preprocess is None:
             return cls()
@@ -44,7 +44,7 @@ class Chain:
         return cls(tuple(map(_as_step, given)))
 
     @classmethod
-    def restored(cls, states: list[State]) -> "Chain":
+    def restored(cls, states: list[State]) -> Chain:
         """Undo `states`."""
         steps = tuple(SAVED_STEPS[state["step"]].restored(state) for state in states)
         for step, state in zip(steps, states, strict=True):
@@ -60,18 +60,18 @@ class Chain:
     def __bool__(self) -> bool:
         return bool(self.steps)
 
-    def __add__(self, other: "Chain") -> "Chain":
+    def __add__(self, other: Chain) -> Chain:
         return Chain(self.steps + other.steps)
 
     def __str__(self) -> str:
         return ", ".join(map(repr, self.steps))
 
-    def split_at_learning(self) -> tuple["Chain", "Chain"]:
+    def split_at_learning(self) -> tuple[Chain, Chain]:
         """Return the steps before the first that learns, and the others."""
         first = next((i for i, step in enumerate(self.steps) if step.learns), len(self.steps))
         return Chain(self.steps[:first]), Chain(self.steps[first:])
 
-    def fit(self, examples: Examples) -> tuple["Chain", Data]:
+    def fit(self, examples: Examples) -> tuple[Chain, Data]:
         """Fit copies of the steps in turn. Return them, and X after the last."""
         fitted = tuple(map(copy, self.steps))
         for step in fitted:

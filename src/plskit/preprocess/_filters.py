@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import perm
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from plskit._linalg.matrix import spans
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._step import Examples, SpectralStep, State
 
-_Tiles: TypeAlias = list[tuple[slice, slice, Array]]
+type _Tiles = list[tuple[slice, slice, Array]]
 
 
 class Filter(SpectralStep):

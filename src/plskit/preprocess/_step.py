@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,10 @@ from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
 from plskit.preprocess._estimator import Estimator
 
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 
 # The steps that a model file can hold, by the name under which they are saved.
-SAVED_STEPS: dict[str, type["Step"]] = {}
+SAVED_STEPS: dict[str, type[Step]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Examples:
         """The wavelengths or wavenumbers (p,), if the column labels are numbers."""
         return numeric_axis(self.X.columns)
 
-    def on(self, X: Data) -> "Examples":
+    def on(self, X: Data) -> Examples:
         """Return the same rows with other columns."""
         return replace(self, X=X, raw=self.raw or self.X)
 

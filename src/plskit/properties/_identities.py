@@ -24,7 +24,7 @@ class Identity(NamedTuple):
 
 
 IDENTITIES: dict[str, Identity] = {}
-_Measure = Callable[[Products], Array]
+type _Measure = Callable[[Products], Array]
 _PCR = ("pcr", "pca")
 
 

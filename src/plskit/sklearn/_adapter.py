@@ -25,7 +25,7 @@ from plskit._linalg.algebra import Array
 from plskit._model.model import Model
 from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, training_rows
 
-Missing = Literal["raise", "skip"]
+type Missing = Literal["raise", "skip"]
 
 
 class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -4,7 +4,7 @@ import errno
 import json
 import os
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from plskit._model.file import version_1
 from plskit._model.file.arrays import with_floats
@@ -24,7 +24,7 @@ class HasModel(Protocol):
         """All that prediction needs."""
 
 
-Saveable: TypeAlias = Model | HasModel
+type Saveable = Model | HasModel
 
 
 def model_to_keep(fitted: Saveable) -> Model:
