@@ -55,7 +55,7 @@ class Regression:
 
     def predict(self, T: Array) -> Array:
         """Return the predictions (..., h, m) from scores (..., h, A)."""
-        return T @ self.y_loadings + self.y_mean[..., None, :]
+        return np.asarray(T @ self.y_loadings + self.y_mean[..., None, :])
 
     def predictions(self, T: Array) -> Array:
         """Return the predictions (..., h, m, A + 1) from scores (..., h, A), for each count."""
@@ -94,7 +94,7 @@ class Components(Regression):
     @cached_property
     def coef(self) -> Array:
         """The coefficients in original units, of shape (..., m, p)."""
-        return self.y_loadings.mT @ self.R * self.x_gain[..., None, :]
+        return np.asarray(self.y_loadings.mT @ self.R * self.x_gain[..., None, :])
 
     @cached_property
     def needed_gain(self) -> Array | None:

@@ -100,8 +100,8 @@ def _noise(c: Components) -> float:
     """Return the norm of a typical column of the residual."""
     modelled = safe_length(c.score_norms * safe_length(c.P))
     explained = c.x_explained.sum()
-    free_columns = max(np.count_nonzero(c.x_gain) - len(c.P), 1)
-    left = max(1 - explained, 16 * EPS) / (explained + TINY)
+    free_columns = max(int(np.count_nonzero(c.x_gain)) - len(c.P), 1)
+    left = np.maximum(1 - explained, 16 * EPS) / (explained + TINY)
     # Components that span X leave no noise, but some keeps the equations well conditioned.
     least = 1e-4 * c.score_norms.min(initial=float(modelled))
     return float(max(modelled * np.sqrt(left / free_columns), least))

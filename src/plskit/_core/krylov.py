@@ -226,7 +226,7 @@ class _Basis:
 
     def vectors(self, coordinates: Array) -> Array:
         """Return combinations of the basis."""
-        return coordinates @ self.V[..., : self.size, :]
+        return np.asarray(coordinates @ self.V[..., : self.size, :])
 
 
 def _orthogonalised(g: Array, basis: Array, noise: Array) -> tuple[Array, Array]:

@@ -155,8 +155,8 @@ def leading_direction(S: Array) -> Array:
         return S
     # An eigenproblem on the small side does not stall when two singular values are close.
     if m <= p:
-        return _leading_eigenvector(inner_products(S)) @ S
-    return unit(_leading_eigenvector(S.mT @ S) @ S.mT) @ S
+        return np.asarray(_leading_eigenvector(inner_products(S)) @ S)
+    return np.asarray(unit(_leading_eigenvector(S.mT @ S) @ S.mT) @ S)
 
 
 def _leading_eigenvector(M: Array) -> Array:

@@ -173,7 +173,7 @@ def _principal_duals(
     constant = unit(root) * request.center
 
     def centred(U: Array) -> Array:
-        return U - (U @ constant.mT) * constant
+        return np.asarray(U - (U @ constant.mT) * constant)
 
     def multiply(u: Array) -> Array:
         return centred(root * kernel.times(root * centred(u[..., None, :])))[..., 0, :]

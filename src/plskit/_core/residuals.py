@@ -10,7 +10,7 @@ import numpy as np
 
 from plskit._core.rows import Rows
 from plskit._linalg.algebra import TINY, Array, Index, dot, matvec, products_for, vecmat
-from plskit._linalg.matrix import added, spans
+from plskit._linalg.matrix import Raw, added, spans
 
 
 class Residual:
@@ -172,7 +172,7 @@ class Implicit(Residual):
             _starts((gaps.rows + n * members).ravel(), n * len(members)),
         )
         values = at_zero.take(gaps.columns, axis=-1).ravel()
-        self._in_gaps = csr_array((values, *places), (n * len(members), p * len(members)))
+        self._in_gaps: Raw = csr_array((values, *places), (n * len(members), p * len(members)))
         self._in_gaps_by_column = self._in_gaps.T  # a view of the same values
 
     def deflate(self, t: Array, p: Array, weights: Array) -> Array:

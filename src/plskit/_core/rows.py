@@ -119,7 +119,7 @@ class Kernel:
     def times(self, U: Array) -> Array:
         """Return EEᵀu for each row of U (..., k, n)."""
         if self.K.ndim == 3:
-            return (U.reshape(len(U), -1, U.shape[-1]) @ self.K).reshape(U.shape)
+            return np.asarray((U.reshape(len(U), -1, U.shape[-1]) @ self.K).reshape(U.shape))
         if self.row_gains is None:
             return product(U, self.K)
         gains = self.row_gains[..., None, :]

@@ -82,7 +82,7 @@ def _moments(
 ) -> tuple[Array, Array, Array]:
     """Return each column's weight, mean, and norm about the mean, at any magnitude."""
     # Measured from an entry of its own, a constant column is exactly zero.
-    total = w.sum()
+    total = np.asarray(w.sum())
     first = np.array(X[w.argmax()], dtype=np.float64)
     if gaps is None or not gaps.any():
         mean = first + Matrix(X, first).combine(w) / total
@@ -99,7 +99,7 @@ def _moments(
 def _sparse_moments(X: Raw, w: Array) -> tuple[Array, Array, Array]:
     """Return the same from the stored entries, and the weight of the zeros."""
     stored = np.repeat(w, np.diff(X.indptr))
-    total = w.sum()
+    total = np.asarray(w.sum())
     if X.nnz and not LEAST < (np.abs(X.data).max() or 1) < MOST:
         raise ValueError(
             f"The entries of this sparse X lie beyond {LEAST:g} to {MOST:g} in size. "

@@ -151,7 +151,7 @@ class Scorer:
         # T² = tᵀc, and t is linear in the row, so T² is the row's inner product with one vector.
         C = (c.n_rows - 1) * c.whitened(c.whitened(T))
         if not (self.skip and np.isnan(E).any()):
-            return np.multiply(E, C @ c.R, out=E)
+            return np.asarray(np.multiply(E, C @ c.R, out=E))
         if self.fills_gaps:
             V = Completion(E, c).pull_back(C @ c.R)
         else:

@@ -23,7 +23,7 @@ def standardised(c: Components, rows: Array) -> Array:
 def products(c: Components, rows: Raw, V: Array) -> Array:
     """Return the inner products (..., h, k) of the centred and scaled rows with V (..., k, p)."""
     if not is_sparse(rows) and rows.shape[-2] <= 2 * V.shape[-2]:  # scale whichever is smaller
-        return standardised(c, rows) @ V.mT
+        return np.asarray(standardised(c, rows) @ V.mT)
     V = V if c.needed_gain is None else V * c.needed_gain[..., None, :]
     result: Array = rows @ V.mT
     result -= matvec(V, c.x_mean)[..., None, :]

@@ -220,7 +220,7 @@ def _from_text(data: Data, forgiving: bool) -> Array:
     stray = is_text & np.isinf(numbers)
     if forgiving and 0 < 2 * np.count_nonzero(stray.any(axis=1)) <= len(values):
         return numbers
-    i, j = np.argwhere(stray if stray.any() else is_text)[0]
+    i, j = np.argwhere(stray if stray.any() else is_text)[0].tolist()
     cell, wordy = (
         values[i, j],
         np.flatnonzero((stray | np.isnan(numbers)).all(axis=0) & stray.any(axis=0)),

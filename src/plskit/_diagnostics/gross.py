@@ -23,7 +23,7 @@ def far_in_y(errors: Array, rows: Index) -> Index:
     """Return the rows with a gross error, given errors (k, m) in deviations of y."""
     sizes = np.abs(errors.T)
     gross = [_exceed(size, _ERROR) & (size > _LEAST_ERROR) for size in sizes]
-    return rows[np.any(gross, axis=0)]
+    return np.asarray(rows[np.any(gross, axis=0)])
 
 
 def _exceed(sizes: Array, factor: float) -> Mask:

@@ -41,10 +41,10 @@ class Draws:
 def resamples(units: Index, weights: Array, count: int, rng: np.random.Generator) -> Draws:
     """Draw units with replacement. Each vector holds how often each row was drawn."""
     drawable = np.flatnonzero(np.bincount(units, weights))
-    total = units.max() + 1
+    total = int(units.max()) + 1
 
     def draw(random: np.random.Generator, size: int) -> Index:
-        picks = drawable[random.integers(len(drawable), size=(size, len(drawable)))]
+        picks: Index = drawable[random.integers(len(drawable), size=(size, len(drawable)))]
         picks += total * np.arange(size)[:, None]
         return np.bincount(picks.ravel(), minlength=size * total).reshape(size, total)[:, units]
 

@@ -120,7 +120,7 @@ class Engine:
             batch = members[part]
             weights = np.array(list(map(training.weights_under, self.members.multipliers(batch))))
             ranks = np.count_nonzero(weights, axis=1) - 1
-            count = min(self.count, ranks.max())
+            count = min(self.count, int(ranks.max()))
             with np.errstate(all="ignore"):
                 fitted = list(shared.fit(weights, count, self.accuracy)) if count else []
             for member, w, rank, found in zip(batch, weights, ranks, fitted, strict=False):

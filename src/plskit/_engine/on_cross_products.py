@@ -138,7 +138,7 @@ class Downdated(Route):
 
         if work.members is not None:
             return self._folds(work, batch, times_G, diagonal)
-        x = work.x_standard(Sums(space.row_weights.sum(), space.sums[0], diagonal))
+        x = work.x_standard(Sums(space.row_weights.sum(axis=-1), space.sums[0], diagonal))
         products = Products(
             multiply=_centred(times_G, x),
             with_y=space.sums[1:],

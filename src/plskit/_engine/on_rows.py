@@ -171,7 +171,7 @@ class OnKernel(Route):
         fits = RowFits(
             members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
         )
-        return Attempt(fits, work.passes(error, x.raw_squares.sum(), y, x))
+        return Attempt(fits, work.passes(error, x.raw_squares.sum(axis=-1), y, x))
 
 
 def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:

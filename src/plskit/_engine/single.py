@@ -74,7 +74,7 @@ class Fit:
     def errors(self) -> Array:
         """Fitted less measured responses in original units, of shape (n, m)."""
         c = self.components
-        return self.T @ c.y_loadings - (self.training.Y - c.y_mean)
+        return np.asarray(self.T @ c.y_loadings - (self.training.Y - c.y_mean))
 
     def first(self, count: int) -> Fit:
         """Return the fit with the first `count` components."""
@@ -173,7 +173,7 @@ def _centred_first(
     x_unit = safe_unit(x.norm)
     y_unit = safe_unit(y.norm)
     gain = x.gain * x_unit
-    total = training.row_weights.sum()
+    total = training.row_weights.sum(axis=-1)
     offset = (np.abs(x.mean) + training.offset) * gain
     rounding = Rounding.of((x.column_norms * x_unit) ** 2, total, offset)
     F = (Y - y.mean) * (y.gain * y_unit)
@@ -226,8 +226,9 @@ def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> Non
     """Refuse columns that hide the others, if the fit has got past them."""
     columns = np.flatnonzero(dwarfing(x.column_norms, OVERWHELMING))
     if 0 < len(columns) < reached:
+        column = training.X.column(int(columns[0]))
         raise ValueError(
-            f"X has over {OVERWHELMING:.0e} times the spread in {training.X.column(columns[0])} as "
+            f"X has over {OVERWHELMING:.0e} times the spread in {column} as "
             "in most others, so its rounding alone would hide them. Drop it, give it a larger unit "
             "(for a time, days), or pass scale=True."
         )

@@ -79,7 +79,7 @@ def are_balancing(training: TrainingSet) -> bool:
         return False
     by_class = class_weights(codes, weights)
     is_even = np.allclose(weights, by_class[codes] * (weights > 0), rtol=1e-12, atol=0)
-    return is_even and by_class.min() < by_class.max()
+    return bool(is_even and by_class.min() < by_class.max())
 
 
 def read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) -> Array:

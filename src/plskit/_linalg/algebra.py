@@ -20,6 +20,7 @@ MOST = 1e40
 type Product = Callable[[Array, Array], Array]
 dot: Product = np.vecdot
 matvec: Product = np.matvec
+_plain: Product = np.ndarray.dot
 
 
 def vecmat(c: Array, M: Array) -> Array:
@@ -31,7 +32,7 @@ def vecmat(c: Array, M: Array) -> Array:
 
 def products_for(batch: Sequence[int]) -> tuple[Product, Product, Product]:
     """Return `dot`, `matvec` and `vecmat`. Without batch axes, one quicker call is all three."""
-    return (dot, matvec, vecmat) if batch else (np.ndarray.dot,) * 3
+    return (dot, matvec, vecmat) if batch else (_plain, _plain, _plain)
 
 
 def length(v: Array) -> Array:
@@ -67,7 +68,8 @@ def project_off(V: Array, basis: Array) -> Array:
     """Return the rows of V less their parts along the orthonormal rows of `basis`."""
     overlaps = V @ basis.mT
     along = overlaps * basis if basis.shape[-2] == 1 else overlaps @ basis
-    return np.subtract(V, along, out=along)
+    left: Array = np.subtract(V, along, out=along)
+    return left
 
 
 @lru_cache(maxsize=32)
@@ -78,7 +80,8 @@ def below_diagonal(order: int) -> Array:
 
 def ratio(top: Array, bottom: Array | float) -> Array:
     """Return top / bottom, and 0 where bottom is 0."""
-    return top / np.where(bottom == 0, np.inf, bottom)
+    quotient: Array = top / np.where(bottom == 0, np.inf, bottom)
+    return quotient
 
 
 def peak_sign(M: Array) -> Array:

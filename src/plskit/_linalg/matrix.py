@@ -228,7 +228,11 @@ class Stack(Matrix):
         self._tables = tables
 
     def times(self, V: Array) -> Array:
-        return (V.reshape(len(V), -1, V.shape[-1]) @ self._tables.mT).reshape(*V.shape[:-1], -1)
+        return np.asarray(
+            (V.reshape(len(V), -1, V.shape[-1]) @ self._tables.mT).reshape(*V.shape[:-1], -1)
+        )
 
     def combine(self, U: Array) -> Array:
-        return (U.reshape(len(U), -1, U.shape[-1]) @ self._tables).reshape(*U.shape[:-1], -1)
+        return np.asarray(
+            (U.reshape(len(U), -1, U.shape[-1]) @ self._tables).reshape(*U.shape[:-1], -1)
+        )

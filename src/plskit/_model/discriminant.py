@@ -66,7 +66,7 @@ class Geometry(NamedTuple):
         """Return each class's log-likelihood (..., h, A, K) for unit-norm scores U (..., h, A)."""
         centres = self.centres[..., None, :, :]
         terms = ((U @ self.whiten.mT)[..., None] - centres / 2) * centres
-        return np.cumsum(terms, axis=-2, out=terms)
+        return np.asarray(np.cumsum(terms, axis=-2, out=terms))
 
 
 @dataclass(frozen=True, eq=False)

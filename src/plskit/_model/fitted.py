@@ -50,7 +50,7 @@ class Coefficients(Printable):
     def intercept(self) -> Array:
         """The intercept for raw rows, ȳ − x̄ᵀB, of shape (m,), or a float for a 1-D y."""
         offset = self.predictor.chain.offset(len(self.coef))
-        return self.processed_intercept + offset @ self.processed_coef
+        return np.asarray(self.processed_intercept + offset @ self.processed_coef)
 
     def predict(self, X: TableLike) -> Array:
         """Predict raw rows.

@@ -136,7 +136,7 @@ def mean_auc(scores: Array, codes: Index, weights: Array) -> float:
     areas = []
     for code in range(scores.shape[1]) if scores.shape[1] > 2 else [1]:
         false, true = roc_curve(scores[:, code], codes == code, weights)
-        areas.append(np.trapezoid(true, false))
+        areas.append(float(np.trapezoid(true, false)))
     return float(np.nanmean(areas)) if not np.isnan(areas).all() else np.nan
 
 

@@ -167,7 +167,7 @@ class ValidationCurve(Printable):
             sums[0] += weights[some] @ errors
             sums[1] += weights[some] @ np.square(errors, out=errors)
         totals = weights @ ~np.isnan(self.records.Y)
-        return sums.reshape(2, m, size).mT / np.where(totals > 0, totals, np.nan)
+        return np.asarray(sums.reshape(2, m, size).mT / np.where(totals > 0, totals, np.nan))
 
     @cached_property
     def _loss(self) -> tuple[Array, Array | float]:

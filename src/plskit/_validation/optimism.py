@@ -58,7 +58,7 @@ def optimism(many: CrossValidation, size: int, rule: Rule | int, winner: int) ->
         read = plain
         if rule == "robust":
             read = curves(np.minimum(squares, many.clipping_bounds**2).sum(axis=1))
-        slack = _ALLOWANCES.get(rule, 1) / np.sqrt(max(units.max(), 1))
+        slack = _ALLOWANCES.get(rule, 1) / np.sqrt(max(int(units.max()), 1))
         counts = np.argmax(read * (1 - slack) <= read.min(axis=2, keepdims=True), axis=2)
     else:
         counts = np.full(plain.shape[:2], min(rule, size - 1))

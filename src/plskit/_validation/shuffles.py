@@ -100,7 +100,7 @@ def _diagonalised(
     else:  # LAPACK is faster on the tall form
         V, sigma, U = (M.T for M in np.linalg.svd((E * root).T, full_matrices=False))
     rounding = Rounding.of(
-        ratio(x.column_norms, x.norm) ** 2, w.sum(), (np.abs(x.mean) + offset) * gain
+        ratio(x.column_norms, x.norm) ** 2, w.sum(axis=-1), (np.abs(x.mean) + offset) * gain
     )
     rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
     kept = slice(rank if recipe.method.supervised else min(rank, count))

@@ -162,7 +162,7 @@ def most_reliable(trial: Trial) -> Index:
             _errors(fitted(training, min(most, size), 1.0 * (ranks < size))[0], F, test)
             .sum(axis=0)[1:]
             .min()
-            for size in sizes
+            for size in sizes.tolist()
         ]
     steadiness = ratio(means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)))
     return np.argsort(-steadiness)[: sizes[np.argmin(losses)]]

@@ -69,7 +69,7 @@ class LowRank(SpectralStep, saved_as="LowRank"):
             out += X @ self.into.T @ self.back
 
     def pull_back(self, B: Array) -> Array:
-        return B + self.into.T @ (self.back @ B)
+        return np.asarray(B + self.into.T @ (self.back @ B))
 
     def state(self) -> State:
         return {

@@ -235,7 +235,7 @@ class Detrend(LinearFilter, saved_as="Detrend"):
 
     def transposed(self, B: Array, places: Array) -> Array:
         basis = polynomials(self.degree, places.tobytes())
-        return B - basis @ (basis.T @ B)
+        return np.asarray(B - basis @ (basis.T @ B))
 
     def state(self) -> State:
         return {"degree": self.degree} | super().state()

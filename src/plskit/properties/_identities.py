@@ -115,7 +115,7 @@ def loading_conjugacy(x: Products) -> Array:
     image = length(x.EtT / x.norms[:, None] ** 2 - x.P) / x.p_norms
     # E₀ᵀtⱼ holds rounding from the larger loadings, in proportion to their scores.
     image *= np.minimum.accumulate(x.norms) / np.maximum.accumulate(x.norms)
-    return form + np.diag(image + scores_in_column_space(x))
+    return np.asarray(form + np.diag(image + scores_in_column_space(x)))
 
 
 @_identity("T = E₀R, so E₀E₀⁺tᵢ = tᵢ")

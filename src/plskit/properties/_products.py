@@ -55,7 +55,7 @@ class Products:
         guess = size if 0 < size < LEAST or MOST < size < np.inf else 1.0
         rows = Rows.centred(X, c.x_mean, c.x_gain / guess, self._weights)
         squares = rows.column_squares()
-        norm = np.sqrt(squares.sum())
+        norm = np.sqrt(squares.sum(axis=-1))
         rows.gain = ratio(np.ones(len(squares)) if rows.gain is None else rows.gain, norm)
         return rows, norm * guess
 
@@ -94,22 +94,22 @@ class Products:
     @cached_property
     def TT(self) -> Array:
         """tᵢᵀtⱼ, of shape (A, A)."""
-        return self.T @ self.T.T
+        return np.asarray(self.T @ self.T.T)
 
     @cached_property
     def WP(self) -> Array:
         """wᵢᵀpⱼ, of shape (A, A)."""
-        return self.W @ self.P.T
+        return np.asarray(self.W @ self.P.T)
 
     @cached_property
     def score_defects(self) -> Array:
         """Eᵢ₋₁wᵢ − tᵢ, of shape (A, n)."""
-        return self.EW - (np.tril(self.WP, -1) + np.eye(len(self.W))) @ self.T
+        return np.asarray(self.EW - (np.tril(self.WP, -1) + np.eye(len(self.W))) @ self.T)
 
     @cached_property
     def loading_defects(self) -> Array:
         """Eᵢ₋₁ᵀtᵢ − (tᵢᵀtᵢ)pᵢ, of shape (A, p)."""
-        return self.EtT - np.tril(self.TT) @ self.P
+        return np.asarray(self.EtT - np.tril(self.TT) @ self.P)
 
     def residual_at_rank(self, loadings: Array, scores: Array) -> float:
         """Return ‖E₀ − scoresᵀ loadings‖ if there are as many components as the rank can be."""

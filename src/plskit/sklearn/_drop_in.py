@@ -144,7 +144,7 @@ class PLSRegression(
         """Return the scores (n, A) of X, or a pair with those of y if it is given."""
         X = new_rows(self, X)
         with finite_or_refused(X):
-            T = self.model_.transform(X) @ self._convert
+            T: Array = self.model_.transform(X) @ self._convert
         if y is None:
             return T
         Y = check_array(y, input_name="y", ensure_2d=False)
