@@ -131,7 +131,7 @@ def kennard_stone(
 
 
 def _farthest_pair(Z: Array, squares: Array) -> list[int]:
-    order = np.argsort(-squares, kind="stable")
+    order = np.argsort(squares, stable=True, descending=True)
     radii = np.sqrt(squares[order])
     best = -1.0
     pair = [0, 1]

@@ -104,4 +104,4 @@ def _noise(c: Components) -> float:
     left = np.maximum(1 - explained, 16 * EPS) / (explained + TINY)
     # Components that span X leave no noise, but some keeps the equations well conditioned.
     least = 1e-4 * c.score_norms.min(initial=float(modelled))
-    return float(max(modelled * np.sqrt(left / free_columns), least))
+    return float(np.maximum(modelled * np.sqrt(left / free_columns), least))

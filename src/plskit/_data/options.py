@@ -1,7 +1,7 @@
 """Checks of options, row weights and per-row labels."""
 
-import inspect
 import operator
+import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
@@ -22,17 +22,12 @@ type Seed = int | np.random.Generator | None
 type Progress = Callable[[Any], Iterable[Any]] | None
 
 RESULT_LIMIT = 500_000_000
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def warn(message: str) -> None:
     """Warn at the line that called the library."""
-    package = str(Path(__file__).parents[1])
-    frame = inspect.currentframe()
-    level = 1
-    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame = frame.f_back
-        level = level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, skip_file_prefixes=(_PACKAGE,))
 
 
 def choice[Choice](value: object, name: str, allowed: Sequence[Choice]) -> Choice:

@@ -87,7 +87,7 @@ def importance_of(d: Decomposition, splits: Splits) -> Importance:
     k = np.bincount(deal, weighty)[:, None, None]
     variance = np.mean((squares - sums**2 / k) * (k - 1) / k, axis=0)
     importance = vip(d)
-    order = np.argsort(-importance, kind="stable")
+    order = np.argsort(importance, stable=True, descending=True)
     shaped = d.predictor.layout.shaped
     labels = _positions(columns) if columns.columns is None else row_labels(columns.columns, 0)
     return Importance(

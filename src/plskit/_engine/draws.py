@@ -44,7 +44,7 @@ def resamples(units: Index, weights: Array, count: int, rng: np.random.Generator
     total = int(units.max()) + 1
 
     def draw(random: np.random.Generator, size: int) -> Index:
-        picks: Index = drawable[random.integers(len(drawable), size=(size, len(drawable)))]
+        picks = drawable.take(random.integers(len(drawable), size=(size, len(drawable))))
         picks += total * np.arange(size)[:, None]
         return np.bincount(picks.ravel(), minlength=size * total).reshape(size, total)[:, units]
 

@@ -188,7 +188,7 @@ def _deal(
     weighty = used if units is None else np.bincount(units, used) > 0
     order = rng.permutation(np.flatnonzero(weighty))
     if units is not None:
-        order = order[np.argsort(-np.bincount(units)[order], kind="stable")]
+        order = order[np.argsort(np.bincount(units)[order], stable=True, descending=True)]
     if classes is not None:
         strata = np.argsort(np.argsort(np.bincount(classes)))[classes]  # 0 is the rarest class
         if units is not None:

@@ -85,7 +85,7 @@ def _responses(examples: Examples, name: str) -> Array:
 def _errors(scores: Scores, F: Array, test: Array) -> Array:
     """Return each member's sum of squared errors (..., A + 1) under the test weights (..., n)."""
     # The rows that count come first, and few others are carried along.
-    rows = np.argsort(-test, axis=-1)[..., : np.count_nonzero(test, axis=-1).max()]
+    rows = np.top_k(test, int(np.count_nonzero(test, axis=-1).max()))[1]
     rows = np.broadcast_to(rows, (*scores.T.shape[:-2], rows.shape[-1]))
     T = np.take_along_axis(scores.T, rows[..., None, :], axis=-1)
     Q = scores.Ft / (scores.squares[..., None] + TINY)
@@ -157,7 +157,7 @@ def most_reliable(trial: Trial) -> Index:
         count = 1 + int(_errors(fitted(training, most)[0], F, test).sum(axis=0)[1:].argmin())
         count = min(count, trial.components_for(resampled))
         means, variances = np.stack([reliability(members, count) for members in resampled], axis=1)
-        ranks = np.argsort(np.argsort(-ratio(means, np.sqrt(variances)), axis=1), axis=1)
+        ranks = np.argsort(np.argsort(ratio(means, np.sqrt(variances)), descending=True))
         losses = [
             _errors(fitted(training, min(most, size), 1.0 * (ranks < size))[0], F, test)
             .sum(axis=0)[1:]
@@ -165,4 +165,4 @@ def most_reliable(trial: Trial) -> Index:
             for size in sizes.tolist()
         ]
     steadiness = ratio(means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)))
-    return np.argsort(-steadiness)[: sizes[np.argmin(losses)]]
+    return np.top_k(steadiness, int(sizes[np.argmin(losses)]))[1]

@@ -138,7 +138,7 @@ def residuals(
     measured, predictions, _ = sets[0]
     errors = measured - predictions
     excess = np.abs(errors) - np.interp(predictions, grid, reach)
-    worst = np.argsort(-excess)[: min(3, np.count_nonzero(excess > 0))]
+    _, worst = np.top_k(excess, min(3, int(np.count_nonzero(excess > 0))))
     rows = row_labels(training.X.rows, len(training.Y))[folds.splits.record_rows[worst]]
     name_points(ax, predictions[worst], errors[worst], rows)
     return finish(ax, "Residuals", f"predicted {name}", "measured − predicted", legend_above=True)

@@ -63,7 +63,7 @@ def influence(
     if ax.get_yscale() == "linear":
         ax.set_ylim(bottom=0)
         ax.ticklabel_format(axis="y", scilimits=(-3, 4))
-    worst = np.argsort(-excess)[: min(3, np.count_nonzero(excess > 1))]
+    _, worst = np.top_k(excess, min(3, int(np.count_nonzero(excess > 1))))
     name_points(ax, shown.t2[worst], shown.spe[worst], shown.rows[worst])
     return finish(ax, "Influence", "Hotelling's T²", "SPE (squared X residual)")
 

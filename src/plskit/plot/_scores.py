@@ -139,7 +139,7 @@ def s_plot(result: WithRows, *, ax: Axes | None = None) -> Axes:
     ax.axhline(0, **FAINT)
     ax.axvline(0, **FAINT)
     ax.set_ylim(-1.15, 1.15)
-    extreme = np.argsort(-np.abs(covariance * correlation))[:8]
+    _, extreme = np.top_k(np.abs(covariance * correlation), min(8, len(covariance)))
     corners = np.array([covariance.argmax(), covariance.argmin(), *extreme])
     name_points(ax, covariance[corners], correlation[corners], names[corners], "black")
     score = "the predictive score" if d.method == "opls" else "score 1"

@@ -139,7 +139,7 @@ def _lines(ax: Axes, curves: Curves, places: Places) -> None:
 
 
 def _bars(ax: Axes, curves: Curves, shown: int) -> None:
-    order = np.argsort(-np.abs(curves.values).max(axis=0), kind="stable")[:shown]
+    order = np.argsort(np.abs(curves.values).max(axis=0), stable=True, descending=True)[:shown]
     y = np.arange(shown)
     height = 0.8 / len(curves.values)
     for k, (values, label) in enumerate(zip(curves.values, curves.labels, strict=True)):
