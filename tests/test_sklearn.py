@@ -62,7 +62,7 @@ def test_the_drop_in_passes_scikit_learns_own_tests(tmp_path):
         "module.PLSRegression = plskit.sklearn.PLSRegression\n"
         "sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '--pyargs',"
         " 'sklearn.cross_decomposition.tests.test_pls',"
-        " '-k', 'not test_copy and not sanity_check_pls_reg and not deprecated_Y']))"
+        " '-k', 'not test_copy and not sanity_check_pls_reg']))"
     )
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
