@@ -9,7 +9,7 @@ from oracle import spectra
 from scipy.signal import savgol_filter
 
 import plskit
-from plskit._data import axis
+from plskit._data import axis, numerals
 from plskit.preprocess import EMSC, SNV, Baseline, Columns, Detrend, Log, Resample, SavitzkyGolay
 
 AXIS = np.arange(950.0, 1190, 4)
@@ -60,13 +60,13 @@ def test_another_grid_or_unit_is_refused():
 
 @pytest.mark.parametrize("label", ["1_2", "x1", "12a", "nan", "inf", "1.2.3", "", "١٢"])
 def test_a_name_is_no_number(label):
-    assert axis.numeric_axis((label, "5")) is None
+    assert not axis.written((label, "5")).is_whole
 
 
 def test_headers_that_were_seen_before_are_not_parsed_again(monkeypatch):
     other = FRAME.rename(columns="{:.3f}".format)
     expected = MODEL.predict(other)
-    monkeypatch.delattr(axis, "_NUMBER")
+    monkeypatch.delattr(numerals, "_NUMBER")
     assert_allclose(MODEL.predict(other.copy()), expected)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from coverage_study import quietly
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,7 +22,7 @@ from plskit.preprocess import MSC, SNV, Columns, Detrend, SavitzkyGolay
 
 DATA = Path(__file__).parent / "data"
 X, Y = spectra(40, 30, 2)
-FRAME = pd.DataFrame(X, columns=[*np.linspace(900.5, 930, 28), 'µ "$5_a$"\n', 7])
+FRAME = pd.DataFrame(X, columns=['µ "$5_a$"\n', 7, *np.linspace(900.5, 930, 28)])
 STEPS = [Columns(slice(2, None)), SNV(), MSC(), Detrend(1), SavitzkyGolay(5, 2, 1)]
 
 
@@ -36,7 +37,9 @@ def results():
         "empty": plskit.calibrate(X, Y, n_components=0),
         "pca": plskit.pca(X, 2),
         "opls": plskit.opls(X + 1e9, Y[:, 0], 2),
-        "classifier": plskit.classify(FRAME, np.where(X[:, 9] > 1, "ja", "nö"), n_components=2),
+        "classifier": quietly(
+            plskit.classify, FRAME, np.where(X[:, 9] > 1, "ja", "nö"), n_components=2
+        ),
         "summary": plskit.summarize([(X, Y)]).pcr(3),
     }
 
@@ -239,7 +242,7 @@ def test_each_kind_of_bad_file_gets_its_message(saved, monkeypatch):
         (pickle.dumps(X), "not JSON"),
         (b"[1]", "not a plskit model"),
         (b"[" * 100_000, "nested too deeply"),
-        (text.replace(b'"version": 2', b'"version": 3'), "newer than 2. Upgrade plskit"),
+        (text.replace(b'"version": 3', b'"version": 4'), "newer than 3. Upgrade plskit"),
         (text.replace(b'"n_rows": 40', b'"n_rows": 41'), "checksum does not match"),
         (json.dumps(content | {"checksum": storage._checksum(content)}).encode(), "W has shape"),
     ]:

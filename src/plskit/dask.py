@@ -141,7 +141,7 @@ def predict(fitted: Saveable, X: TableLike) -> da.Array:
     # A decomposition would compute its limits, which prediction does not need.
     model = Model(fitted.predictor) if isinstance(fitted, Decomposition) else model_to_keep(fitted)
     rows = _by_rows(X, "X", (2,))
-    model.predictor.read(np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
+    model.predictor.intake(np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
     if isinstance(model, ClassModel):
         shape = {"drop_axis": 1, "meta": model.classes[:0]}
     elif model.predictor.layout.flat:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from plskit._core.components import Components
-from plskit._linalg.algebra import EPS, TINY, Array, dot, ratio, safe_length
+from plskit._linalg.algebra import EPS, TINY, Array, Index, dot, ratio, safe_length
 
 _ROWS_PER_TERM = 2.5  # with fewer, least squares nearly doubles the variance of a prediction
 
@@ -96,12 +96,31 @@ class Completion:
         return self._noise * np.sqrt(np.abs(variance))
 
 
+def with_columns(c: Components, kept: Index) -> Components:
+    """Return components whose weights are zero in the other columns, without those."""
+    part = replace(
+        c,
+        x_mean=c.x_mean[kept],
+        x_gain=c.x_gain[kept],
+        W=c.W[:, kept],
+        P=c.P[:, kept],
+        R=c.R[:, kept],
+    )
+    # A gap is filled under the same noise in each column as before.
+    modelled = c.score_norms * safe_length(part.P)
+    whole = np.hypot(safe_length(modelled), _noise(c) * np.sqrt(_free_columns(part)))
+    return replace(part, explained=np.array([ratio(modelled, whole) ** 2, c.y_explained]))
+
+
+def _free_columns(c: Components) -> int:
+    return max(int(np.count_nonzero(c.x_gain)) - len(c.P), 1)
+
+
 def _noise(c: Components) -> float:
     """Return the norm of a typical column of the residual."""
     modelled = safe_length(c.score_norms * safe_length(c.P))
     explained = c.x_explained.sum()
-    free_columns = max(int(np.count_nonzero(c.x_gain)) - len(c.P), 1)
     left = np.maximum(1 - explained, 16 * EPS) / (explained + TINY)
     # Components that span X leave no noise, but some keeps the equations well conditioned.
     least = 1e-4 * c.score_norms.min(initial=float(modelled))
-    return float(np.maximum(modelled * np.sqrt(left / free_columns), least))
+    return float(np.maximum(modelled * np.sqrt(left / _free_columns(c)), least))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plskit._core.components import Components
-from plskit._core.gaps import Completion
+from plskit._core.gaps import Completion, with_columns
 from plskit._core.power import pull_back_with_gaps, score_with_gaps
 from plskit._core.scoring import expanded, standardised
 from plskit._data.arrays import Data
@@ -38,12 +38,24 @@ class _Affine(NamedTuple):
 class Scorer:
     """Applies components to rows, which may have gaps if `skip`.
 
-    Gaps are filled if `fills_gaps`, and else passed over one component at a time.
+    Gaps are filled if `fills_gaps`, and else passed over one component at a time. A model that
+    `is_sparse` knows its selected columns alone: a row has no residual in the others.
     """
 
     components: Components
     skip: bool
     fills_gaps: bool
+    is_sparse: bool = False
+
+    @cached_property
+    def selected(self) -> Index:
+        """The columns that count towards the scores."""
+        return np.flatnonzero(self.components.W.any(axis=0))
+
+    @cached_property
+    def on_selected(self) -> Scorer:
+        """The same model for rows that hold those columns alone."""
+        return Scorer(with_columns(self.components, self.selected), self.skip, self.fills_gaps)
 
     @cached_property
     def _to_responses(self) -> _Affine:
@@ -104,6 +116,10 @@ class Scorer:
     def explicit(self, data: Data) -> tuple[Array, Array]:
         """Return the scores (n, A) and the residuals (n, p), which are 0 in the gaps."""
         c = self.components
+        if self.is_sparse:
+            E = np.zeros(data.values.shape)
+            T, E[:, self.selected] = self.on_selected.explicit(data.only(self.selected))
+            return T, E
         E = self.standardised(data)
         if not (self.skip and np.isnan(E).any()):
             T = E @ c.R.T
@@ -117,6 +133,8 @@ class Scorer:
 
     def distances(self, data: Data) -> tuple[Array, Array]:
         """Return the scores (n, A) and the squared residuals (n,), holding no (n, p) array."""
+        if self.is_sparse:
+            return self.on_selected.distances(data.only(self.selected))
         n = data.values.shape[0]
         T = np.empty((n, len(self.components.R)))
         spe, raw_squares = np.empty((2, n))

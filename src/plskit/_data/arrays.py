@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit._data.axis import Axis
 from plskit._data.frames import is_frame, is_series, labelled, unpack
 from plskit._data.labels import Names, as_names, listing
-from plskit._data.sheets import has_decimal_comma, remedy_for_text
+from plskit._data.sheets import explained, has_decimal_comma, remedy_for_text
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import SMALL, Raw, is_sparse, spans
 
@@ -47,7 +48,8 @@ class UnusableRows(ValueError):
 class Data(NamedTuple):
     """A two-dimensional table. `flat` records that it came as a vector.
 
-    `kept` holds the positions that its columns had, once a step has chosen among them.
+    `kept` holds the positions that its columns had, once a step has chosen among them. `reading`
+    is what was decided about the labels of the whole training table.
     """
 
     values: Raw
@@ -56,6 +58,30 @@ class Data(NamedTuple):
     rows: Any = None
     flat: bool = False
     kept: Index | None = None
+    reading: Axis | None = None
+
+    @property
+    def axis(self) -> Axis | None:
+        """What the labels of the columns are, if there are any."""
+        if self.columns is None:
+            return None
+        if self.reading and self.reading.labels == self.columns:
+            return self.reading
+        return Axis.of(self.columns, self.values)
+
+    def decided(self) -> Data:
+        """Return the table with the reading of its labels fixed, for all its parts to follow."""
+        return self if self.columns is None else self._replace(reading=self.axis)
+
+    def only(self, kept: Index) -> Data:
+        """Return some columns, which keep their labels and their reading."""
+        reading = self.axis.take(kept) if self.reading and self.axis else None
+        return self._replace(
+            values=self.values[:, kept] if is_sparse(self.values) else self.values.take(kept, 1),
+            columns=self.columns and tuple(map(self.columns.__getitem__, kept.tolist())),
+            kept=kept if self.kept is None else self.kept[kept],
+            reading=reading,
+        )
 
     def take(self, rows: slice | Index) -> Data:
         """Return some rows, which keep their labels or numbers."""
@@ -98,7 +124,7 @@ class Data(NamedTuple):
 def read(
     table: TableLike | None,
     name: str,
-    wanted: Names | None = None,
+    wanted: Axis | None = None,
     as_row: bool = False,
     forgiving: bool = False,
 ) -> Data:
@@ -138,11 +164,10 @@ def read(
             f"per variable. Reshape it, for example with {name}.reshape(-1, {name}.shape[-1])."
         )
     data = Data(values, name, columns, rows, flat)
-    return (
-        data
-        if values.dtype.kind in "biuf"
-        else data._replace(values=_from_objects(data, forgiving))
-    )
+    if values.dtype.kind in "biuf":
+        return data
+    with explained(columns, name):
+        return data._replace(values=_from_objects(data, forgiving))
 
 
 def _as_csr(value: Any, name: str) -> Raw:

@@ -1,148 +1,200 @@
-"""Labels that are wavelengths, however they are spelled, and finding columns by their labels."""
+"""The one reading of a table's column labels: as a grid of channels, a peak list, or names."""
 
-import re
-from collections import Counter
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from plskit._data.labels import Label, Names, listing
-from plskit._linalg.algebra import Array, Index, read_only
+from plskit._data.labels import Names
+from plskit._data.numerals import PLAIN, Affixes, numerals, shared_affixes
+from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, unit
+from plskit._linalg.matrix import Raw, dense
+from plskit._linalg.sampling import scattered
 
-_UNITS = {
-    "nm": "nm",
-    **dict.fromkeys(["µm", "μm", "um"], "µm"),
-    **dict.fromkeys(["cm-1", "cm^-1", "cm⁻¹", "cm−1", "cm.1", "1/cm", "/cm"], "cm⁻¹"),
-    **{unit.lower(): unit for unit in ["ppm", "Hz", "eV", "keV", "m/z", "min"]},
-}
-# R puts an X before a number, and a dot for a space.
-_NUMBER = re.compile(r"X?([-+]?(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\.?\s*(.*)")
-_THOUSANDS = re.compile(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
-_SHARE_OF_A_STEP = 0.01
+_LEAST_CHANNELS = 8  # fewer labels fall into step by chance, and their columns show too little
+_STEADY = 1.25  # an instrument's step changes by less than this factor from one channel to the next
+_MOSTLY = 0.8  # the share of steady steps in a grid. Removed bands and joins make the others
+_CUT = 1.5  # a step this many times those on both sides of it has lost a channel or more
+# Neighbouring channels differ by less than this share of the squares by which distant ones do.
+# Genes and plant tags are near 1, and real spectra under 0.05.
+_ALIKE = 1 / 3
+_SAMPLE = 12, 48  # rows and columns that show it
 
 
-class Axis(NamedTuple):
-    """The number in each label (p,), or NaN. `rounding` is half the last digit that any shows."""
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """What the labels of a table's columns are. A part of the table keeps the whole one's reading.
 
+    Attributes
+    ----------
+    values, units : ndarray of shape (p,)
+        The number in each label and its unit. A name has NaN.
+    spacing : ndarray of shape (p,)
+        How far each number lay from the nearest other, and 0 for one that stood alone.
+    rounding : float
+        Half the last digit of the labels.
+    wobble : float
+        By how much that rounding may make equal steps differ.
+    is_grid : bool
+        Whether the numbers advance in steady steps, as a peak list and identifiers seldom do.
+    are_spectra : bool
+        Whether the values on that grid go together too, as an instrument's channels do.
+    """
+
+    labels: Names
     values: Array
+    units: NDArray[np.str_]
+    spacing: Array
     rounding: float
-    units: frozenset[str]
+    wobble: float
+    is_grid: bool
+    are_spectra: bool
+    affixes: Affixes
 
-    @property
+    @classmethod
+    def of(cls, labels: Names, X: Raw) -> Axis:
+        """Decide on a whole table X (n, p). Where the labels leave a doubt, its values tell."""
+        axis = written(labels, shared_affixes(labels))
+        count = int(np.count_nonzero(axis.is_channel))
+        if not axis.is_grid or count < max(len(labels) / 2, _LEAST_CHANNELS):
+            return written(labels)
+        if not (len(axis.all_units) > 1 or go_together(X, axis.channel_order)):
+            return written(labels)
+        return written(labels, axis.affixes, are_spectra=True)
+
+    def take(self, kept: Index) -> Axis:
+        """Return the axis of some of the columns."""
+        return replace(
+            self,
+            labels=tuple(map(self.labels.__getitem__, kept.tolist())),
+            values=self.values[kept],
+            units=self.units[kept],
+            spacing=self.spacing[kept],
+        )
+
+    @cached_property
+    def all_units(self) -> frozenset[str]:
+        """The units that the labels name."""
+        return frozenset(self.units.tolist()) - {""}
+
+    @cached_property
+    def unit(self) -> str:
+        """The unit that most labels name, or ""."""
+        counts = {name: np.count_nonzero(self.units == name) for name in sorted(self.all_units)}
+        return max(counts, key=lambda name: int(counts[name]), default="")
+
+    @cached_property
+    def is_channel(self) -> Mask:
+        """Which labels (p,) are numbers in that unit."""
+        return np.asarray(~np.isnan(self.values) & np.isin(self.units, ["", self.unit]))
+
+    @cached_property
+    def channel_order(self) -> Index:
+        """The positions of those, by their numbers."""
+        channels = np.flatnonzero(self.is_channel)
+        return channels[np.argsort(self.values[channels])]
+
+    @cached_property
+    def others(self) -> Mask:
+        """Which columns (p,) stand among spectra, and are none of their channels."""
+        return ~self.is_channel & (self.are_spectra and bool(self.is_channel.any()))
+
+    @cached_property
     def is_whole(self) -> bool:
-        """Whether every label is a number of its own."""
-        return len(np.unique(self.values[~np.isnan(self.values)])) == len(self.values)
+        """Whether every label is a number of its own, in one unit."""
+        return bool(self.is_channel.all()) and len(np.unique(self.values)) == len(self.values) > 0
+
+    @cached_property
+    def has_order(self) -> bool:
+        """Whether the numbers place the columns along a line, as jumbled identifiers do not."""
+        return self.is_whole and (self.is_grid or len(set(np.sign(np.diff(self.values)))) < 2)
+
+    @cached_property
+    def is_spectral(self) -> bool:
+        """Whether the labels are wavelengths or the like, and do not just count the columns."""
+        if not (self.is_grid and self.is_whole):
+            return False
+        counts = self.values.min() in (0, 1) and bool(np.all(self.spacing == 1))
+        return bool(self.unit) or not counts
 
 
 @lru_cache(maxsize=64)
-def read_axis(labels: Names) -> Axis:
-    """Read labels such as 1100, "1100.0", "1100 nm", "X1100" and "1100,5"."""
-    texts, units = zip(*map(_number_and_unit, labels), strict=True) if labels else ((), ())
-    with_commas = [text for text in texts if "," in text]
-    comma = "" if all(map(_THOUSANDS.fullmatch, with_commas)) else "."
-    texts = tuple(text.replace(",", comma) for text in texts)
-    values = np.array([float(text) if text.count(".") < 2 else np.nan for text in texts])
-    values[np.isinf(values)] = np.nan
-    decimals = max(map(_decimals, texts), default=0)
-    return Axis(read_only(values), 0.5 * 10.0**-decimals, frozenset(filter(None, units)))
-
-
-def _number_and_unit(label: Label) -> tuple[str, str]:
-    if not isinstance(label, str):
-        return ("nan" if isinstance(label, bool) else repr(label)), ""
-    found = _NUMBER.fullmatch(label.strip())
-    unit = found[2].strip("()[] ").lower() if found else ""
-    return (
-        (found[1], _UNITS.get(unit, "")) if found and (not unit or unit in _UNITS) else ("nan", "")
+def written(labels: Names, affixes: Affixes = PLAIN, are_spectra: bool = False) -> Axis:
+    """Return what the labels say, given what was decided about the whole table."""
+    values, units, rounding = numerals(labels, affixes)
+    axis = Axis(
+        labels=labels,
+        values=values,
+        units=units,
+        spacing=_spacing(values),
+        rounding=rounding,
+        wobble=0.0,
+        is_grid=False,
+        are_spectra=False,
+        affixes=affixes,
     )
+    steps = np.diff(np.unique(values[axis.is_channel]))
+    if len(steps) < 2:
+        return axis
+    wobble = 0.0 if np.all(steps == steps[0]) else 2 * rounding
+    shorter, longer = np.minimum(steps[1:], steps[:-1]), np.maximum(steps[1:], steps[:-1])
+    is_steady = longer <= _longest_like(shorter, _STEADY, wobble)
+    is_grid = bool(is_steady.mean() >= _MOSTLY)
+    return replace(axis, wobble=wobble, is_grid=is_grid, are_spectra=is_grid and are_spectra)
 
 
-def _decimals(text: str) -> int:
-    """Count the digits after the point. The 0 of 1100.0 is only how a float is written."""
-    digits, _, exponent = text.lower().partition("e")
-    fraction = digits.partition(".")[2]
-    return min(max((fraction != "0") * len(fraction) - int(exponent or 0), 0), 20)
+def claimed(labels: Names) -> Axis:
+    """Return the axis of labels that the user has called wavelengths."""
+    return written(labels, shared_affixes(labels))
 
 
-def numeric_axis(labels: Names | None) -> Array | None:
-    """Return the labels as numbers (p,), or None unless each is a number of its own."""
-    return _whole_axis(labels) if labels else None
+def cuts(rising: Array, wobble: float) -> Index:
+    """Return the places among rising numbers at which a stretch begins, after a removed band."""
+    steps = np.diff(rising)
+    if len(steps) < 2:
+        return np.arange(0)
+    # The median of three steps on each side sees past a second band, beyond a lone channel.
+    around = np.pad(steps, 3)
+    a, b, c = around[:-2], around[1:-1], around[2:]
+    medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    usual = np.maximum(medians[:-4], medians[4:])
+    usual[usual == 0] = steps.min()
+    return 1 + np.flatnonzero(steps > _longest_like(usual, _CUT, wobble))
 
 
-@lru_cache(maxsize=64)
-def _whole_axis(labels: Names) -> Array | None:
-    axis = read_axis(labels)
-    return axis.values if axis.is_whole else None
+def go_together(X: Raw, order: Index) -> bool:
+    """Tell whether the columns of X, in this order, resemble their neighbours as channels do."""
+    n, p = X.shape[0], len(order)
+    if not n or p < _LEAST_CHANNELS:
+        return False
+    places = scattered(p - 1, _SAMPLE[1])
+    columns = order[np.concatenate([places, places + 1, (places + p // 3) % p])]
+    with np.errstate(all="ignore"):
+        sample = dense(X[scattered(n, _SAMPLE[0])][:, columns]).T.reshape(3, len(places), -1)
+        sample = sample - sample[..., :1] if n > 1 else sample
+        sample[~np.isfinite(sample)] = 0
+
+        def squares(V: Array) -> Array:
+            steps = V[1:] - V[0]
+            return dot(steps, steps)
+
+        # A few strong peaks show in the sum, and a quiet part beside a noisy one column by column.
+        near, far = squares(sample).sum(axis=1)
+        if near < _ALIKE * far:
+            return True
+        near, far = squares(unit(sample))
+        return n > 2 and bool(np.mean(ratio(near, far) + (far == 0) < _ALIKE) > 0.5)
 
 
-def steps_around(values: Array) -> Array:
-    """Return how far each value lies from its nearest neighbour, and 0 if it has none."""
+def _longest_like(steps: Array, factor: float, wobble: float) -> Array:
+    """Return the longest steps that a factor, or the rounding of the labels, makes of these."""
+    return np.asarray(np.maximum(factor * steps, steps + wobble) * (1 + 1e-9))
+
+
+def _spacing(values: Array) -> Array:
     order = np.argsort(values)
     steps = np.diff(values[order], prepend=np.nan, append=np.nan)
     nearest = np.empty(len(values))
     nearest[order] = np.nan_to_num(np.fmin(steps[:-1], steps[1:]))
     return nearest
-
-
-def tolerances(axis: Axis, other: Axis) -> Array:
-    """Return how far from each value of an axis the same channel may lie on another."""
-    steps = steps_around(axis.values)
-    rounding = max(axis.rounding, other.rounding) + 2e-7 * np.abs(axis.values)  # float32, too
-    within_step = np.clip(rounding, _SHARE_OF_A_STEP * steps, np.where(steps, 0.5 * steps, np.inf))
-    return np.asarray(within_step * (1 + 1e-9))
-
-
-@lru_cache(maxsize=64)
-def positions(found: Names, wanted: Names, name: str) -> Index:
-    """Return where each wanted label stands among those found: exactly, or else as a number."""
-    places = {label: j for j, label in enumerate(found)}
-    where = np.array([places.get(label, -1) for label in wanted], dtype=np.intp)
-    if (where < 0).any():
-        where = np.where(where < 0, _as_numbers(read_axis(found), read_axis(wanted)), where)
-    if (where < 0).any():
-        raise ValueError(
-            _lacking(found, wanted, [wanted[j] for j in np.flatnonzero(where < 0)], name)
-        )
-    counts = Counter(found)
-    uses = np.bincount(where)
-    if repeated := [found[j] for j in np.flatnonzero(uses) if uses[j] > 1 or counts[found[j]] > 1]:
-        raise ValueError(
-            f"The columns of {name} cannot be matched by name, since {listing(repeated)} "
-            "names more than one. Give each column its own name, or keep the original order."
-        )
-    where.setflags(write=False)
-    return where
-
-
-def _as_numbers(found: Axis, wanted: Axis) -> Index:
-    """Return the place of the one number found that equals each wanted one, or −1."""
-    order = np.argsort(found.values)[: np.count_nonzero(~np.isnan(found.values))]
-    if not len(order) or len(found.units | wanted.units) > 1:
-        return np.full(len(wanted.values), -1)
-    values = found.values[order]
-    after = np.searchsorted((values[1:] + values[:-1]) / 2, wanted.values)
-    is_near = np.abs(values[after] - wanted.values) <= tolerances(wanted, found)
-    is_alone = (steps_around(values) > 0) | (len(values) == 1)
-    is_only_use = np.bincount(after[is_near], minlength=len(values))[after] == 1
-    return np.where(is_near & is_alone[after] & is_only_use, order[after], -1)
-
-
-def _lacking(found: Names, wanted: Names, missing: list[Label], name: str) -> str:
-    ours, theirs = read_axis(wanted), read_axis(found)
-    remedy = "Add or rename them, or pass an array to go by position."
-    numbers = theirs.values[~np.isnan(theirs.values)]
-    if len(ours.units | theirs.units) > 1:
-        units = " and ".join(sorted(ours.units | theirs.units))
-        remedy = f"The axes are in different units, {units}. Convert the labels of {name}."
-    elif ours.is_whole and len(numbers) > 2:
-        remedy = (
-            f"Check its headers, which run from {numbers.min():g} to {numbers.max():g}. If that is "
-            "another grid, interpolate it with "
-            "preprocess.Resample(model.x_names), or fit with Resample as the first step. "
-            "If it does not cover the range needed, fit with Columns(between=...)."
-        )
-    return (
-        f"{name} lacks {len(missing)} of the columns needed: {listing(missing)}. "
-        f"It has {listing(found, 3)}. {remedy}"
-    )

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._data.axis import positions
 from plskit._data.labels import Names, as_names
+from plskit._data.matching import positions
 from plskit._data.sheets import cause_of_gaps, in_columns, stacked_axes
 from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import is_sparse
@@ -31,7 +31,7 @@ def check_finite(data: Data, allow_gaps: bool = False, remedy: str = SKIP_HINT) 
             'A sparse X cannot have gaps: use missing="skip" on a dense one.',
         )
     if not allow_gaps:
-        cause = cause_of_gaps(np.isnan(data.values), data.columns, data.name)
+        cause = cause_of_gaps(data.values, data.axis, data.name)
         _refuse(data, np.isnan, "missing", cause or remedy)
     return True
 
@@ -70,7 +70,7 @@ def gap_shares(data: Data, possible: bool) -> Array:
 def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None:
     """Refuse a row or a column in which every entry is missing."""
     gaps = np.isnan(data.values)
-    if rows and columns and (stacked := stacked_axes(gaps, data.columns, data.name)):
+    if rows and columns and (stacked := stacked_axes(gaps, data.axis, data.name)):
         raise ValueError(stacked)
     for wanted, axis, describe in [(rows, 1, data.row), (columns, 0, data.column)]:
         empty = np.flatnonzero(gaps.all(axis=axis)) if wanted else np.arange(0)
@@ -86,9 +86,10 @@ def check_not_empty(data: Data, rows: bool = True, columns: bool = True) -> None
 
 def along_columns(values: Array, labels: Names | None, X: Data, name: str) -> Array:
     """Return one value for each column of X: by label if both have labels, and else as given."""
-    if labels is None or X.columns is None or labels == X.columns:
+    axis = X.axis
+    if labels is None or axis is None or labels == axis.labels:
         return values
-    return values[positions(labels, X.columns, name)]
+    return values[positions(labels, axis, name)]
 
 
 def check_same_order(ours: Any, theirs: Any, name: str) -> None:

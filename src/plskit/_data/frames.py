@@ -1,13 +1,14 @@
 """Labels and numbers from the tables of other libraries, with none of them imported."""
 
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plskit._data.axis import positions, read_axis
+from plskit._data.axis import Axis, written
 from plskit._data.labels import Names, as_names, listing
-from plskit._data.sheets import in_columns, misread
+from plskit._data.matching import positions
+from plskit._data.numerals import Affixes
+from plskit._data.sheets import check_read_well, explained, in_columns
 from plskit._linalg.algebra import Index
 
 
@@ -58,13 +59,15 @@ def row_index(value: object) -> Any:
     return index if hasattr(index, "equals") else None
 
 
-def numbered_columns(table: Any) -> Names | None:
-    """Return those labels of a dataframe that are numbers, if it has others too."""
+def channels_of(table: Any, affixes: Affixes) -> Axis | None:
+    """Return those columns of a dataframe that are numbers, with these affixes or else plain."""
     if not is_frame(table):
         return None
     columns = as_names(table.columns)
-    is_number = ~np.isnan(read_axis(columns).values)
-    return tuple(compress(columns, is_number)) if 1 < is_number.sum() < len(columns) else None
+    for axis in written(columns, affixes), written(columns):
+        if len(numbered := np.flatnonzero(~np.isnan(axis.values))) > 1:
+            return axis if len(numbered) == len(columns) else axis.take(numbered)
+    return None
 
 
 def declared_order(labels: Any) -> Names | None:
@@ -74,20 +77,21 @@ def declared_order(labels: Any) -> Names | None:
     return as_names(categories.to_list()) if hasattr(categories, "to_list") else None
 
 
-def unpack(frame: Any, name: str, wanted: Names | None) -> tuple[Any, Names]:
+def unpack(frame: Any, name: str, wanted: Axis | None) -> tuple[Any, Names]:
     """Return the values and column labels of a dataframe, with the wanted columns in order.
 
     Columns of text come as objects, to be judged entry by entry.
     """
     columns = as_names(frame.columns)
     pandas = hasattr(frame, "iloc")
-    if columns != wanted and (mistake := misread(columns, row_index(frame), name)):
-        raise ValueError(mistake)
-    if wanted is not None and columns != wanted:
-        order = _places(columns, wanted, frame, name)
+    if wanted is None or columns != wanted.labels:
+        check_read_well(columns, row_index(frame), name)
+    if wanted is not None and columns != wanted.labels:
+        with explained(columns, name):
+            order = _places(columns, wanted, frame, name)
         if not np.array_equal(order, np.arange(len(columns))):
             frame = frame.take(order, axis=1) if pandas else frame[:, order.tolist()]
-        columns = wanted
+        columns = wanted.labels
     # polars takes longer to list the types of a wide frame than to copy it. One row shows them too.
     if not pandas and len(frame) and set(map(type, frame.row(0))) == {float}:
         return frame.to_numpy(), columns
@@ -113,13 +117,14 @@ def unpack(frame: Any, name: str, wanted: Names | None) -> tuple[Any, Names]:
     return frame.astype(np.float64).to_numpy(), columns
 
 
-def _places(columns: Names, wanted: Names, frame: Any, name: str) -> Index:
+def _places(columns: Names, wanted: Axis, frame: Any, name: str) -> Index:
     try:
         return positions(columns, wanted, name)
     except ValueError as error:
         first_column = frame[frame.columns[0]] if columns else None
         rows = row_index(frame)
-        if len(wanted) > 1 and (in_columns(rows, wanted) or in_columns(first_column, wanted)):
+        labels = wanted.labels
+        if len(labels) > 1 and (in_columns(rows, labels) or in_columns(first_column, labels)):
             raise ValueError(
                 f"{name} seems to have its samples in columns: the labels that are needed run down "
                 "its rows. Make them the index, and transpose it."

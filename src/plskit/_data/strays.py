@@ -1,51 +1,139 @@
-"""Columns that do not belong in X: row numbers, and the response itself."""
+"""What does not belong in X: row numbers, the response, a header that is data, other columns."""
+
+import re
 
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._data.axis import read_axis
+from plskit._data.axis import Axis, go_together, written
+from plskit._data.labels import Label, as_names, listing
 from plskit._data.options import warn
 from plskit._data.sheets import is_unnamed
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Index, length, unit
+from plskit._linalg.matrix import dense, is_sparse
 
-_NAMES_OF_NUMBERS = {"index", "level_0", "id", "no", "no.", "nr", "nr.", "#", "row", "sample"}
+_NAMED_AS_A_COUNTER = re.compile(
+    r"(?i:index|level_0|idx?|n[or]\.?|#|row|sample|.*[ _.]id)|.*[a-z]I[Dd]"
+)
 _ROWS = 64  # enough to tell a column from chance
+_LEAST_ROWS = 5
+_LEAST_TO_COUNT = 10  # among thousands of columns of counts, one has a shorter run by chance
+_LIKE_A_ROW = 4  # rows of one table seldom differ by more, in size or in distance from the mean
+_ONE_SHAPE = 0.7  # the correlation with their mean that spectra exceed, and a plant's tags do not
+_AS_AN_ARRAY = "If it is meant to be there, pass X as an array."
 
 
-def check_strays(X: Data, Y: Data) -> None:
-    """Refuse a column that surely is a stray, and warn of one that may be."""
-    if X.columns is None or len(X.values) < 5 or X.columns == tuple(range(len(X.columns))):
+class OtherColumns(ValueError):
+    """An error that columns among spectra have caused, which are none of their channels."""
+
+
+def refuse_other_columns(X: Data, who: str) -> None:
+    """Refuse a table that holds more than spectra."""
+    if (axis := X.axis) and axis.others.any():
+        raise OtherColumns(f"{who} needs spectra alone. {_other_columns(axis)}")
+
+
+def refuse_strays(X: Data, Y: Data) -> list[str]:
+    """Refuse a labelled column that surely is a stray. Return a warning for each other doubt."""
+    axis = X.axis
+    if axis is None or len(X.values) < _LEAST_ROWS or axis.labels == tuple(range(len(axis.labels))):
+        return []
+    faults: dict[int, tuple[str, bool]] = {}
+    for j in _counters(X, axis).tolist():
+        counts_by_one = bool(np.all(np.diff(X.values[:_ROWS, j]) == 1))
+        is_sure = is_unnamed(axis.labels[j]) or (axis.others[j] and counts_by_one)
+        faults[j] = "seems to hold the numbers of the rows, and no measurement", is_sure
+    for j, k in copies(X, Y.values):
+        is_namesake = Y.columns is not None and Y.columns[k] == axis.labels[j]
+        is_sure = axis.others[j] or (is_namesake and not axis.is_channel[j])
+        faults[j] = "is the response itself, so the model would only copy it", is_sure
+    doubts = []
+    for j, (fault, is_sure) in faults.items():
+        message = f"In X, {X.column(j)} {fault}. {_dropping([axis.labels[j]])} {_AS_AN_ARRAY}"
+        if is_sure:
+            raise ValueError(message)
+        doubts.append(message)
+    if set(np.flatnonzero(axis.others)) - faults.keys():
+        doubts.append(f"{_other_columns(axis)} {_AS_AN_ARRAY}")
+    if _header_is_a_row(X, axis):
+        doubts.append(
+            f"The labels of X, {listing(axis.labels, 3)}, look like one more row of its values. "
+            "If the file has no header, read it again with header=None."
+        )
+    return doubts
+
+
+def _other_columns(axis: Axis) -> str:
+    """Name the columns that stand among spectra, and say how to drop them."""
+    labels = [axis.labels[j] for j in np.flatnonzero(axis.others)]
+    found = f"X holds spectra, and columns that are not on their axis: {listing(labels)}."
+    return f"{found} {_dropping(labels)}"
+
+
+def copies(X: Data, Y: Array) -> list[tuple[int, int]]:
+    """Return each column of X that equals a response, with that response's position."""
+    if is_sparse(X.values) or len(Y) < _LEAST_ROWS:
+        return []
+    found = []
+    for k, y in enumerate(Y.T):
+        row = int(np.isnan(y).argmin())
+        for j in np.flatnonzero(X.values[row] == y[row]).tolist():
+            head_is_same = np.array_equal(X.values[:_ROWS, j], y[:_ROWS], equal_nan=True)
+            if head_is_same and np.array_equal(X.values[:, j], y, equal_nan=True):
+                found += [(j, k)] if np.nanmin(y) < np.nanmax(y) else []
+    return found
+
+
+def warn_if_transposed(X: Data) -> None:
+    """Warn if wavelengths run down the rows. Without a response, nothing else would show it."""
+    if getattr(X.rows, "dtype", np.dtype("M")).kind not in "iufO" or X.values.shape[1] < 3:
         return
-    head = X.values[:_ROWS]
-    unnumbered = np.flatnonzero(np.isnan(read_axis(X.columns).values))
-    among_spectra = len(X.columns) > 8 and len(unnumbered) <= len(X.columns) / 8
-
-    for k, y in enumerate(Y.values.T):
-        is_same = ((head == y[:_ROWS, None]) | np.isnan(y[:_ROWS, None])).all(axis=0)
-        for j in np.flatnonzero(is_same):
-            if np.array_equal(X.values[:, j], y, equal_nan=True) and len(np.unique(y)) > 1:
-                is_namesake = Y.columns is not None and Y.columns[k] == X.columns[j]
-                is_sure = j in unnumbered and (is_namesake or among_spectra)
-                _object(X, j, "is the response itself, so the model would only copy it", is_sure)
-
-    for j in unnumbered if among_spectra else unnumbered[unnumbered < 2]:
-        label, values = X.columns[j], head[:, j]
-        is_suspect = among_spectra or str(label).strip().lower() in _NAMES_OF_NUMBERS
-        if (is_suspect or is_unnamed(label)) and _could_number_rows(values):
-            is_sure = is_unnamed(label) or (among_spectra and bool(np.all(np.diff(values) == 1)))
-            _object(X, j, "seems to hold the numbers of the rows, and no measurement", is_sure)
+    if not written(as_names(X.rows[:_ROWS])).is_spectral or (X.axis and X.axis.is_spectral):
+        return
+    spectra = dense(X.values[:, :_ROWS]).T
+    shapes = unit(spectra - spectra.mean(axis=1, keepdims=True))
+    is_one_shape = length(shapes.mean(axis=0)) > _ONE_SHAPE
+    if is_one_shape and go_together(spectra, np.arange(len(X.values))):
+        warn(
+            "X seems to have its samples in columns: its row labels look like an axis, and its "
+            "columns like spectra. If so, transpose it. If not, pass X as an array."
+        )
 
 
-def _could_number_rows(values: Array) -> bool:
-    return bool(np.all(values == np.round(values))) and len(np.unique(values)) == len(values)
+def _dropping(labels: list[Label]) -> str:
+    if len(labels) > 5:
+        return "Drop them, or keep the spectra alone with a first step Columns(names=...)."
+    return f"Drop {'them' if len(labels) > 1 else 'it'} with X.drop(columns={labels!r})."
 
 
-def _object(X: Data, j: int | np.intp, fault: str, is_sure: bool) -> None:
-    assert X.columns is not None
-    message = (
-        f"In X, {X.column(int(j))} {fault}. Drop it with X.drop(columns=[{X.columns[j]!r}]). "
-        "If it is meant to be there, pass X as an array."
-    )
-    if is_sure:
-        raise ValueError(message)
-    warn(message)
+def _counters(X: Data, axis: Axis) -> Index:
+    """Return the named columns of distinct whole numbers whose label, place or order is telling."""
+    first = X.values[0]
+    suspects = np.flatnonzero((first == np.round(first)) & np.isnan(axis.values))
+    if not len(suspects):
+        return suspects
+    head = dense(X.values[:_ROWS, suspects])
+    could_count = np.all(head == np.round(head), axis=0)
+    could_count &= np.all(np.diff(np.sort(head, axis=0), axis=0) > 0, axis=0)
+    suspects, steps = suspects[could_count], np.diff(head[:, could_count], axis=0)
+    runs = (np.mean(np.abs(steps) == 1, axis=0) > 0.5) & (np.ptp(np.sign(steps), axis=0) == 0)
+    labels = [axis.labels[j] for j in suspects]
+    is_named = [
+        is_unnamed(s) or bool(_NAMED_AS_A_COUNTER.fullmatch(str(s).strip())) for s in labels
+    ]
+    is_telling = np.array(is_named, dtype=bool) | axis.others[suspects]
+    return np.asarray(suspects[is_telling | (runs & (len(head) >= _LEAST_TO_COUNT))])
+
+
+def _header_is_a_row(X: Data, axis: Axis) -> bool:
+    """Tell whether the labels are numbers in no order, which lie among the rows."""
+    if axis.is_grid or axis.has_order or axis.rounding >= 0.5 or axis.is_channel.mean() < 0.9:
+        return False
+    header = axis.values[axis.is_channel]
+    rows = dense(X.values[:_ROWS, axis.is_channel])
+    mean = rows.mean(axis=0)
+    with np.errstate(all="ignore"):
+        shares = length(np.array([header, header - mean])) / np.median(
+            [length(rows), length(rows - mean)], axis=1
+        )
+    return bool(np.all((shares > 1 / _LIKE_A_ROW) & (shares < _LIKE_A_ROW)))

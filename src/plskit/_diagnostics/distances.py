@@ -11,7 +11,7 @@ from plskit._data.checks import check_finite
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, Shown, Table, row_labels
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import check_dense_size
 from plskit._model.model import Model
@@ -78,7 +78,7 @@ def distances(d: WithRows | Model, X: TableLike | None = None) -> Distances:
         fit = decomposition_of(d, "distances without X").fit
         data, spe, T = fit.training.X, fit.spe, fit.T
     else:
-        data = predictor.read(X)
+        predictor, data = predictor.intake(X)
         by_block = zip(*map(predictor.scorer.distances, predictor.processed(data)), strict=True)
         T, spe = (joined(list(parts)) for parts in by_block)
     t2 = predictor.components.t2(T)
@@ -154,17 +154,22 @@ def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributi
     if X is None:
         data = decomposition_of(d, "contributions without X").fit.training.unchanged_X()
     else:
-        data = predictor.chain.apply(predictor.read(X))
+        taker, data = predictor.intake(X)
+        data = taker.chain.apply(data)
     scorer = predictor.scorer
-    check_dense_size(data, "contributions")
+    columns: Index | slice = slice(None)
+    if scorer.is_sparse:
+        data = data.only(scorer.selected) if X is None else data
+        columns, scorer = scorer.selected, scorer.on_selected
     check_finite(data, scorer.skip)
-    n, p = data.values.shape
-    t2, spe = np.empty((2, n, p))
+    n, p = data.values.shape[0], len(predictor.components.x_mean)
+    check_dense_size(data, p, "contributions")
+    t2, spe = np.zeros((2, n, p))
     for rows in spans(n, max(16, (1 << 16) // p)):
         piece = data.take(rows)
         T, E = scorer.explicit(piece)
-        t2[rows] = scorer.t2_contributions(piece, T)
-        np.square(E, out=spe[rows])
+        t2[rows, columns] = scorer.t2_contributions(piece, T)
+        spe[rows, columns] = np.square(E, out=E)
     names = predictor.layout.variable_names
     if predictor.chain.makes_features:
         names = tuple(f"kernel feature {j}" for j in range(p))

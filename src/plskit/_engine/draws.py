@@ -44,8 +44,8 @@ def resamples(units: Index, weights: Array, count: int, rng: np.random.Generator
     total = int(units.max()) + 1
 
     def draw(random: np.random.Generator, size: int) -> Index:
-        picks = drawable.take(random.integers(len(drawable), size=(size, len(drawable))))
-        picks += total * np.arange(size)[:, None]
+        drawn = random.integers(len(drawable), size=(size, len(drawable)))
+        picks = drawable[drawn] + total * np.arange(size)[:, None]
         return np.bincount(picks.ravel(), minlength=size * total).reshape(size, total)[:, units]
 
     return Draws(draw, count, len(units), rng)

@@ -51,6 +51,7 @@ class Fits:
     members: Index
     regression: Regression
     accurate: Mask = np.ones(1, dtype=bool)
+    are_sparse = False  # then a residual is that of the columns that its model has selected
 
     def scored(self, lists: RowLists) -> Iterator[HeldOut]:
         """Yield the scores of the members' listed rows, in pieces."""
@@ -147,6 +148,9 @@ class ComponentFits(Fits):
     def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
         for records, whole, block in self._blocks(lists):
             c = whole.first(count)
+            if self.are_sparse and count:
+                yield _on_selected(c, records, block)
+                continue
             if is_sparse(block) and not step:
                 T, spe, _ = expanded(c, block)
                 yield Residuals(HeldOut(records, T, c), spe, None)
@@ -189,6 +193,16 @@ class ComponentFits(Fits):
             if gains is not None:
                 block = block * np.take_along_axis(gains[places], index, axis=1)[..., None]
             yield lists.tags[padded], c[places], block
+
+
+def _on_selected(c: Components, records: Index, block: Raw) -> Residuals:
+    is_selected = c.W.any(axis=-2)
+    kept = np.flatnonzero(np.atleast_2d(is_selected).any(axis=0))
+    rows = dense(block[:, kept] if is_sparse(block) else block[..., kept])
+    E = (rows - c.x_mean[..., None, kept]) * c.x_gain[..., None, kept]
+    T = E @ c.R[..., kept].mT
+    E -= T @ c.P[..., kept]
+    return Residuals.of(HeldOut(records, T, c), E * is_selected[..., None, kept], step=0)
 
 
 @dataclass(eq=False)
@@ -237,6 +251,7 @@ class RowFits(_ScoredFits):
         components = components_of(self.factors, self.x(), self.y, self.space)
         fits = ComponentFits(self.members, components, self.space, self.rows.row_gains)
         fits.accurate = self.accurate
+        fits.are_sparse = self.are_sparse
         return fits
 
     def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:

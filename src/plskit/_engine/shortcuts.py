@@ -73,6 +73,7 @@ def _by_one_route(
         kept += int(accurate.sum())
         if accurate.any():
             fits.accurate = accurate.reshape(len(batch))
+            fits.are_sparse = bool(work.recipe.keep)
             yield fits
         if tried >= 32 and kept < tried / 4:  # the data, not a few members, defeat this route
             return

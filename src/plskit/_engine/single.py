@@ -53,7 +53,9 @@ class Fit:
     def scorer(self) -> Scorer:
         """What applies the components to rows."""
         skip = self.recipe.skip and not self.recipe.method.splits_orthogonal
-        return Scorer(self.components, skip, fills_gaps=not self.most_missing)
+        c = self.components
+        is_sparse = bool(self.recipe.keep) and 0 < np.count_nonzero(c.W.any(axis=0)) < len(c.x_mean)
+        return Scorer(c, skip, not self.most_missing, bool(is_sparse))
 
     @cached_property
     def T(self) -> Array:

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from plskit._core.method import Method
 from plskit._data.arrays import Data, TableLike, read
+from plskit._data.axis import Axis, written
 from plskit._data.checks import check_aligned, check_finite, check_not_empty
 from plskit._data.labels import Names
-from plskit._data.options import are_counts, normalised, raw_weights
-from plskit._data.strays import check_strays
+from plskit._data.options import are_counts, normalised, raw_weights, warn
+from plskit._data.sheets import short_spectra
+from plskit._data.strays import OtherColumns, refuse_strays, warn_if_transposed
 from plskit._engine.recipe import FitOptions, Recipe
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
@@ -28,6 +30,7 @@ class Layout:
     """The shape and labels of what goes into a model and what comes out.
 
     `variable_names` are those of the columns after preprocessing. `flat` records a 1-D y.
+    `axis` is the reading of `x_names`.
     """
 
     width: int
@@ -35,8 +38,16 @@ class Layout:
     variable_names: Names | None
     y_names: Names | None
     flat: bool
+    axis: Axis | None = None
 
-    NAMES: ClassVar = ("x_names", "variable_names", "y_names")
+    NAMES: ClassVar = ("x_names", "axis", "variable_names", "y_names")
+
+    @classmethod
+    def of(cls, raw: Data, processed: Data, Y: Data) -> Layout:
+        """Describe tables whose labels have been decided on."""
+        return cls(
+            raw.values.shape[1], raw.columns, processed.columns, Y.columns, Y.flat, raw.reading
+        )
 
     def shaped(self, values: Array) -> Array:
         """Drop the last axis, that of the responses, if y was 1-D."""
@@ -168,8 +179,8 @@ def prepare(
     X is guarded against later changes only if it will be `kept` beyond the call.
     """
     recipe = Recipe.of(method, options)
-    raw = read(X, "X")
-    n, p = raw.values.shape
+    raw = read(X, "X").decided()
+    n = raw.values.shape[0]
     responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
     if not recipe.skip and np.isnan(responses.values).any():
         _check_no_empty_rows(raw)
@@ -177,17 +188,14 @@ def prepare(
 
     fitted, data = NO_STEPS, raw
     if recipe.steps:
-        row_wise, learning = recipe.steps.split_at_learning()
-        fitted, data = row_wise.fit(Examples(raw, None, weights))
-        recipe = replace(recipe, steps=learning)
-    if raw.columns:
-        check_strays(fitted.used_columns(raw), responses)
+        fitted, data, recipe = _row_wise(recipe, raw, responses, weights)
+    doubts = refuse_strays(fitted.used_columns(raw), responses) if raw.columns else []
     data, fingerprint = _guarded(data) if kept and not fitted else (data, None)
     training = TrainingSet(
         X=data,
         Y=responses.values,
         weights=weights,
-        layout=Layout(p, raw.columns, data.columns, responses.columns, responses.flat),
+        layout=Layout.of(raw, data, responses),
         steps=fitted,
         x_gaps=fingerprint is None and _has_gaps(data, recipe.skip),
         y_gaps=y_gaps,
@@ -196,13 +204,33 @@ def prepare(
     )
     if training.x_gaps:
         check_not_empty(data)
+        doubts.append(short_spectra(data.values, data.axis))
     check_suits(training, recipe)
+    for doubt in filter(None, doubts):
+        warn(doubt)
+    if not method.has_responses:
+        warn_if_transposed(raw)
     return training, recipe
+
+
+def _row_wise(
+    recipe: Recipe, raw: Data, Y: Data, weights: Array | None
+) -> tuple[Chain, Data, Recipe]:
+    """Fit and apply the steps that treat each row alone. The recipe keeps the others."""
+    row_wise, learning = recipe.steps.split_at_learning()
+    try:
+        fitted, data = row_wise.fit(Examples(raw, None, weights))
+        for step in learning.steps[:1]:
+            step.check_columns(data)
+    except OtherColumns:
+        refuse_strays(raw, Y)  # it knows more of them
+        raise
+    return fitted, data, replace(recipe, steps=learning)
 
 
 def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) -> Data:
     """Return a float64 copy of the responses that belong to the rows of X."""
-    data = read(Y, "Y", wanted)
+    data = read(Y, "Y", None if wanted is None else written(wanted))
     check_aligned(X, "Y", data.values.shape[0], data.rows)
     if not data.values.shape[1]:
         raise ValueError("Y has no columns. Pass at least one response, or use pca.")

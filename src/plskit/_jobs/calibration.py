@@ -167,7 +167,7 @@ class Calibration(Validated, Coefficients):
         if X is None or Y is None:
             raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
         m = self.study.training.Y.shape[1]
-        data = read_responses(Y, self.predictor.read(X), self.model.y_names)
+        data = read_responses(Y, self.predictor.intake(X)[1], self.model.y_names)
         if data.values.shape[1] != m or not len(data.values):
             raise ValueError(
                 f"Y_test has shape {data.values.shape}, but the model has {plural(m, 'response')}. "

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from plskit._core.method import Method
 from plskit._data.arrays import Data, TableLike, read
-from plskit._data.axis import positions
+from plskit._data.axis import written
 from plskit._data.checks import check_finite
 from plskit._data.codes import encode
 from plskit._data.frames import declared_order, labelled
 from plskit._data.labels import as_names, listing
+from plskit._data.matching import positions
 from plskit._data.options import LabelsLike, check_result_size, choice, warn, whole
 from plskit._engine.recipe import FitOptions, Recipe
 from plskit._engine.training import TrainingSet, prepare
@@ -99,7 +100,7 @@ def read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) ->
             f"order {listing(classes.tolist())}."
         )
     if names is not None and type(names).__name__ != "RangeIndex":
-        values = values[positions(as_names(names), as_names(classes), "priors")]
+        values = values[positions(as_names(names), written(as_names(classes)), "priors")]
     return np.asarray(values / values.sum())
 
 

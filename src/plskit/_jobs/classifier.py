@@ -131,7 +131,7 @@ class Classifier(Validated):
             return self.performance
         if X is None or labels is None:
             raise ValueError("A test set needs both X and labels. Pass both, or neither.")
-        data = self.predictor.read(X)
+        _, data = self.predictor.intake(X)
         found, codes = read_classes(labels, data)
         known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}
         if unknown := [label for label in as_names(found) if spelling(label) not in known]:
@@ -144,7 +144,7 @@ class Classifier(Validated):
         return ClassPerformance(
             classes=self.classes,
             codes=np.array([known[spelling(label)] for label in as_names(found)])[codes],
-            probabilities=self.predict_proba(data),
+            probabilities=self.predict_proba(X),
             weights=np.ones(len(codes)),
             source=f"On {plural(len(codes), 'test row')},",
         )

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plskit._data.arrays import Data, TableLike, read
-from plskit._data.axis import numeric_axis
+from plskit._data.axis import claimed, written
 from plskit._data.checks import check_aligned, check_finite
-from plskit._data.frames import labelled, numbered_columns
+from plskit._data.frames import channels_of, is_frame, labelled
+from plskit._data.labels import as_names
+from plskit._data.matching import positions
 from plskit._engine.training import read_responses
 from plskit._linalg.algebra import Array, dot
 from plskit._linalg.matrix import dense
@@ -44,10 +46,10 @@ def read_standards(
     rest = replace(predictor, chain=Chain(steps[len(choosing.steps) :]))
     own_front = replace(predictor, chain=choosing)
     front = _front_for(labelled(X).value, own_front)
-    new = _whole(front.chain.apply(front.read(X)), "X")
+    new = _on_channels(front, X, "X")
     old = responses = None
     if X_original is not None:
-        old = _whole(choosing.apply(own_front.read(X_original)), "X_original")
+        old = _on_channels(own_front, X_original, "X_original")
         check_aligned(new, "X_original", len(old.values), old.rows)
     if Y is not None:
         given = read_responses(Y, new, predictor.layout.y_names)
@@ -62,27 +64,65 @@ def read_standards(
 
 
 def _front_for(X: TableLike, own: Predictor) -> Predictor:
-    """Return the model's own way in, or an interpolation if X is on another axis."""
-    try:
-        data = own.read(X)
-    except ValueError:
-        names = own.layout.x_names
-        for step in own.chain.steps:
-            names = names and step.names_after(names)
-        data = read(X, "X", numbered_columns(X), as_row=True)
-        if names is None or numeric_axis(names) is None or numeric_axis(data.columns) is None:
-            raise
-        own = replace(own, chain=Chain((Resample(np.array(names, dtype=object)),)))
-    if not (own.chain and own.chain.steps[0].any_axis and data.columns):
+    """Return the way from the new instrument's table to the model's channels.
+
+    From now on, an array is taken to have the columns of that table.
+    """
+    first = own.chain.steps[:1]
+    if not (first and first[0].any_axis):
+        try:
+            own.intake(X, only_selected=False)
+        except ValueError:
+            if (interpolation := _interpolation(X, own)) is None:
+                raise
+            own = replace(own, chain=Chain((interpolation,)))
+        else:
+            return _in_their_order(X, own)
+    data = read(X, "X", own.chain.steps[0].wanted_from(X), as_row=True)
+    if data.columns is None:
         return own
-    # From now on, an array is taken to be on the new instrument's axis.
-    first, _ = Chain(own.chain.steps[:1]).fit(Examples(data))
-    layout = replace(own.layout, width=len(data.columns), x_names=data.columns)
-    return replace(own, chain=first + Chain(own.chain.steps[1:]), layout=layout)
+    axis = claimed(data.columns)
+    fitted, _ = Chain(own.chain.steps[:1]).fit(Examples(data._replace(reading=axis)))
+    layout = replace(own.layout, width=len(axis.labels), x_names=axis.labels, axis=axis)
+    return replace(own, chain=fitted + Chain(own.chain.steps[1:]), layout=layout)
 
 
-def _whole(data: Data, name: str) -> Data:
-    data = data._replace(values=dense(data.values), name=name)
+def _interpolation(X: TableLike, own: Predictor) -> Resample | None:
+    """Return the step that takes X to the model's channels, if both are on an axis."""
+    if (ours := own.layout.axis) is None:
+        return None
+    names, affixes = ours.labels, ours.affixes
+    for step in own.chain.steps:
+        names = step.names_after(names)
+    theirs = channels_of(X, affixes)
+    if theirs is None or not (theirs.is_grid and written(names, affixes).is_whole):
+        return None
+    interpolation = Resample(np.array(names, dtype=object))
+    interpolation.source = theirs
+    return interpolation
+
+
+def _in_their_order(X: Any, own: Predictor) -> Predictor:
+    """Put a step in front that undoes the table's order, if it has all columns in another one."""
+    axis = own.layout.axis
+    if axis is None or not is_frame(X) or (theirs := as_names(X.columns)) == axis.labels:
+        return own
+    try:
+        places = np.argsort(np.argsort(positions(theirs, axis, "X")))
+    except ValueError:  # it has only the columns that the model uses
+        return own
+    if np.array_equal(places, np.arange(len(places))):
+        return own
+    reordering = Columns(places).fit(np.zeros((0, len(places))))
+    reordered = axis.take(np.argsort(places))
+    layout = replace(own.layout, x_names=reordered.labels, axis=reordered)
+    return replace(own, chain=Chain((reordering,)) + own.chain, layout=layout)
+
+
+def _on_channels(front: Predictor, X: TableLike, name: str) -> Data:
+    taker, data = front.intake(X, only_selected=False)
+    data = taker.chain.apply(data)
+    data = data._replace(values=dense(data.values), name=name).decided()
     check_finite(data, remedy=_WHOLE)
     return data
 

@@ -138,7 +138,7 @@ class Stream:
 
     def _add(self, X: Any, Y: Any, weights: Any = None, groups: Any = None) -> None:
         layout = self.layout
-        raw = read(X, "X", layout.x_names if layout else None)
+        raw = read(X, "X", layout.axis if layout else None)
         if not raw.values.shape[0]:
             check_aligned(raw, "Y", len(Y), None)
             return
@@ -182,6 +182,7 @@ class Stream:
         return [np.flatnonzero(labels == fold) for fold in range(k)]
 
     def _begin(self, raw: Data, responses: Data) -> Layout:
+        raw = raw.decided()
         self.steps, first = self.steps.fit(Examples(raw.take(slice(1))))
         self.m = responses.values.shape[1]
         p = first.values.shape[1]
@@ -189,9 +190,7 @@ class Stream:
         check_width(p, self.m, self.folds)
         condenser = Condenser()
         self._parts = [_Part(p + self.m, k, condenser) for _ in range(k)]
-        self.layout = Layout(
-            raw.values.shape[1], raw.columns, first.columns, responses.columns, responses.flat
-        )
+        self.layout = Layout.of(raw, first, responses)
         return self.layout
 
     def _labels(self, Y: Array, groups: Any, X: Data) -> Index | None:

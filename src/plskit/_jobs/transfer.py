@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -283,7 +284,9 @@ def _stretch(model: Model, corrected: Data, old: Data | None) -> Array:
         return np.ones(3)
 
     def typical(rows: Data) -> Array:
-        (T, spe, scaled_spe, *_), _ = model.predictor.each_usable(rows, model.measure)
+        (T, spe, scaled_spe, *_), _ = model.predictor.each_usable(
+            rows, partial(model.measure, model.predictor.scorer)
+        )
         return np.asarray(np.nanmedian([model.predictor.components.t2(T), spe, scaled_spe], axis=1))
 
     usual = model.evidence.usual_distances(model.n_components)

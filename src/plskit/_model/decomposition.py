@@ -32,9 +32,9 @@ from plskit._model.predictor import Predictor
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 
 
-def check_dense_size(data: Data, what: str) -> None:
-    """Refuse to turn a large sparse X into a dense array."""
-    n, p = data.values.shape
+def check_dense_size(data: Data, p: int, what: str) -> None:
+    """Refuse to turn the rows of a large sparse X into a dense array of p columns."""
+    n = data.values.shape[0]
     if is_sparse(data.values) and n * p > DENSE_LIMIT:
         raise ValueError(
             f"The {what} of this sparse X would be a dense {n:,} × {p:,} array, past the limit of "
@@ -82,7 +82,7 @@ class Decomposition(WithFactors):
         A gap in X is NaN here. A sparse X may have up to 100,000,000 entries, zeros included.
         """
         j = whole(j, "j", 0, self.n_components)
-        check_dense_size(self.fit.training.X, "residual")
+        check_dense_size(self.fit.training.X, len(self.W), "residual")
         E = self.fit.scorer.standardised(self.fit.training.unchanged_X())
         step = max(16, (1 << 18) // E.shape[1])
         for start in range(0, len(E) if j else 0, step):
@@ -112,7 +112,7 @@ class Decomposition(WithFactors):
     def constants(self) -> Constants | None:
         """The columns that never varied."""
         training = self.fit.training
-        if training.steps.makes_features:
+        if training.steps.makes_features or self.fit.scorer.is_sparse:
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 

@@ -58,17 +58,18 @@ class Coefficients(Printable):
         Parameters
         ----------
         X : array or dataframe of shape (n, p)
-            A dataframe's columns are matched by name. A vector of length p is one row. A row that
-            cannot be scored is an error, or NaN if the model has ``missing="skip"``.
+            A dataframe's columns are matched by name, and a sparse model needs only the `selected`
+            ones. A vector of length p is one row. A row that cannot be scored is an error, or NaN
+            if the model has ``missing="skip"``.
 
         Returns
         -------
         ndarray of shape (n, m), or (n,) for a 1-D y
         """
-        predictor = self.predictor
+        # Gaps are filled from all the columns that the model knows.
+        only_selected = None if self.predictor.scorer.skip else True
+        predictor, data = self.predictor.intake(X, only_selected)
         scorer = predictor.scorer
-        # Gaps are filled from all the columns.
-        data = predictor.read(X, to_predict=not scorer.skip)
         if scorer.skip:
             (values,), _ = predictor.each_usable(data, lambda rows: (scorer.predict(rows),))
         elif predictor.chain.steps:
@@ -79,8 +80,8 @@ class Coefficients(Printable):
 
     def transform(self, X: TableLike) -> Array:
         """Return the scores (n, A) of raw rows X (n, p)."""
-        predictor = self.predictor
-        return joined([predictor.scorer.scores(b) for b in predictor.processed(predictor.read(X))])
+        predictor, data = self.predictor.intake(X)
+        return joined([predictor.scorer.scores(block) for block in predictor.processed(data)])
 
 
 class WithFactors(Coefficients):

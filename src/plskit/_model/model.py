@@ -1,9 +1,11 @@
 """`Model`: all that prediction needs, and no training row."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from plskit._core.scorer import Scorer
 from plskit._data.arrays import Data, TableLike
 from plskit._data.checks import gap_shares
 from plskit._data.options import fraction
@@ -69,9 +71,9 @@ class Model(WithFactors):
         Assessment
         """
         bounds = self.bounds(level)
-        predictor, c = self.predictor, self.predictor.components
-        data = predictor.read(X, forgiving=True)
-        measured, faults = predictor.each_usable(data, self.measure)
+        predictor, data = self.predictor.intake(X, forgiving=True)
+        c = predictor.components
+        measured, faults = predictor.each_usable(data, partial(self.measure, predictor.scorer))
         T, spe, scaled_spe, missing, gap_errors, moved = measured
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
@@ -118,9 +120,8 @@ class Model(WithFactors):
             y_names=self.y_names,
         )
 
-    def measure(self, block: Data) -> tuple[Array, ...]:
+    def measure(self, scorer: Scorer, block: Data) -> tuple[Array, ...]:
         """Return the scores of processed rows, and all that `assess` holds against a limit."""
-        scorer = self.predictor.scorer
         if self.evidence and self.evidence.quiet:
             T, spe, scaled_spe = scorer.scaled_distances(block, self.evidence.quiet.factors)
         else:

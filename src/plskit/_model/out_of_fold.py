@@ -48,7 +48,8 @@ def held_out_rows(engine: Engine, splits: Splits, predictor: Predictor) -> HeldO
     training = engine.training
     count, p = predictor.components.P.shape
     by_column = not is_sparse(training.X.values) or training.shape[0] * p <= _SMALL_SPARSE
-    by_column &= all(step.stable_columns for step in engine.recipe.steps.steps)
+    # Each fold of a sparse model judges the columns that it has selected itself.
+    by_column &= predictor.chain.stable_columns and not engine.recipe.keep
     sample = _sample(splits.test, training.row_weights)
     records = np.sort(sample.tags)
     k = len(records)

@@ -1,9 +1,9 @@
 """From raw rows to the processed ones that the components apply to."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,22 @@ from plskit._core.components import Components
 from plskit._core.method import Method
 from plskit._core.scorer import Scorer
 from plskit._data.arrays import Data, TableLike, UnusableRows, read
-from plskit._data.frames import labelled, numbered_columns
-from plskit._data.labels import Names
+from plskit._data.axis import Axis
+from plskit._data.frames import labelled
 from plskit._data.render import plural
 from plskit._engine.single import Fit
 from plskit._engine.training import Layout
-from plskit._linalg.algebra import EPS, Array, Mask, safe_length
+from plskit._linalg.algebra import EPS, Array, Index, Mask, safe_length
+from plskit._linalg.matrix import SMALL
 from plskit.preprocess._chain import Chain
+
+
+class _Part(NamedTuple):
+    """A predictor that takes some of the raw `columns`, and the labels to ask a dataframe for."""
+
+    predictor: Predictor
+    columns: Index
+    axis: Axis | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,28 +53,37 @@ class Predictor:
         """The components."""
         return self.scorer.components
 
-    def read(self, X: TableLike, to_predict: bool = False, forgiving: bool = False) -> Data:
-        """Read raw rows, with their columns in the order of training.
+    def intake(
+        self, X: TableLike, only_selected: bool | None = None, forgiving: bool = False
+    ) -> tuple[Predictor, Data]:
+        """Read raw rows. Return them in the order of training, with the predictor that takes them.
 
-        A dataframe needs only the columns that the model uses, or `to_predict` those that count
-        towards a prediction. Ones stand in for the others.
+        A dataframe needs only the columns that the steps use. With `only_selected`, the default of
+        a sparse model, it needs only those that count towards the scores.
         """
-        width, names = self.layout.width, self.layout.x_names
-        if names is None or type(X) is np.ndarray:
-            data = read(X, "X", as_row=width > 1, forgiving=forgiving)
-        elif self.chain and self.chain.steps[0].any_axis:
+        width, is_sparse = self.layout.width, self.scorer.is_sparse
+        if type(X) is np.ndarray and not is_sparse:
+            return self, self._whole(read(X, "X", as_row=width > 1, forgiving=forgiving))
+        only_selected = is_sparse if only_selected is None else only_selected
+        part = self._selecting if only_selected else self._modelling
+        wanted = part.axis
+        if takes_any_axis := bool(self.chain and self.chain.steps[0].any_axis):
             X = labelled(X).value
-            data = read(X, "X", numbered_columns(X), as_row=True, forgiving=forgiving)
-            if data.columns:
-                return data
-        else:
-            used, wanted = self._predicting_columns if to_predict else self._modelled_columns
-            data = read(X, "X", wanted, as_row=width > 1, forgiving=forgiving)
-            if data.columns == wanted and len(wanted) < width:
-                values = np.ones((len(data.values), width))
-                values[:, used] = data.values
-                data = data._replace(values=values)
+            wanted = self.chain.steps[0].wanted_from(X)
+        data = read(X, "X", wanted, as_row=width > 1, forgiving=forgiving)
+        is_panel = is_sparse and only_selected and data.columns is None
+        if takes_any_axis and data.columns:
+            return part.predictor, data
+        if data.values.shape[1] == len(part.columns) and (is_panel or (wanted and data.columns)):
+            return part.predictor, data._replace(columns=part.predictor.layout.x_names)
+        data = self._whole(data)
+        if is_sparse and only_selected:
+            return part.predictor, data.only(part.columns)
+        return self, data
+
+    def _whole(self, data: Data) -> Data:
         n, p = data.values.shape
+        width, names = self.layout.width, self.layout.x_names
         if p != width:
             remedy = "Its samples seem to be in columns: transpose it." if n == width else ""
             raise ValueError(
@@ -80,18 +98,29 @@ class Predictor:
         return self.chain.used(np.asarray(self.components.W.any(axis=0)), self.layout.width)
 
     @cached_property
-    def _predicting_columns(self) -> tuple[Mask, Names]:
-        return self._named(self.selected) if self.selected.any() else self._modelled_columns
+    def _modelling(self) -> _Part:
+        return self._part(None, self.scorer)
 
     @cached_property
-    def _modelled_columns(self) -> tuple[Mask, Names]:
-        return self._named(self.chain.used(None, self.layout.width))
+    def _selecting(self) -> _Part:
+        needed = np.asarray(self.components.W.any(axis=0))
+        if needed.all() or not needed.any():
+            return self._modelling
+        return self._part(needed, self.scorer.on_selected)
 
-    def _named(self, used: Mask) -> tuple[Mask, Names]:
-        names = self.layout.x_names or ()
-        if used.all() or len(set(names)) < len(names):
-            return np.ones(len(used), dtype=bool), names
-        return used, tuple(compress(names, used))
+    def _part(self, needed: Mask | None, scorer: Scorer) -> _Part:
+        chain, used = self.chain.narrowed(needed)
+        axis = self.layout.axis
+        columns = np.arange(self.layout.width) if used is None else np.flatnonzero(used)
+        if used is None and needed is None:
+            return _Part(self, columns, axis)
+        own = axis.take(columns) if axis else None
+        layout = replace(
+            self.layout, width=len(columns), x_names=own.labels if own else None, axis=own
+        )
+        can_be_told = axis and len(set(axis.labels)) == len(axis.labels)
+        predictor = replace(self, scorer=scorer, layout=layout, chain=chain)
+        return _Part(predictor, columns, own if can_be_told else axis)
 
     def each_usable(
         self, data: Data, measure: Callable[[Data], tuple[Array, ...]]
@@ -135,7 +164,11 @@ class Predictor:
         yield from map(self._after_steps, self._blocks(data))
 
     def _blocks(self, data: Data) -> Iterable[Data]:
-        return data.pieces() if self.chain and self.chain.in_blocks else [data]
+        if not (self.chain and self.chain.in_blocks):
+            return [data]
+        p = data.values.shape[1]
+        # Steps may widen the rows, as a kernel does.
+        return data.pieces(SMALL * p // max(p, len(self.components.x_mean)))
 
     def leverage(self, t2: Array) -> Array:
         """Return the leverage of rows with this T²."""

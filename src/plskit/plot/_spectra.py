@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,18 +11,18 @@ from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, read
-from plskit._data.axis import numeric_axis
-from plskit._data.frames import numbered_columns
+from plskit._data.frames import channels_of
 from plskit._data.options import LabelsLike
+from plskit._data.render import Printable
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
 from plskit._linalg.sampling import scattered
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
-from plskit.plot._canvas import finish
+from plskit.plot._canvas import canvas, finish
 from plskit.plot._colours import Colours
-from plskit.plot._variable_axis import Places, places_of
+from plskit.plot._variable_axis import Places, places_of, places_on
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._columns import Keeping
 
@@ -29,7 +30,7 @@ _MOST_SPECTRA = 150
 
 
 def spectra(
-    result: WithRows | Model,
+    result: WithRows | Model | TableLike,
     X: TableLike | None = None,
     *,
     labels: LabelsLike | None = None,
@@ -40,7 +41,8 @@ def spectra(
 
     Parameters
     ----------
-    result : Decomposition, Calibration, Classifier or Model
+    result : Decomposition, Calibration, Classifier or Model; or a table of shape (k, p)
+        A table is drawn as it is.
     X : array or dataframe of shape (k, p), optional
         Raw rows, of which up to 150 are drawn. Without them, the processed training rows are.
     labels : array of shape (k,), optional
@@ -60,16 +62,18 @@ def spectra(
     >>> d = plskit.pca(meat.X, 3, preprocess=plskit.preprocess.SNV())
     >>> raw, processed = plskit.plot.spectra(d, meat.X, labels=meat.Y[:, 1])
     """
+    if not isinstance(result, Printable):
+        return _table(cast(TableLike, result), labels, wavelengths, ax)
     model = factors_of(result, "plot.spectra")
     predictor = model.predictor
-    # The features of a kernel are no spectra.
-    steps = Chain(tuple(takewhile(lambda step: not step.makes_features, predictor.chain.steps)))
+    steps = _before_features(predictor.chain)
     if X is None and steps != predictor.chain:
         raise ValueError("The training rows have become the features of RBF. Pass the spectra, X.")
     if X is None:
         stages = [decomposition_of(result, "plot.spectra without X").fit.training.unchanged_X()]
     else:
-        processed = steps.apply(predictor.read(X))
+        taker, raw = predictor.intake(X, only_selected=False)
+        processed = _before_features(taker.chain).apply(raw)
         stages = [_as_given(X, model), processed] if steps else [processed]
     if ax is None:
         size = 6.4, 2 + 2 * len(stages)
@@ -87,9 +91,30 @@ def spectra(
     return axes[0] if len(axes) == 1 else axes
 
 
+def _before_features(chain: Chain) -> Chain:
+    """Return the steps up to a kernel, whose features are no spectra."""
+    return Chain(tuple(takewhile(lambda step: not step.makes_features, chain.steps)))
+
+
+def _table(X: TableLike, labels: LabelsLike | None, wavelengths: TableLike | None, ax: Any) -> Axes:
+    data = read(X, "X", as_row=True).decided()
+    if data.reading and data.reading.others.any():
+        data = data.only(np.flatnonzero(~data.reading.others))
+    axis = data.axis
+    if wavelengths is None and axis and axis.has_order:
+        places = places_on(axis) if axis.is_spectral else Places(axis.values, "variable")
+    else:
+        places = places_of(None, data.values.shape[1], None, wavelengths)
+    drawn = canvas(None if ax is None else np.ravel(ax)[0])
+    _trace(drawn, data, places, Colours.of(labels, data, drawn))
+    return finish(drawn, "Spectra", places.label, "")
+
+
 def _as_given(X: TableLike, model: WithFactors) -> Data:
     """Read raw rows on their own axis, with the columns that the model ignores."""
-    wanted = numbered_columns(X) if numeric_axis(model.x_names) is not None else model.x_names
+    wanted = model.predictor.layout.axis
+    if wanted and wanted.is_whole:
+        wanted = channels_of(X, wanted.affixes)
     data = read(X, "X", wanted, as_row=True)
     return data._replace(columns=data.columns or model.x_names)
 
@@ -115,6 +140,7 @@ def _trace(ax: Axes, data: Data, places: Places, colours: Colours) -> None:
     for code, name in enumerate(colours.names):
         ax.plot([], [], color=colours.of_rows[np.argmax(colours.codes == code)], label=name)
     ax.autoscale_view()
+    places.orient(ax)
 
 
 def _shade(ax: Axes, places: Places, selected: Mask) -> None:

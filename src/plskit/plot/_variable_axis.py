@@ -1,14 +1,15 @@
 """Values for each variable: along the wavelengths, or as ranked and named bars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from plskit._data.arrays import TableLike, read
-from plskit._data.axis import numeric_axis, read_axis
-from plskit._data.labels import Names
+from plskit._data.axis import Axis, cuts, written
+from plskit._data.labels import Names, as_names
 from plskit._data.options import whole
 from plskit._data.render import row_labels
 from plskit._linalg.algebra import Array
@@ -17,6 +18,7 @@ from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, short
 from plskit.preprocess._columns import Keeping
 
 _TOP = 20
+_FALLING = ("cm⁻¹", "ppm")
 _MOST_UNNAMED_BARS = 30
 
 
@@ -35,24 +37,37 @@ class Places(NamedTuple):
 
     x: Array
     label: str
+    wobble: float = 0.0
 
     def traced(self, values: Array) -> Array:
         """Return values (..., p) in the order of the axis, with NaN where a band was left out."""
         order = np.argsort(self.x)
-        steps = np.diff(self.x[order])
-        beside = np.minimum(np.append(steps[1:], np.inf), np.append(np.inf, steps[:-1]))
-        is_cut = (steps > 1.5 * beside) & (steps > 1.5 * np.median(steps) if len(steps) else False)
-        return np.insert(values[..., order], 1 + np.flatnonzero(is_cut), np.nan, axis=-1)
+        return np.insert(values[..., order], cuts(self.x[order], self.wobble), np.nan, axis=-1)
+
+    def orient(self, ax: Axes) -> None:
+        """Let the axis fall from left to right, if that is how it is read."""
+        if self.label in _FALLING:
+            ax.xaxis.set_inverted(True)
 
 
-def are_wavelengths(names: Names | None) -> bool:
-    """Tell an axis from a numbering such as X1, X2, and from numbers that are mere names."""
-    axis = numeric_axis(names)
-    if axis is None or len(axis) < 4:
-        return False
-    steps = np.diff(np.sort(axis))
-    is_numbering = axis.min() in (0, 1) and np.all(steps == 1)
-    return bool(np.mean(np.abs(np.log(steps[1:] / steps[:-1])) < 0.3) > 0.7 and not is_numbering)
+def spectral_axis(names: Names | None, model: WithFactors | None) -> Axis | None:
+    """Return the axis of some variables if they are channels, as the model's whole table was."""
+    whole = model.predictor.layout.axis if model else None
+    if not names:
+        return None
+    axis = written(names, whole.affixes) if whole else written(names)
+    if whole and set(names) <= set(whole.labels):
+        channels = whole.take(np.flatnonzero(whole.is_channel))
+        return (
+            replace(axis, wobble=whole.wobble) if axis.is_whole and channels.is_spectral else None
+        )
+    return next((own for own in (axis, written(names)) if own.is_spectral), None)
+
+
+def places_on(axis: Axis) -> Places:
+    """Return the places of channels."""
+    label = f"wavelength, {axis.unit}" if axis.unit == "nm" else axis.unit or "wavelength"
+    return Places(axis.values, label, axis.wobble)
 
 
 def places_of(
@@ -71,12 +86,9 @@ def places_of(
             raise ValueError(
                 f"wavelengths has {len(given)} entries. Pass one for each of {count} variables."
             )
-        return Places(given, "wavelength")
-    axis = numeric_axis(names)
-    raw_names = model.x_names if model else None
-    if names and axis is not None and (are_wavelengths(names) or are_wavelengths(raw_names)):
-        unit = "".join(read_axis(names).units)
-        return Places(axis, f"wavelength, {unit}" if unit == "nm" else unit or "wavelength")
+        return Places(given, "wavelength", written(as_names(given)).wobble)
+    if axis := spectral_axis(names, model):
+        return places_on(axis)
     positions = kept if len(kept) == count else np.arange(count)
     return Places(positions.astype(np.float64), "variable")
 
@@ -136,6 +148,7 @@ def _lines(ax: Axes, curves: Curves, places: Places) -> None:
         lower, upper = places.traced(curves.band)
         ax.fill_between(x, lower, upper, alpha=0.3, linewidth=0, label=curves.band_label)
     ax.axhline(0, **FAINT)
+    places.orient(ax)
 
 
 def _bars(ax: Axes, curves: Curves, shown: int) -> None:

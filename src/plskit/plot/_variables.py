@@ -16,7 +16,7 @@ from plskit._linalg.algebra import ratio
 from plskit._model.model import Model
 from plskit._validation.resampled import Resampled
 from plskit.plot._canvas import canvas, chosen, component_name, nothing, pick_response
-from plskit.plot._variable_axis import Curves, are_wavelengths, draw
+from plskit.plot._variable_axis import Curves, draw, spectral_axis
 
 
 def _factor(
@@ -133,7 +133,9 @@ def coefficients(
         curves = Curves(coef[[j]], model.variable_names)
     quantity = f"coefficient for {name}"
     gain = model.predictor.components.needed_gain if model else None
-    is_by_name = curves.names and not (are_wavelengths(curves.names) or wavelengths is not None)
+    is_by_name = curves.names and not (
+        spectral_axis(curves.names, model) or wavelengths is not None
+    )
     if model and gain is not None and is_by_name and curves.names == model.variable_names:
         band = None if curves.band is None else ratio(curves.band, gain)
         curves = curves._replace(values=ratio(curves.values, gain), band=band)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +11,7 @@ from plskit._data.arrays import Data
 from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import dense
 from plskit.preprocess._foreign import Foreign
+from plskit.preprocess._narrowed import narrowed
 from plskit.preprocess._step import SAVED_STEPS, Examples, Factored, State, Step
 
 
@@ -75,6 +75,7 @@ class Chain:
         """Fit copies of the steps in turn. Return them, and X after the last."""
         fitted = tuple(map(copy, self.steps))
         for step in fitted:
+            step.check_columns(examples.X)
             examples = examples.on(step.learn_and_apply(examples))
         return Chain(fitted), examples.X
 
@@ -91,6 +92,7 @@ class Chain:
         # A factor per row passes through what is linear, and through nothing else.
         if any(step.learns for step in later.steps) or not later.affine:
             return None
+        first.check_columns(examples.X)
         factored = first.factored(examples)
         if factored is None:
             return None
@@ -105,17 +107,29 @@ class Chain:
             needed = step.used(needed)
         return np.ones(width, dtype=bool) if needed is None else needed
 
+    def narrowed(self, needed: Mask | None) -> tuple[Chain, Mask | None]:
+        """Return fitted steps that make the `needed` columns alone, and the raw ones they take."""
+        steps = []
+        for step in reversed(self.steps):
+            used = None if step.any_axis else step.used(needed)
+            steps.append(narrowed(step, used, needed))
+            needed = used
+        return Chain(tuple(reversed(steps))), needed
+
     def used_columns(self, X: Data) -> Data:
         """Return X without the columns that the fitted steps ignore."""
         used = self.used(None, X.values.shape[1])
-        if used.all() or X.columns is None:
-            return X
-        return X._replace(values=X.values[:, used], columns=tuple(compress(X.columns, used)))
+        return X if used.all() else X.only(np.flatnonzero(used))
 
     @property
     def in_blocks(self) -> bool:
         """Whether the steps may be applied to a few rows at a time."""
         return all(step.in_blocks for step in self.steps)
+
+    @property
+    def stable_columns(self) -> bool:
+        """Whether the columns of the result mean the same, whatever the steps learn from."""
+        return all(step.stable_columns for step in self.steps)
 
     @property
     def makes_features(self) -> bool:

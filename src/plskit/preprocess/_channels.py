@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._data.axis import numeric_axis, read_axis
+from plskit._data.axis import cuts
 from plskit._linalg.algebra import Array, Index
 
-_CUT = 1.5  # a step this many times those on both sides of it is a removed band
 _EVEN = 0.05  # of a step: so far a channel may stray from an even grid, rounding aside
 
 
@@ -29,21 +28,15 @@ class Channels:
 
     @classmethod
     def of(cls, X: Data) -> Self:
-        """Read the axis from the labels, or else from the positions that were kept."""
+        """Follow the labels, or else the positions that were kept."""
         width = X.values.shape[1]
-        axis = numeric_axis(X.columns)
-        rounding = 0.0 if axis is None or X.columns is None else read_axis(X.columns).rounding
-        if axis is None and X.kept is not None and len(np.unique(X.kept)) == width:
-            axis = X.kept.astype(np.float64)
+        axis, wobble = positions_along(X)
         if axis is None or width < 2:
             return cls(width)
         order = np.argsort(axis)
-        steps = np.diff(axis[order])
-        beside = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
-        is_cut = (steps > _CUT * beside * (1 + 1e-9)) & (beside > 0)
-        starts = (0, *(np.flatnonzero(is_cut) + 1).tolist())
+        starts = (0, *cuts(axis[order], wobble).tolist())
         places = np.concatenate(
-            [_places(part, rounding) for part in np.split(axis[order], starts[1:])]
+            [_places(part, wobble) for part in np.split(axis[order], starts[1:])]
         )
         is_even = np.array_equal(places, np.round(places))
         is_in_order = np.array_equal(order, np.arange(width))
@@ -97,11 +90,20 @@ class Channels:
         )
 
 
-def _places(axis: Array, rounding: float) -> Array:
+def positions_along(X: Data) -> tuple[Array | None, float]:
+    """Return where the columns lie, if that is known, and by how much rounding moves them."""
+    if (axis := X.axis) and axis.has_order:
+        return axis.values, axis.wobble
+    if X.kept is not None and len(np.unique(X.kept)) == X.values.shape[1]:
+        return X.kept.astype(np.float64), 0.0
+    return None, 0.0
+
+
+def _places(axis: Array, wobble: float) -> Array:
     even = np.arange(float(len(axis)))
     if len(axis) < 3:
         return even
     step = (axis[-1] - axis[0]) / even[-1]
     places = (axis - axis[0]) / step
-    is_even = np.abs(places - even).max() <= _EVEN + min(2 * rounding / step, 0.5)
+    is_even = np.abs(places - even).max() <= _EVEN + wobble / step
     return even if is_even else np.asarray(places)

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._data.axis import positions, read_axis
+from plskit._data.axis import Axis
 from plskit._data.checks import along_columns
 from plskit._data.frames import labelled
-from plskit._data.labels import Label, Names, as_names
+from plskit._data.labels import Label, Names, as_names, listing
+from plskit._data.matching import FLOAT32, located
 from plskit._data.options import LabelsLike
 from plskit._linalg.algebra import Array, Index, Mask
-from plskit._linalg.matrix import Raw, is_sparse
 from plskit.preprocess._step import Examples, State, Step
 
 
@@ -44,11 +44,7 @@ class Keeping(Step):
                 f"X has {data.values.shape[1]} columns but {type(self).__name__} was fitted on "
                 f"{self.width_}. Pass the same columns."
             )
-        values: Raw = data.values[:, kept] if is_sparse(data.values) else data.values.take(kept, 1)
-        names = data.columns and self.names_after(data.columns)
-        return data._replace(
-            values=values, columns=names, kept=kept if data.kept is None else data.kept[kept]
-        )
+        return data.only(kept)
 
     def names_after(self, names: Names) -> Names:
         assert self.positions_ is not None
@@ -123,16 +119,16 @@ class Columns(Keeping, saved_as="Columns"):
                     f"Columns does not fit the {p} columns of X: {error}. Whole numbers are "
                     "positions from 0; for labels, use Columns(names=...) or Columns(between=...)."
                 ) from error
-        elif data.columns is None:
+        elif (axis := data.axis) is None:
             raise ValueError(
                 "Columns asks for labels, but X has none. Pass a dataframe or positions."
             )
         elif self.between is None:
             wanted = self.names if which is None else self.which
             wanted = as_names([wanted] if np.isscalar(wanted) else wanted)
-            found = positions(data.columns, wanted, "X")
+            found = located(wanted, axis, "X")
         else:
-            found = _within(data.columns, _ranges(self.between))
+            found = _within(axis, _ranges(self.between))
         if found.ndim != 1 or not found.size:
             raise ValueError(f"Columns keeps none of the {p} columns of X. Check the selection.")
         return found
@@ -151,16 +147,22 @@ def _ranges(between: Any) -> Array:
     raise ValueError(f"between={between!r} is no range. Pass (low, high), or a list of those.")
 
 
-def _within(labels: Names, ranges: Array) -> Index:
-    axis = read_axis(labels).values
-    if np.isnan(axis).all():
+def _within(axis: Axis, ranges: Array) -> Index:
+    values = axis.values
+    if np.isnan(values).all():
         raise ValueError("Columns(between=...) needs numbers as labels. Use names=.")
-    slack = 2e-7 * np.abs(axis)  # an end that was stored as float32 still belongs
-    inside = (axis + slack >= ranges[:, :1]) & (axis - slack <= ranges[:, 1:])
-    if len(ranges) > 1 and not inside.any(axis=1).all():
+    slack = FLOAT32 * np.abs(values)
+    inside = (values + slack >= ranges[:, :1]) & (values - slack <= ranges[:, 1:])
+    if not inside.any(axis=1).all():
         low, high = ranges[inside.any(axis=1).argmin()]
         raise ValueError(
-            f"Columns keeps none of the columns of X between {low:g} and {high:g}. Its axis runs "
-            f"from {np.nanmin(axis):g} to {np.nanmax(axis):g}. Check the ranges."
+            f"Columns keeps none of the columns of X between {low:g} and {high:g}. Its labels, "
+            f"{listing(axis.labels, 2)}, were read as {np.nanmin(values):g} to "
+            f"{np.nanmax(values):g}. Check the ranges."
         )
-    return np.flatnonzero(inside.any(axis=0))
+    kept = np.flatnonzero(inside.any(axis=0))
+    if len(units := axis.take(kept).all_units) > 1:
+        raise ValueError(
+            f"Columns(between=...) finds columns in both {' and '.join(sorted(units))}. Use names=."
+        )
+    return kept

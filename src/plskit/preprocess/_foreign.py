@@ -83,11 +83,12 @@ class Foreign(Step):
             )
         if not values.shape[1]:
             raise ValueError(f"{name} has no columns. Make the step keep at least one.")
-        kept = None
+        kept, reading = None, X.reading
         if hasattr(self._step, "get_support"):
-            kept = np.flatnonzero(self._step.get_support())
-            kept = kept if X.kept is None else X.kept[kept]
-        return Data(values, name, X.columns and self._names_after(X.columns), X.rows, kept=kept)
+            chosen = X.take(slice(0)).only(np.flatnonzero(self._step.get_support()))
+            kept, reading = chosen.kept, chosen.reading
+        names = X.columns and self._names_after(X.columns)
+        return Data(values, name, names, X.rows, kept=kept, reading=reading)
 
     def used(self, needed: Mask | None) -> Mask | None:
         if not hasattr(self._step, "get_support"):

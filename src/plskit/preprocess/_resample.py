@@ -6,16 +6,21 @@ from typing import Self
 
 import numpy as np
 
-from plskit._data.arrays import Data
-from plskit._data.axis import numeric_axis, read_axis, steps_around
+from plskit._data.arrays import Data, TableLike
+from plskit._data.axis import Axis, claimed, cuts, written
+from plskit._data.frames import channels_of
 from plskit._data.labels import Names, as_names, listing
-from plskit._data.options import LabelsLike
+from plskit._data.matching import SAME_CHANNEL
+from plskit._data.numerals import PLAIN
+from plskit._data.options import LabelsLike, check_result_size
+from plskit._data.strays import refuse_other_columns
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse, spans
-from plskit.preprocess._channels import Channels
 from plskit.preprocess._step import Examples, State, Step
 
 _IN_CACHE = 1 << 15  # entries
+_MOST_CHANNELS = 1_000_000  # more than any instrument has, and their labels take seconds to read
+_NEARLY_ON = 0.25  # of a step: the most by which rounding may miss an end
 
 
 @dataclass(eq=False, repr=False)
@@ -43,32 +48,51 @@ class Resample(Step, saved_as="Resample"):
     any_axis = True
 
     def __post_init__(self) -> None:
-        self._target = as_names(np.ravel(np.asarray(self.axis)))
-        if numeric_axis(self._target) is None:
+        labels = np.ravel(np.asarray(self.axis))
+        if len(labels) > _MOST_CHANNELS:
             raise ValueError(
-                f"Resample needs distinct numbers as its axis, not {listing(self._target)}."
+                f"Resample's axis has {len(labels):,} channels, past the limit of "
+                f"{_MOST_CHANNELS:,}. Use a wider step: interpolation adds no detail."
             )
-        self.source: Names | None = None
+        self._target = claimed(as_names(labels))
+        if not self._target.is_whole:
+            raise ValueError(
+                f"Resample needs distinct numbers as its axis, not {listing(self._target.labels)}."
+            )
+        self.source: Axis | None = None
 
     @property
     def is_fitted(self) -> bool:
         return self.source is not None
 
     def learn(self, examples: Examples) -> None:
+        refuse_other_columns(examples.X, "Resample")
         if examples.axis is None or len(examples.axis) < 2:
             raise ValueError(
                 "Resample needs to know the axis of X. Pass a dataframe whose labels are all "
                 "wavelengths, such as pandas.DataFrame(X, columns=wavelengths)."
             )
-        self.source = examples.X.columns
+        self.source = examples.X.axis
+
+    def wanted_from(self, table: TableLike) -> Axis | None:
+        return channels_of(table, self.source.affixes if self.source else PLAIN)
+
+    def _axis_of(self, X: Data) -> Axis:
+        assert self.source is not None
+        if X.columns is None or X.columns == self.source.labels:
+            return self.source
+        axis = written(X.columns, self.source.affixes)
+        return axis if axis.is_whole else written(X.columns)
 
     def apply(self, X: Data) -> Data:
-        source = X.columns or self.source
-        assert source is not None
-        if is_sparse(X.values) or len(source) != X.values.shape[1]:
+        source = self._axis_of(X)
+        n, p = X.values.shape
+        if is_sparse(X.values) or len(source.labels) != p:
             raise ValueError(
-                f"Resample needs a dense X with {len(source)} columns, or with labels of its own."
+                f"Resample needs a dense X with {len(source.labels)} columns, or with labels of "
+                "its own."
             )
+        check_result_size(n * len(self._target.labels), "X after Resample", "Use a wider step.")
         left, right, share = _neighbours(source, self._target)
         values = X.values
         by_column = values.strides[0] < values.strides[1]  # as a dataframe is stored
@@ -82,31 +106,31 @@ class Resample(Step, saved_as="Resample"):
                 for rows in spans(len(values), _IN_CACHE // len(share)):
                     sides = values[rows].take(left, axis=1), values[rows].take(right, axis=1)
                     _between(*sides, share, out[rows])
-        return X._replace(values=out, columns=self._target, kept=None)
+        return X._replace(values=out, columns=self._target.labels, kept=None, reading=self._target)
 
     def names_after(self, names: Names) -> Names:
-        return self._target
+        return self._target.labels
 
     def used(self, needed: Mask | None) -> Mask:
-        needed = np.ones(len(self._target), dtype=bool) if needed is None else needed
+        needed = np.ones(len(self._target.labels), dtype=bool) if needed is None else needed
         return np.asarray(self.pull_back(needed[:, None].astype(np.float64))[:, 0] > 0)
 
     def pull_back(self, B: Array) -> Array:
         assert self.source is not None
         left, right, share = _neighbours(self.source, self._target)
-        raw = np.zeros((len(self.source), B.shape[1]))
+        raw = np.zeros((len(self.source.labels), B.shape[1]))
         np.add.at(raw, left, B * (1 - share[:, None]))
         np.add.at(raw, right, B * share[:, None])
         return raw
 
     def state(self) -> State:
         assert self.source is not None
-        return {"axis": list(self._target), "source": list(self.source)}
+        return {"axis": list(self._target.labels), "source": list(self.source.labels)}
 
     @classmethod
     def restored(cls, state: State) -> Self:
         step = cls(np.array(state["axis"], dtype=object))
-        step.source = as_names(state["source"])
+        step.source = claimed(as_names(state["source"]))
         return step
 
 
@@ -117,25 +141,23 @@ def _between(left: Array, right: Array, share: Array, out: Array) -> None:
 
 
 @lru_cache(maxsize=32)
-def _neighbours(source: Names, target: Names) -> tuple[Index, Index, Array]:
+def _neighbours(old: Axis, new: Axis) -> tuple[Index, Index, Array]:
     """Return the columns on both sides of each new channel, and the share of the second."""
-    old, new = read_axis(source), read_axis(target)
-    if not old.is_whole or len(source) < 2 or len(old.units | new.units) > 1:
+    if not old.is_whole or len(old.labels) < 2 or len(old.all_units | new.all_units) > 1:
         raise ValueError(
-            f"Resample cannot take the labels {listing(source, 3)} to {listing(target, 3)}. "
-            "Both must be distinct numbers, in the same unit."
+            f"Resample cannot take the labels {listing(old.labels, 3)} to "
+            f"{listing(new.labels, 3)}. Both must be distinct numbers, in the same unit."
         )
     order = np.argsort(old.values)
     axis = old.values[order]
     after = np.clip(np.searchsorted(axis, new.values), 1, len(axis) - 1)
     share = (new.values - axis[after - 1]) / (axis[after] - axis[after - 1])
     nearest = after - (share < 0.5)
-    steps = steps_around(axis)[nearest]
+    steps = old.spacing[order[nearest]]
     distance = np.abs(new.values - axis[nearest])
-    starts = Channels.of(Data(np.zeros((0, len(source))), "X", source)).starts
-    is_outside = (share < 0) | (share > 1) | np.isin(after, starts)
+    is_outside = (share < 0) | (share > 1) | np.isin(after, cuts(axis, old.wobble))
     # An end that is missed by rounding alone is covered.
-    slack = np.clip(max(old.rounding, new.rounding), 0.01 * steps, 0.25 * steps)
+    slack = np.clip(max(old.rounding, new.rounding), SAME_CHANNEL * steps, _NEARLY_ON * steps)
     if (uncovered := is_outside & (distance > slack)).any():
         raise ValueError(
             f"X, from {axis[0]:g} to {axis[-1]:g}, does not cover "

@@ -12,7 +12,7 @@ from plskit._data.labels import Names, as_names
 from plskit._data.options import whole
 from plskit._linalg.algebra import EPS, LEAST, MOST, Array, Mask, dot, length, safe_length
 from plskit._linalg.matrix import Matrix, dense, product, row_squares
-from plskit.preprocess._channels import Channels
+from plskit.preprocess._channels import Channels, positions_along
 from plskit.preprocess._filters import polynomials
 from plskit.preprocess._step import Examples, Factored, SpectralStep, State
 
@@ -193,8 +193,8 @@ class MSC(_AgainstReference, saved_as="MSC"):
 class EMSC(_AgainstReference, saved_as="EMSC"):
     """Extended MSC, whose baseline is a polynomial (Martens and Stark 1991).
 
-    Each spectrum is fitted as b · reference + a polynomial in the rank of its channels along the
-    axis, and becomes (x − polynomial) / b.
+    Each spectrum is fitted as b · reference + a polynomial in the wavelength, and becomes
+    (x − polynomial) / b.
 
     Parameters
     ----------
@@ -222,6 +222,7 @@ class EMSC(_AgainstReference, saved_as="EMSC"):
         super().__post_init__()
         self.degree = whole(self.degree, "degree", 0)
         self.channels = Channels(0)
+        self._places: Array | None = None  # of the channels in their order, unless they are even
 
     def learn(self, examples: Examples) -> None:
         super().learn(examples)
@@ -229,6 +230,9 @@ class EMSC(_AgainstReference, saved_as="EMSC"):
 
     def for_channels(self, X: Data) -> Self:
         self.channels = Channels.of(X)
+        axis, _ = positions_along(X)
+        is_even = len(self.channels.starts) == 1 and self.channels.places is None
+        self._places = None if axis is None or is_even else np.sort(axis) - axis.min()
         if self.degree + 2 >= self.channels.width:
             raise ValueError(
                 f"EMSC of degree {self.degree} leaves nothing of a spectrum with "
@@ -237,17 +241,21 @@ class EMSC(_AgainstReference, saved_as="EMSC"):
         return self
 
     def baselines(self, p: int) -> Array:
-        basis = polynomials(self.degree, np.arange(float(p)).tobytes())
+        places = np.arange(float(p)) if self._places is None else self._places
+        basis = polynomials(self.degree, places.tobytes())
         return self.channels.as_given(basis.T).T
 
     def state(self) -> State:
-        return super().state() | {"degree": self.degree, "channels": self.channels.state()}
+        places = None if self._places is None else self._places.tolist()
+        settings = {"degree": self.degree, "channels": self.channels.state(), "places": places}
+        return super().state() | settings
 
     @classmethod
     def restored(cls, state: State) -> Self:
         step = cls(state["degree"], state["reference"])
         step.reference_ = np.array(state["reference"], dtype=np.float64)
         step.channels = Channels.restored(state["channels"])
+        step._places = state["places"] and np.array(state["places"], dtype=np.float64)
         return step
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from plskit._core.scaling import Scale
 from plskit._data.arrays import Data, TableLike, read
-from plskit._data.axis import numeric_axis
+from plskit._data.axis import Axis
 from plskit._data.checks import check_finite
-from plskit._data.frames import numbered_columns
 from plskit._data.labels import Names, as_names
 from plskit._data.options import LabelsLike, raw_weights
+from plskit._data.strays import refuse_other_columns
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
 from plskit.preprocess._estimator import Estimator
@@ -40,7 +40,8 @@ class Examples:
     @property
     def axis(self) -> Array | None:
         """The wavelengths or wavenumbers (p,), if the column labels are numbers."""
-        return numeric_axis(self.X.columns)
+        axis = self.X.axis
+        return axis.values if axis and axis.is_whole else None
 
     def on(self, X: Data) -> Examples:
         """Return the same rows with other columns."""
@@ -70,8 +71,8 @@ class Step(Estimator):
     """
 
     saved_as: ClassVar[str | None] = None
-    stable_columns: ClassVar[bool] = True  # whatever it learns from, its columns mean the same
-    in_blocks: ClassVar[bool] = True  # it may be applied to a few rows at a time
+    stable_columns: bool = True  # whatever it learns from, its columns mean the same
+    in_blocks: bool = True  # it may be applied to a few rows at a time
     makes_features: ClassVar[bool] = False  # its columns are no variables, but a basis
     any_axis: ClassVar[bool] = False  # it finds its own way among the columns of new rows
     _example: Data | None = None  # one row of the table that `fit` was given
@@ -106,19 +107,20 @@ class Step(Estimator):
         self, X: TableLike, y: TableLike | None = None, sample_weight: TableLike | None = None
     ) -> Self:
         """Learn what the step needs from X (n, p) and perhaps y, and return the step."""
-        data = read(X, "X", as_row=True)
+        data = read(X, "X", as_row=True).decided()
         weights = None if sample_weight is None else raw_weights(sample_weight, data)
+        self.check_columns(data)
         self.learn(Examples(data, None if y is None else np.asarray(y), weights))
-        self._example = Data(np.zeros((0, data.values.shape[1])), "X", data.columns)
+        self._example = Data(
+            np.zeros((0, data.values.shape[1])), "X", data.columns, reading=data.reading
+        )
         return self
 
     def transform(self, X: TableLike) -> Array:
         """Apply the step to X (n, p), or to one spectrum (p,), and return a new array."""
         step, example = self, self._example
-        if self.any_axis:
-            data = read(X, "X", numbered_columns(X), as_row=True)
-        else:
-            data = read(X, "X", example and example.columns, as_row=True)
+        wanted = self.wanted_from(X) if self.any_axis else example and example.reading
+        data = read(X, "X", wanted, as_row=True)
         if not self.is_fitted:
             if self.learns:
                 raise ValueError(f"{self!r} has learned nothing yet. Call fit first.")
@@ -187,6 +189,13 @@ class Step(Estimator):
         """Return M @ B: the coefficients on an affine step's input, given those on its output."""
         raise NotImplementedError
 
+    def wanted_from(self, table: TableLike) -> Axis | None:
+        """Return the columns of a new table that a step with `any_axis` takes."""
+        raise NotImplementedError
+
+    def check_columns(self, X: Data) -> None:
+        """Refuse a training table whose columns do not suit the step."""
+
     def check(self, X: Data) -> None:
         """Refuse sparse rows, and gaps."""
         name = type(self).__name__
@@ -212,6 +221,12 @@ class Step(Estimator):
 
 class SpectralStep(Step):
     """A step that needs whole, dense spectra, and keeps their width."""
+
+    def check_columns(self, X: Data) -> None:
+        """Refuse other columns among the spectra, after any gaps that would explain them."""
+        if X.reading and X.reading.others.any():
+            self.check(X)
+            refuse_other_columns(X, type(self).__name__)
 
     def apply(self, X: Data) -> Data:
         """Return the corrected rows."""

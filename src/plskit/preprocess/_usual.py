@@ -3,8 +3,8 @@
 import numpy as np
 
 from plskit._data.arrays import Data
-from plskit._data.axis import numeric_axis
 from plskit._data.options import whole
+from plskit._data.strays import refuse_other_columns
 from plskit.preprocess._columns import Columns
 from plskit.preprocess._filters import Detrend, SavitzkyGolay
 from plskit.preprocess._scatter import SNV
@@ -38,6 +38,7 @@ def usual_chains(n_channels: int = 400) -> list[list[Step]]:
 
 def usual_candidates(X: Data, samples: int) -> list[list[Step]]:
     """Return the usual chains on the whole axis, and on parts if the samples can tell so many."""
+    refuse_other_columns(X, 'search="spectra"')
     p = X.values.shape[1]
     chains = usual_chains(p)
     # With more candidates than samples, the mean gains little, and the worst case loses much.
@@ -48,8 +49,8 @@ def usual_candidates(X: Data, samples: int) -> list[list[Step]]:
 
 
 def _part(X: Data, start: int, stop: int) -> Columns:
-    axis = numeric_axis(X.columns)
-    if axis is None:
+    axis = X.axis
+    if axis is None or not axis.has_order:
         return Columns(slice(start, stop))
-    low, high = np.sort(axis)[[start, stop - 1]].tolist()
+    low, high = np.sort(axis.values)[[start, stop - 1]].tolist()
     return Columns(between=(low, high))

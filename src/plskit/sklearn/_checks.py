@@ -9,10 +9,10 @@ from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from plskit._data.arrays import Data, read
-from plskit._data.axis import positions
 from plskit._data.checks import check_same_order
 from plskit._data.frames import is_frame, labelled
 from plskit._data.labels import Names, as_names
+from plskit._data.matching import positions
 from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import Matrix
 from plskit._model.model import Model
@@ -34,10 +34,12 @@ def new_rows(estimator: Any, X: Any) -> Any:
     """Check rows against what the estimator was fitted on."""
     check_is_fitted(estimator)
     X, _, names = _unwrapped(X)
-    wanted = estimator.model_.x_names
+    wanted = estimator.model_.predictor.layout.axis
     X = validate_data(estimator, X, reset=False, **_options(estimator))
     # scikit-learn has compared labels that are text, and passed over the others.
-    return X[:, positions(names, wanted, "X")] if names and wanted and names != wanted else X
+    if names and wanted and names != wanted.labels:
+        return X[:, positions(names, wanted, "X")]
+    return X
 
 
 def _unwrapped(value: Any) -> tuple[Any, Any, Names | None]:

@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 from typing import Any, Protocol
 
-from plskit._model.file import version_1
+from plskit._model.file import version_1, version_2
 from plskit._model.file.arrays import with_floats
 from plskit._model.file.codec import decode, encode
 from plskit._model.model import Model
 
 FORMAT = "plskit-model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 256 << 20
 
 
@@ -191,6 +191,8 @@ def _verified_model(content: dict[str, Any]) -> Any:
     checksum = content.pop("checksum", None)
     if content["version"] == VERSION and checksum == _checksum(content):
         return content["model"]
+    if content["version"] == 2 and checksum == _checksum(content):
+        return version_2.upgraded(content["model"])
     if content["version"] == 1 and (written := version_1.as_written(content, checksum)):
-        return version_1.upgraded(written["model"])
+        return version_2.upgraded(version_1.upgraded(written["model"]))
     raise ValueError("its checksum does not match")

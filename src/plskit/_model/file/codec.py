@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from plskit._core.components import Components
 from plskit._core.method import METHODS
 from plskit._core.scorer import Scorer
+from plskit._data.axis import written
 from plskit._data.labels import Names, as_names
+from plskit._data.numerals import PLAIN
 from plskit._data.options import choice
 from plskit._engine.training import Layout
 from plskit._model.class_model import ClassModel
@@ -39,7 +41,12 @@ def encode(model: Model) -> dict[str, Any]:
         "most_missing": model.most_missing,
         "y_range": None if model.y_range is None else listed(model.y_range),
         "fills_gaps": predictor.scorer.fills_gaps,
+        "sparse": predictor.scorer.is_sparse,
         "width": layout.width,
+        "axis": {
+            "affixes": list(layout.axis.affixes if layout.axis else PLAIN),
+            "spectra": bool(layout.axis and layout.axis.are_spectra),
+        },
         "flat": layout.flat,
         "x_names": _encode_labels(layout.x_names),
         "variable_names": _encode_labels(layout.variable_names),
@@ -58,18 +65,26 @@ def decode(plain: dict[str, Any]) -> Model:
     shapes = Shapes()
     components = _decode_components(plain["components"], plain["n_rows"], shapes)
     chain = Chain.restored(plain["steps"])
+    names = _decode_names(plain["x_names"], plain["width"])
+    before, after = plain["axis"]["affixes"]
     layout = Layout(
         width=int(plain["width"]),
-        x_names=_decode_names(plain["x_names"], plain["width"]),
+        x_names=names,
         variable_names=_decode_names(plain["variable_names"], shapes.lengths["p"]),
         y_names=_decode_names(plain["y_names"], shapes.lengths["m"]),
         flat=bool(plain["flat"]),
+        axis=None if names is None else written(names, (before, after), plain["axis"]["spectra"]),
     )
     if not chain and layout.width != shapes.lengths["p"]:
         raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
     predictor = Predictor(
         method=METHODS[choice(plain["method"], "method", list(METHODS))],
-        scorer=Scorer(components, bool(plain["skip_missing"]), bool(plain["fills_gaps"])),
+        scorer=Scorer(
+            components,
+            bool(plain["skip_missing"]),
+            bool(plain["fills_gaps"]),
+            bool(plain["sparse"]),
+        ),
         centered=bool(plain["centered"]),
         layout=layout,
         chain=chain,

@@ -1,7 +1,7 @@
 """Format version 1, which is read and never written.
 
 Its keys stand here in full, so that no renaming elsewhere can change what a saved file means.
-Each file is rewritten as the current format, with the settings that keep its behaviour.
+Each file is rewritten as version 2, with the settings that keep its behaviour.
 """
 
 import json
@@ -39,7 +39,7 @@ _LABEL_KEYS = (("x_names", "variable_names"), ("y_names",), ("classes",))
 
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
-    """Return the `model` of a version 1 file as the current format has it."""
+    """Return the `model` of a version 1 file as version 2 has it."""
     limits = model["limits"]
     classifier = model["classifier"]
     return {

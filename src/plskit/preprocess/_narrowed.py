@@ -1,0 +1,45 @@
+"""Fitted steps on those columns alone that a model needs."""
+
+import numpy as np
+
+from plskit._data.arrays import Data
+from plskit._linalg.algebra import Mask
+from plskit._linalg.matrix import dense
+from plskit.preprocess._columns import Keeping
+from plskit.preprocess._log import Log
+from plskit.preprocess._step import Step
+
+
+def narrowed(step: Step, used: Mask | None, needed: Mask | None) -> Step:
+    """Return a step that takes the `used` columns to the `needed` ones. None means all."""
+    if isinstance(step, Log) or (used is None and needed is None):
+        return step
+    if not isinstance(step, Keeping):
+        return _Part(step, used, needed)
+    assert step.positions_ is not None
+    assert used is not None
+    part = Keeping()
+    kept = step.positions_ if needed is None else step.positions_[needed]
+    part.positions_ = (used.cumsum() - 1)[kept]
+    part.width_ = int(np.count_nonzero(used))
+    return part
+
+
+class _Part(Step):
+    """A step that mixes neighbouring columns. Zeros stand where it does not reach."""
+
+    def __init__(self, step: Step, used: Mask | None, needed: Mask | None) -> None:
+        self._step = step
+        self.in_blocks = step.in_blocks
+        self._used = None if used is None or used.all() else used
+        self._needed = None if needed is None else np.flatnonzero(needed)
+
+    def apply(self, X: Data) -> Data:
+        if self._used is not None:
+            values = np.zeros((X.values.shape[0], len(self._used)))
+            values[:, self._used] = dense(X.values)
+            labels = np.arange(len(self._used)).astype(object)
+            labels[self._used] = X.columns or labels[self._used]
+            X = Data(values, X.name, X.columns and tuple(labels), X.rows)
+        X = self._step.apply(X)
+        return X if self._needed is None else X.only(self._needed)
