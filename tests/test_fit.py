@@ -282,7 +282,7 @@ def test_decomposition_adds_up_and_is_frozen(fit):
         d.W[0, 0] = 1
 
 
-def test_a_small_x_is_copied_and_a_changed_large_one_is_refused():
+def test_a_small_x_is_copied_and_a_changed_large_one_is_refused(tmp_path):
     X, y = regression()
     d, E = plskit.pls(X, y, 2), plskit.pls(X, y, 2).E
     X[:], y[:] = 0, 0
@@ -295,6 +295,8 @@ def test_a_small_x_is_copied_and_a_changed_large_one_is_refused():
     with pytest.raises(ValueError, match="X has changed"):
         d.x_residual(1)
     assert_array_equal(d.model.predict(row), expected)
+    with pytest.warns(UserWarning, match="the file has no limits"):
+        plskit.save(d, tmp_path / "m.json")
 
 
 @METHODS

@@ -51,8 +51,9 @@ def test_without_equals_a_calibration_of_the_other_rows(folds):
         assert_allclose(found.cv.rmse, expected.cv.rmse, rtol=1e-6)
         assert_allclose(found.assess(X).upper, expected.assess(X).upper, rtol=1e-5)
     assert "Left out: 3 rows, 's3', 's77', 's0'" in str(quietly(found.without, 0))
-    with pytest.raises(ValueError, match="must be a mask, or positions"):
-        cal.without(["s77"])
+    assert quietly(cal.without, ["s77", "s3"]).left_out == ("s3", "s77")
+    with pytest.raises(ValueError, match="No row has the label 's777'"):
+        cal.without(["s777"])
 
 
 def test_most_clean_data_sets_have_no_outlier():
@@ -160,9 +161,11 @@ def test_the_printed_number_of_an_outlier_is_not_taken_for_a_position():
     Z, y = regression(60, 4)
     y[20] += 30
     cal = quietly(quietly(plskit.calibrate, Z, y).without, 3)
-    with pytest.raises(ValueError, match="would leave out 21, but these look like the labels"):
+    with pytest.raises(ValueError, match=r"without\(labels=\[20\]\) or without\(positions"):
         cal.without(20)
-    assert quietly(cal.without, 19).left_out == (3, 20)
+    for named in {"labels": 20}, {"positions": [19]}:
+        assert quietly(cal.without, **named).left_out == (3, 20)
+    assert quietly(cal.without, [1, 59]).left_out == (3, 1, 59)
 
 
 def test_a_model_of_no_component_prints_no_rounding():

@@ -1,5 +1,6 @@
 """Partial least squares and principal component regression, fast and checked, in pure NumPy."""
 
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -79,6 +80,11 @@ __all__ = [
     "transfer",
     "vip",
 ]
+
+# help() then shows the results under the names by which they are imported.
+for _public in map(partial(getattr, import_module(__name__)), __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__
 
 if TYPE_CHECKING:
     from plskit import dask as dask

@@ -8,7 +8,7 @@ import numpy as np
 from plskit._data.arrays import TableLike
 from plskit._data.extras import needs
 from plskit._data.frames import is_frame, is_series
-from plskit._data.options import LabelsLike, whole
+from plskit._data.options import Groups, whole
 from plskit._jobs.stream import Chunk, Stream, check_width
 from plskit._jobs.summary import Summary
 from plskit._model.class_model import ClassModel
@@ -30,7 +30,7 @@ def summarize(
     folds: int | None = None,
     *,
     weights: TableLike | None = None,
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     preprocess: StepsLike = (),
 ) -> Summary:
     """Summarise Dask arrays block by block, and merge the summaries in a tree.

@@ -115,5 +115,5 @@ def spe_jackson_mudholkar(eigenvalues: ArrayLike, level: float = 0.95) -> float:
     h0 = 1 - 2 * third / (3 * second**2)
     step = z * np.sqrt(2 * second) + second * (h0 - 1)
     if h0 * step <= -1:
-        return np.inf
+        return 0.0 if h0 > 0 else np.inf
     return float(total * np.exp(np.log1p(h0 * step) / h0 if h0 else step))

@@ -5,7 +5,7 @@ import numpy as np
 from plskit._data.arrays import TableLike, read
 from plskit._data.checks import check_finite
 from plskit._data.codes import encode
-from plskit._data.options import LabelsLike, whole
+from plskit._data.options import Groups, whole
 from plskit._linalg.algebra import Array, Index, dot
 from plskit._linalg.matrix import dense, is_sparse, spans
 
@@ -72,9 +72,7 @@ def forward(n: int, k: int, gap: int = 0) -> list[tuple[Index, Index]]:
     return [(rows[: start - gap], rows[start : start + size]) for start in range(first, n, size)]
 
 
-def kennard_stone(
-    X: TableLike, n_train: int, *, groups: LabelsLike | None = None
-) -> tuple[Index, Index]:
+def kennard_stone(X: TableLike, n_train: int, *, groups: Groups = None) -> tuple[Index, Index]:
     """Choose training rows that span X evenly, by Kennard and Stone's rule.
 
     It starts from the two rows farthest apart, and keeps adding the row farthest from all those

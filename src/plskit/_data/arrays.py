@@ -1,6 +1,6 @@
 """Anything that users pass as a table of numbers, read into one form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, Protocol
@@ -34,6 +34,7 @@ class _Convertible(Protocol):
 
 # Nested lists, an array or a dataframe, a SciPy sparse matrix, a lazy frame, or an Arrow table.
 type TableLike = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
+type OptionalTable = TableLike | None
 
 _NUMBERS = (Real, Decimal, np.bool_, type(None))
 
@@ -127,11 +128,13 @@ def read(
     wanted: Axis | None = None,
     as_row: bool = False,
     forgiving: bool = False,
+    alone: bool = False,
 ) -> Data:
     """Read a table of real numbers, without copying where that can be avoided.
 
     A dataframe gives its `wanted` columns. A vector is a column, or with `as_row` a row. If
-    `forgiving`, a stray cell of text becomes an infinity, which spoils its row alone.
+    `forgiving`, a stray cell of text becomes an infinity, which spoils only its row. Unless the
+    table stands `alone`, its rows must come in a fixed order.
     """
     if type(table) is np.ndarray and table.dtype.char == "d":
         if table.ndim == 2:
@@ -140,7 +143,7 @@ def read(
             return Data(table[None], name)
     if isinstance(table, Data):
         return table
-    value, rows, has_columns = labelled(table)
+    value, rows, has_columns = labelled(table, alone)
     columns = None
     flat = False
     if is_series(value) and as_row and rows is not None:
@@ -183,7 +186,7 @@ def _as_csr(value: Any, name: str) -> Raw:
 
 
 def _as_array(value: Any, name: str) -> Any:
-    if value is None or isinstance(value, str | bytes | dict | set | Iterator):
+    if value is None or isinstance(value, str | bytes | Mapping | set | Iterator):
         raise TypeError(
             f"{name} must be an array or a dataframe of numbers, not {type(value).__name__}."
         )

@@ -1,5 +1,6 @@
 """Checks of a table that has been read: its entries, and its labels against another's."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -119,9 +120,13 @@ def check_aligned(X: Data, name: str, length: int, index: Any) -> None:
         raise ValueError(f"X seems to have its samples in columns, as {name} names them. Pass X.T.")
     # pandas also tells equal labels apart by the type that stores them.
     for i, (ours, theirs) in enumerate(zip(as_names(X.rows), as_names(index), strict=True)):
-        if ours != theirs:
+        if ours != theirs and not _are_one_instant(X.rows[i], index[i]):
             raise ValueError(
                 f"X and {name} have different row indexes: at position {i}, {ours!r} and "
                 f"{theirs!r}. Align them with {name}.loc[X.index], or pass arrays to go by "
                 "position."
             )
+
+
+def _are_one_instant(ours: object, theirs: object) -> bool:
+    return isinstance(ours, datetime) and ours == theirs

@@ -1,5 +1,6 @@
 """Labels and numbers from the tables of other libraries, with none of them imported."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,13 @@ from plskit._data.numerals import Affixes
 from plskit._data.sheets import check_read_well, explained, in_columns
 from plskit._linalg.algebra import Index
 
+_QUOTED = re.compile(r'"[^"]*"')
+# The operations after which polars and Dask promise no order of the rows.
+_REORDERS = re.compile(
+    r"JOIN|SORT BY|maintain_order: false|\.(shuffle|sample|unique)\w*\("
+    r"|Merge|Shuffle|DropDuplicates"
+)
+
 
 class Labelled(NamedTuple):
     """A table in memory, and which of its axes came with labels."""
@@ -20,27 +28,50 @@ class Labelled(NamedTuple):
     has_columns: bool = True
 
 
-def labelled(value: Any) -> Labelled:
+def labelled(value: Any, alone: bool = False) -> Labelled:
     """Bring a lazy or foreign table into memory, as pandas or polars holds one.
 
     Dask collections have `compute`, and lazy frames `collect`. Arrow, xarray and most other
-    libraries with labels have `to_pandas`.
+    libraries with labels have `to_pandas`. A table that stands `alone` is paired with no other.
     """
+    if not alone:
+        check_order_is_fixed(value)
     if hasattr(type(value), "__dask_graph__"):
         value = value.compute()
     elif hasattr(type(value), "collect"):
         value = value.collect()
     if not hasattr(type(value), "to_pandas") or is_frame(value) or is_series(value):
         return Labelled(value, row_index(value))
+    if hasattr(type(value), "data_vars"):  # the coordinates of an xarray Dataset are no variables
+        value = value.reset_coords(drop=True)
     value = value.to_pandas()
     rows = row_index(value)
-    has_columns = not _is_numbering(getattr(value, "columns", None))
-    return Labelled(value, None if _is_numbering(rows) else rows, has_columns)
+    has_columns = not is_numbering(getattr(value, "columns", None))
+    return Labelled(value, None if is_numbering(rows) else rows, has_columns)
 
 
-def _is_numbering(axis: object) -> bool:
-    """Tell whether pandas has made these labels up, for an axis that had none."""
-    return type(axis).__name__ == "RangeIndex"
+def check_order_is_fixed(table: Any) -> None:
+    """Refuse a lazy table that may give its rows in another order each time that it is run."""
+    if hasattr(type(table), "collect"):
+        is_polars = type(table).__module__.startswith("polars")
+        plan = _QUOTED.sub("", table.explain(optimized=False)) if is_polars else "JOIN"
+        may_change, remedy = bool(_REORDERS.search(plan)), "collect"
+    elif hasattr(type(table), "npartitions") and hasattr(table, "expr"):
+        operations = " ".join(type(node).__name__ for node in table.expr.walk())
+        may_change, remedy = bool(_REORDERS.search(operations)), "compute"
+    else:
+        return
+    if may_change:
+        raise ValueError(
+            "This lazy table may give its rows in another order each time, as after a join, so "
+            f"they cannot be paired with others. Call {remedy}() on the whole table first, and "
+            "take X, Y and any groups from the result."
+        )
+
+
+def is_numbering(axis: Any) -> bool:
+    """Tell whether pandas may have made these labels up, for an axis that had none."""
+    return type(axis).__name__ == "RangeIndex" and (axis.start, axis.step) == (0, 1)
 
 
 def is_frame(value: object) -> bool:
@@ -108,13 +139,13 @@ def unpack(frame: Any, name: str, wanted: Axis | None) -> tuple[Any, Names]:
         if has_text:
             return np.array(frame.rows(), dtype=object).reshape(frame.shape), columns
         floats = all(dtype.is_float() for dtype in kinds)
-        frame = frame if floats else frame.cast(dict.fromkeys(frame.columns, float))
+        frame = frame if floats else frame.cast(float)
         return frame.to_numpy(), columns
     if has_text:
         return frame.astype(object).to_numpy(na_value=np.nan), columns
     if all(isinstance(dtype, np.dtype) for dtype in kinds):
         return frame.to_numpy(dtype=None if len(kinds) == 1 else np.float64), columns
-    return frame.astype(np.float64).to_numpy(), columns
+    return frame.astype(np.float64).to_numpy(dtype=np.float64), columns
 
 
 def _places(columns: Names, wanted: Axis, frame: Any, name: str) -> Index:

@@ -12,12 +12,11 @@ import numpy as np
 
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.checks import check_aligned, check_finite
-from plskit._data.frames import labelled
-from plskit._data.labels import listing
-from plskit._linalg.algebra import Array, Mask
+from plskit._linalg.algebra import Array
 from plskit._linalg.matrix import dense
 
 type LabelsLike = TableLike  # with one label of any type per row
+type Groups = LabelsLike | None
 type Seed = int | np.random.Generator | None
 type Progress = Callable[[Any], Iterable[Any]] | None
 
@@ -108,23 +107,6 @@ def raw_weights(weights: TableLike, X: Data) -> Array:
             f"weights is negative at {data.row(i)}: {values[i]:g}. Use 0 to leave a row out."
         )
     return values
-
-
-def row_mask(rows: TableLike | int, X: Data) -> Mask:
-    """Return the mask of the rows of X that a mask or some positions choose."""
-    value, index, _ = labelled(rows)
-    chosen = np.atleast_1d(value)
-    n = X.values.shape[0]
-    if chosen.dtype == bool:
-        check_aligned(X, "rows", len(chosen), index)
-    elif chosen.size and not (chosen.dtype.kind in "iu" and -n <= chosen.min() <= chosen.max() < n):
-        raise ValueError(
-            f"rows must be a mask, or positions below {n}, but it holds "
-            f"{listing(chosen.tolist())}. For labels, pass X.index.isin(labels)."
-        )
-    mask = np.zeros(n, dtype=bool)
-    mask[chosen.ravel() if chosen.size else []] = True
-    return mask
 
 
 def are_counts(weights: Array) -> bool:

@@ -109,9 +109,17 @@ def per_response(title: str, values: NDArray[Any], names: Names | None) -> Colum
 
 
 def row_labels(rows: Any, count: int) -> NDArray[Any]:
-    """Return the rows' labels, or their numbers, in a form that any dataframe accepts."""
-    labels = np.arange(count) if rows is None else np.asarray(rows)
-    return np.array([str(label) for label in labels]) if labels.dtype == object else labels
+    """Return the rows' own labels, or their numbers."""
+    return np.arange(count) if rows is None else np.asarray(rows)
+
+
+def as_column(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return labels in a form that any dataframe accepts."""
+    if labels.dtype != object:
+        return labels
+    if all(isinstance(label, int) for label in labels):
+        return np.array(labels.tolist())
+    return np.array(list(map(str, labels)))
 
 
 def plural(count: int | np.integer[Any], noun: str) -> str:

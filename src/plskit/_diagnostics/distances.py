@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.arrays import TableLike
+from plskit._data.arrays import OptionalTable
 from plskit._data.checks import check_finite
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, Shown, Table, row_labels
-from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._data.render import Columns, Printable, Shown, Table, as_column, row_labels
+from plskit._diagnostics.subject import Fitted, decomposition_of, factors_of
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import check_dense_size
-from plskit._model.model import Model
 from plskit._model.predictor import joined
 
 
@@ -41,14 +40,19 @@ class Distances(Printable):
 
     def to_dict(self) -> Columns:
         """Return the columns, for a dataframe."""
-        return {"row": self.rows, "t2": self.t2, "spe": self.spe, "leverage": self.leverage}
+        return {
+            "row": as_column(self.rows),
+            "t2": self.t2,
+            "spe": self.spe,
+            "leverage": self.leverage,
+        }
 
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         return [Table(self.to_dict())]
 
 
-def distances(d: WithRows | Model, X: TableLike | None = None) -> Distances:
+def distances(d: Fitted, X: OptionalTable = None) -> Distances:
     """Return each row's distance within the model's plane and from it.
 
     Parameters
@@ -107,7 +111,7 @@ class Contributions(Printable):
         """Return one line per row and variable, as columns for a dataframe."""
         n, p = self.t2.shape
         return {
-            "row": np.repeat(self.rows, p),
+            "row": np.repeat(as_column(self.rows), p),
             "variable": np.tile(row_labels(self.variables, p), n),
             "t2": self.t2.ravel(),
             "spe": self.spe.ravel(),
@@ -116,14 +120,14 @@ class Contributions(Printable):
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         names = row_labels(self.variables, self.t2.shape[1])
-        columns = {"row": self.rows}
+        columns = {"row": as_column(self.rows)}
         for title, parts in [("T²", self.t2), ("SPE", self.spe)]:
             columns[title] = parts.sum(axis=1)
             columns[f"most {title} from"] = names[parts.argmax(axis=1)]
         return [Table(columns)]
 
 
-def contributions(d: WithRows | Model, X: TableLike | None = None) -> Contributions:
+def contributions(d: Fitted, X: OptionalTable = None) -> Contributions:
     """Split each row's T² and SPE over the variables.
 
     Parameters

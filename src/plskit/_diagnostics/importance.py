@@ -3,11 +3,10 @@
 import numpy as np
 
 from plskit._core.rows import Rows
-from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._diagnostics.subject import Fitted, WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import EPS, Array, ratio, safe_length
 from plskit._model.decomposition import Decomposition
 from plskit._model.fitted import WithFactors
-from plskit._model.model import Model
 
 
 def _require_responses(model: WithFactors, name: str) -> None:
@@ -15,7 +14,7 @@ def _require_responses(model: WithFactors, name: str) -> None:
         raise ValueError(f"{name} measures importance for Y, and PCA has none. Fit pls or pcr.")
 
 
-def vip(d: WithRows | Model, *, per_response: bool = False) -> Array:
+def vip(d: Fitted, *, per_response: bool = False) -> Array:
     """Return the variable importance in projection. The mean of its squares is 1.
 
     VIPⱼ = √(p Σₐ SSₐ wⱼₐ² / Σₐ SSₐ), where component a explains SSₐ of the squares of Y.

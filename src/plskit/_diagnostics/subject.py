@@ -16,6 +16,7 @@ class HasDecomposition(Protocol):
 
 
 type WithRows = Decomposition | HasDecomposition
+type Fitted = WithRows | Model
 
 
 def decomposition_of(result: object, purpose: str) -> Decomposition:

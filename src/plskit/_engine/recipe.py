@@ -28,6 +28,9 @@ class FitOptions(TypedDict, total=False):
     keep: int | Sequence[int] | None
 
 
+type Options = FitOptions  # a signature shows an alias without its module
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to fit: the steps that are still to be applied, the method, and its options.

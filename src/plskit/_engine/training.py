@@ -179,7 +179,7 @@ def prepare(
     X is guarded against later changes only if it will be `kept` beyond the call.
     """
     recipe = Recipe.of(method, options)
-    raw = read(X, "X").decided()
+    raw = read(X, "X", alone=not method.has_responses and options.get("weights") is None).decided()
     n = raw.values.shape[0]
     responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
     if not recipe.skip and np.isnan(responses.values).any():

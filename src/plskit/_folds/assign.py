@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._data.codes import encode
-from plskit._data.options import LabelsLike, Seed, choice, generator, whole
+from plskit._data.options import Groups, LabelsLike, Seed, choice, generator, whole
 from plskit._data.render import plural
 from plskit._engine.recipe import Recipe
 from plskit._engine.splits import Splits
@@ -72,7 +72,7 @@ class Folds:
         return "\n".join([text, *self.dependence.lines()])
 
 
-def with_groups(training: TrainingSet, groups: LabelsLike | None) -> TrainingSet:
+def with_groups(training: TrainingSet, groups: Groups) -> TrainingSet:
     """Return the training set with each row's group, numbered from 0."""
     if groups is None:
         return training

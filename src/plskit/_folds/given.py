@@ -23,6 +23,7 @@ class Splitter(Protocol):
 type FoldsLike = (
     int | Literal["loo"] | Splitter | LabelsLike | Iterable[ArrayLike | Sequence[ArrayLike]]
 )
+type OptionalFolds = FoldsLike | None
 
 
 def as_given(training: TrainingSet, folds: Any, group_labels: LabelsLike | None) -> Splits:

@@ -8,36 +8,37 @@ import numpy as np
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.checks import check_finite
-from plskit._data.frames import labelled
-from plskit._data.labels import Names, as_names, listing
-from plskit._data.options import LabelsLike, Progress, Seed, normalised, row_mask
+from plskit._data.frames import check_order_is_fixed
+from plskit._data.labels import as_names, listing
+from plskit._data.options import Groups, Progress, Seed, normalised
 from plskit._data.render import Columns, Shown, Table, as_notes, plural, row_labels
+from plskit._data.rows import Rows, row_mask
 from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
 from plskit._diagnostics.performance import Performance, figures, two_sided
-from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.recipe import Options, method_named
 from plskit._engine.training import prepare, read_responses
 from plskit._folds.assign import DEFAULT_FOLDS, CountOr, assign, with_groups
 from plskit._folds.given import FoldsLike
 from plskit._jobs.grid import Grid, SearchLike
 from plskit._jobs.search import searched
 from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
-from plskit._linalg.algebra import Array, Mask
+from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
 from plskit._model.fitted import Coefficients
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
 from plskit._validation.cross_validation import Study
 from plskit._validation.optimism import Optimism
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 
 
 class Request(NamedTuple):
     """What was asked for, so that it can be asked again of fewer rows."""
 
     max_components: int | None
-    n_components: Rule | int
+    n_components: RuleOrCount
     folds: int | str | None = None  # None if they were laid out row by row
     rng: Seed = 0
-    left_out: Names = ()
+    left_out: tuple[Any, ...] = ()
     grid: Grid | None = None
 
 
@@ -65,22 +66,30 @@ class Calibration(Validated, Coefficients):
     optimism: Array  # (m,), how many times too low the winner of a search has its RMSECV
 
     @property
-    def left_out(self) -> Names:
+    def left_out(self) -> tuple[Any, ...]:
         """The labels or numbers of the rows that `without` has left out."""
         return self.request.left_out
 
-    def without(self, rows: TableLike | int) -> Calibration:
+    def without(
+        self,
+        rows: Rows | None = None,
+        *,
+        labels: Rows | None = None,
+        positions: Rows | None = None,
+    ) -> Calibration:
         """Return the same calibration on the other rows, which records those left out.
 
         Parameters
         ----------
-        rows : mask of shape (n,), or positions
-            For example ``cal.outliers().flagged``, or for labels ``X.index.isin(labels)``.
+        rows : mask of shape (n,), labels or positions
+            For example ``cal.outliers().flagged``. Whole numbers that name some rows as labels and
+            others as positions are refused.
+        labels, positions : optional
+            In place of `rows`, they say which is meant.
         """
         request = self.request
         training, recipe, folds = request.grid.base if request.grid else self.study
-        dropped = row_mask(rows, training.unchanged_X())
-        self._check_not_labels(rows, dropped)
+        dropped = row_mask(training.unchanged_X(), rows, labels, positions)
         kept = np.flatnonzero(~dropped)
         if np.count_nonzero(training.row_weights[kept]) < 2:
             raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
@@ -90,28 +99,11 @@ class Calibration(Validated, Coefficients):
             again = assign(rest, recipe, folds.splits.among(kept), request.rng)
         else:
             again = assign(rest, recipe, request.folds, request.rng, folds.repeats)
-        labels = as_names(row_labels(training.X.rows, len(dropped))[dropped])
+        gone = row_labels(training.X.rows, len(dropped))[dropped]
+        own = tuple(gone if gone.dtype.kind in "mM" else gone.tolist())
         study = Study(rest, recipe, again)
         grid = request.grid and request.grid._replace(base=study)
-        return calibrate_study(
-            study, request._replace(left_out=request.left_out + labels, grid=grid)
-        )
-
-    def _check_not_labels(self, rows: TableLike | int, dropped: Mask) -> None:
-        """Refuse numbers that name outliers as they are printed, but other rows as positions."""
-        numbers = np.ravel(labelled(rows).value)
-        if numbers.dtype == bool:
-            return
-        found = self.outliers()
-        if found.rows.dtype.kind not in "iu":
-            return
-        if np.isin(numbers, found.rows[found.flagged]).all() and not found.flagged[dropped].all():
-            labels = listing(found.rows[dropped].tolist())
-            raise ValueError(
-                f"rows takes positions, which would leave out {labels}, but these look like the "
-                "labels of outliers. Say which you mean with a mask, such as "
-                f"np.isin(cal.outliers().rows, {numbers[:5].tolist()})."
-            )
+        return calibrate_study(study, request._replace(left_out=request.left_out + own, grid=grid))
 
     def report(
         self, X_test: TableLike | None = None, Y_test: TableLike | None = None
@@ -167,6 +159,7 @@ class Calibration(Validated, Coefficients):
         if X is None or Y is None:
             raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
         m = self.study.training.Y.shape[1]
+        check_order_is_fixed(X)
         data = read_responses(Y, self.predictor.intake(X)[1], self.model.y_names)
         if data.values.shape[1] != m or not len(data.values):
             raise ValueError(
@@ -186,7 +179,9 @@ class Calibration(Validated, Coefficients):
         table = Table({k: columns[k] for k in ("response", "RMSEC", "RMSECV", "R²", "Q²")})
         parts: Shown = [*self._heading("calibration"), table]
         if left_out := self.left_out:
-            parts.append(f"Left out: {plural(len(left_out), 'row')}, {listing(left_out, 20)}")
+            parts.append(
+                f"Left out: {plural(len(left_out), 'row')}, {listing(as_names(left_out), 20)}"
+            )
         flagged = self.outliers().flagged[self.study.training.row_weights > 0]
         advice = "; see outliers()" if flagged.any() else ""
         parts.append(f"Outliers: {flagged.sum():,} of {len(flagged):,} rows{advice}")
@@ -198,15 +193,15 @@ def calibrate(
     Y: TableLike,
     max_components: int | None = None,
     *,
-    n_components: Rule | int = "robust",
+    n_components: RuleOrCount = "robust",
     search: SearchLike = None,
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> Calibration:
     """Cross-validate, choose the number of components, and fit a model that knows its limits.
 
@@ -226,8 +221,11 @@ def calibrate(
         "preprocess", "scale", "scale_y", "keep" and "method". The other options apply to every
         candidate, and `preprocess` runs before its steps. "spectra" tries the usual chains and
         ranges. `progress` then wraps the candidates.
-    method, folds, repeats, groups, rng, progress, **options
+    method, folds, repeats, groups, rng, progress
         As for `cross_validate`.
+    **options
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------

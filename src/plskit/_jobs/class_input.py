@@ -1,6 +1,7 @@
 """Reading class labels and priors, and making sure that the classes can be validated."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import written
 from plskit._data.checks import check_finite
 from plskit._data.codes import encode
-from plskit._data.frames import declared_order, labelled
+from plskit._data.frames import declared_order, is_numbering, labelled
 from plskit._data.labels import as_names, listing
 from plskit._data.matching import positions
 from plskit._data.options import LabelsLike, check_result_size, choice, warn, whole
@@ -22,11 +23,13 @@ from plskit._linalg.algebra import Array, Index
 from plskit._validation.classes import class_weights
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 
-type Priors = Literal["shares", "equal"] | TableLike | dict[Any, float]
+type Priors = Literal["shares", "equal"] | TableLike | Mapping[Any, float]
 
 
 def read_classes(labels: LabelsLike, X: Data) -> tuple[NDArray[Any], Index]:
     """Return the classes, in a categorical's own order or else sorted, and each row's code."""
+    if hasattr(type(labels), "__dask_graph__"):  # its categories are unknown until it has run
+        labels = labelled(labels).value
     classes, codes = encode(labels, "labels", X)
     by_case = Counter(label.strip().lower() for label in classes.tolist() if isinstance(label, str))
     if alike := [
@@ -90,8 +93,8 @@ def read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) ->
         shares = np.bincount(training.classes, training.row_weights)
         values = shares ** (choice(priors, "priors", ("shares", "equal")) == "shares")
         return np.asarray(values / values.sum())
-    names = list(priors) if isinstance(priors, dict) else labelled(priors).rows
-    given = read(list(priors.values()) if isinstance(priors, dict) else priors, "priors")
+    names = list(priors) if isinstance(priors, Mapping) else labelled(priors).rows
+    given = read(list(priors.values()) if isinstance(priors, Mapping) else priors, "priors")
     check_finite(given, remedy="Pass one number for each class.")
     values = given.values.ravel().astype(np.float64)
     if len(values) != len(classes) or values.min() <= 0:
@@ -99,7 +102,7 @@ def read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) ->
             f"priors must hold one positive number for each of the {len(classes)} classes, in the "
             f"order {listing(classes.tolist())}."
         )
-    if names is not None and type(names).__name__ != "RangeIndex":
+    if names is not None and (not is_numbering(names) or set(names) == set(classes.tolist())):
         values = values[positions(as_names(names), written(as_names(classes)), "priors")]
     return np.asarray(values / values.sum())
 

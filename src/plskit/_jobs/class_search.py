@@ -14,7 +14,7 @@ from plskit._linalg.algebra import Array
 from plskit._validation.classes import ClassValidation, validate_classes
 from plskit._validation.cross_validation import Study
 from plskit._validation.panels import Nested, nested, panels_of, weights_without
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 from plskit._validation.verdicts import chosen_among, held_out_probabilities
 
 # Up to so many samples, choices are nested. The flattery without that falls with the root of n.
@@ -39,7 +39,7 @@ class Winner(NamedTuple):
 def best_classifier(
     grid: Grid,
     max_components: int | None,
-    n_components: Rule | int,
+    n_components: RuleOrCount,
     priors: Array,
     progress: Progress,
 ) -> Winner:
@@ -88,7 +88,7 @@ def _validated(
     grid: Grid,
     nesting: Nested | None,
     max_components: int | None,
-    n_components: Rule | int,
+    n_components: RuleOrCount,
     priors: Array,
     progress: Progress,
 ) -> _Validated:
@@ -115,7 +115,7 @@ def _validated(
     return _Validated(list(curves), list(judges), engine, reasons)
 
 
-def _nesting(study: Study, n_components: Rule | int, is_search: bool) -> Nested | None:
+def _nesting(study: Study, n_components: RuleOrCount, is_search: bool) -> Nested | None:
     """Return the inner folds, if there is a choice to make on few samples, and all classes last."""
     training, recipe, folds = study
     if not (is_search or isinstance(n_components, str)) or not folds.splits.partitions:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
 from plskit._data.codes import spelling
+from plskit._data.frames import check_order_is_fixed
 from plskit._data.labels import as_names, listing
 from plskit._data.options import LabelsLike, Progress, Seed, generator, watched, whole
 from plskit._data.render import Columns, Shown, as_notes, plural
@@ -131,6 +132,7 @@ class Classifier(Validated):
             return self.performance
         if X is None or labels is None:
             raise ValueError("A test set needs both X and labels. Pass both, or neither.")
+        check_order_is_fixed(X)
         _, data = self.predictor.intake(X)
         found, codes = read_classes(labels, data)
         known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}

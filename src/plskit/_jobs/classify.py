@@ -8,10 +8,10 @@ import numpy as np
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.labels import listing
-from plskit._data.options import LabelsLike, Progress, Seed, choice
+from plskit._data.options import Groups, LabelsLike, Progress, Seed, choice
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
-from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.recipe import Options, method_named
 from plskit._engine.training import TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.given import FoldsLike
@@ -35,7 +35,7 @@ from plskit._validation.classes import (
     class_weights,
 )
 from plskit._validation.cross_validation import Study
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 from plskit._validation.verdicts import final_rule
 
 
@@ -44,16 +44,16 @@ def classify(
     labels: LabelsLike,
     max_components: int | None = None,
     *,
-    n_components: Rule | int = "one_sigma",
+    n_components: RuleOrCount = "one_sigma",
     priors: Priors = "shares",
     search: SearchLike = None,
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> Classifier:
     """Fit PLS-DA: regress class dummies on X, and decide by discriminant analysis on the scores.
 
@@ -73,8 +73,11 @@ def classify(
         As for `calibrate`.
     method : {"pls", "pcr", "opls"}, default "pls"
         OPLS takes two classes.
-    folds, repeats, groups, rng, progress, **options
+    folds, repeats, groups, rng, progress
         As for `cross_validate`. A count of folds is stratified by class.
+    **options
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------

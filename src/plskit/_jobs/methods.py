@@ -5,9 +5,9 @@ from typing import Literal, Unpack
 
 from plskit._core.method import OPLS, PCA, PCR, PLS
 from plskit._core.scaling import Scale
-from plskit._data.arrays import TableLike
+from plskit._data.arrays import OptionalTable, TableLike
 from plskit._data.options import whole
-from plskit._engine.recipe import FitOptions
+from plskit._engine.recipe import FitOptions, Options
 from plskit._engine.training import prepare
 from plskit._model.decomposition import Decomposition, decompose
 from plskit.preprocess._chain import StepsLike
@@ -21,7 +21,7 @@ def pls(
     center: bool = True,
     scale: Scale = False,
     scale_y: Scale = False,
-    weights: TableLike | None = None,
+    weights: OptionalTable = None,
     missing: Literal["raise", "skip"] = "raise",
     solver: Literal["auto", "power"] = "auto",
     preprocess: StepsLike = (),
@@ -87,9 +87,7 @@ def pls(
     return decompose(*prepare(X, Y, PLS, options), n_components)
 
 
-def pcr(
-    X: TableLike, Y: TableLike, n_components: int, **options: Unpack[FitOptions]
-) -> Decomposition:
+def pcr(X: TableLike, Y: TableLike, n_components: int, **options: Unpack[Options]) -> Decomposition:
     """Fit principal component regression, by a singular value decomposition at full precision.
 
     Parameters
@@ -99,7 +97,7 @@ def pcr(
     n_components : int
         The fit stops sooner, with a warning, at the rank of X.
     **options
-        As for `pls`.
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
 
     Returns
     -------
@@ -120,7 +118,7 @@ def pcr(
     return decompose(*prepare(X, Y, PCR, options), n_components)
 
 
-def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decomposition:
+def pca(X: TableLike, n_components: int, **options: Unpack[Options]) -> Decomposition:
     """Fit principal component analysis: `pcr` with no responses.
 
     Parameters
@@ -128,7 +126,7 @@ def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decom
     X : array, dataframe or sparse matrix of shape (n, p)
     n_components : int
     **options
-        As for `pls`, without `scale_y`.
+        As for `pls`: `center`, `scale`, `weights`, `missing`, `solver`, `preprocess`.
 
     Returns
     -------
@@ -151,7 +149,7 @@ def pca(X: TableLike, n_components: int, **options: Unpack[FitOptions]) -> Decom
 
 
 def opls(
-    X: TableLike, y: TableLike, n_orthogonal: int, **options: Unpack[FitOptions]
+    X: TableLike, y: TableLike, n_orthogonal: int, **options: Unpack[Options]
 ) -> Decomposition:
     """Fit orthogonal PLS: one predictive component, and others that are unrelated to y.
 
@@ -163,7 +161,8 @@ def opls(
     y : array of shape (n,) or (n, 1)
     n_orthogonal : int
     **options
-        As for `pls`. Gaps must be filled, for example by an imputer among the steps.
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
+        Gaps must be filled, for example by an imputer among the steps.
 
     Returns
     -------

@@ -19,7 +19,7 @@ from plskit._validation.cross_validation import Study
 from plskit._validation.curve import CrossValidation
 from plskit._validation.held_out import Records, padded
 from plskit._validation.optimism import Optimism, optimism
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 
 
 class Outcome(NamedTuple):
@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def searched(
-    grid: Grid, max_components: int | None, n_components: Rule | int, progress: Progress
+    grid: Grid, max_components: int | None, n_components: RuleOrCount, progress: Progress
 ) -> Outcome:
     """Validate all the candidates, and rank them by their RMSECV at the count that each chooses."""
     size = 1 + largest_count(grid.base, max_components, n_components)
@@ -72,7 +72,7 @@ def _curve(study: Study, predictions: Array) -> CrossValidation:
     return CrossValidation(recipe.method.name, joined.shape[2] - 1, training.layout, folds, records)
 
 
-def _counts(many: CrossValidation, base: Study, predictions: Array, rule: Rule | int) -> Index:
+def _counts(many: CrossValidation, base: Study, predictions: Array, rule: RuleOrCount) -> Index:
     _, _, count, size = predictions.shape
     if not isinstance(rule, str):
         return np.full(count, min(rule, size - 1))

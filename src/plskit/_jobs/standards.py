@@ -9,7 +9,7 @@ import numpy as np
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import claimed, written
 from plskit._data.checks import check_aligned, check_finite
-from plskit._data.frames import channels_of, is_frame, labelled
+from plskit._data.frames import channels_of, check_order_is_fixed, is_frame, labelled
 from plskit._data.labels import as_names
 from plskit._data.matching import positions
 from plskit._engine.training import read_responses
@@ -120,6 +120,7 @@ def _in_their_order(X: Any, own: Predictor) -> Predictor:
 
 
 def _on_channels(front: Predictor, X: TableLike, name: str) -> Data:
+    check_order_is_fixed(X)
     taker, data = front.intake(X, only_selected=False)
     data = taker.chain.apply(data)
     data = data._replace(values=dense(data.values), name=name).decided()

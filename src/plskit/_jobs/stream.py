@@ -1,6 +1,6 @@
 """Reading chunks into one condensed table per fold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import add
 from typing import Any
@@ -24,6 +24,7 @@ from plskit.preprocess._step import Examples
 
 # (X, Y), perhaps followed by weights and groups.
 type Chunk = Sequence[TableLike | None]
+type Chunks = Iterable[Chunk]
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries

@@ -19,7 +19,7 @@ from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds.assign import Folds
 from plskit._folds.dependence import Dependence
-from plskit._jobs.stream import Chunk, Stream, widened
+from plskit._jobs.stream import Chunks, Stream, widened
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
 from plskit._model.constants import find_constants
@@ -248,7 +248,7 @@ def _agree(ours: object, theirs: object) -> bool:
 
 
 def summarize(
-    chunks: Iterable[Chunk],
+    chunks: Chunks,
     folds: int | None = None,
     *,
     preprocess: StepsLike = (),

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from plskit._data.arrays import Data, TableLike
+from plskit._data.arrays import Data, OptionalTable, TableLike
 from plskit._data.options import choice, whole
 from plskit._jobs.standards import Standards, check_paired, read_standards
 from plskit._linalg.algebra import Array, Index, ratio, safe_length
@@ -60,8 +60,8 @@ def transfer(
     fitted: Saveable,
     X: TableLike,
     *,
-    X_original: TableLike | None = None,
-    Y: TableLike | None = None,
+    X_original: OptionalTable = None,
+    Y: OptionalTable = None,
     method: TransferMethod = "auto",
     window: int | None = None,
     n_components: int | None = None,

@@ -18,7 +18,7 @@ from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.curve import CrossValidation
 from plskit._validation.resampled import Jackknife
 from plskit._validation.resampling import jackknife_of
-from plskit._validation.selection import RULES, Rule
+from plskit._validation.selection import RULES, Rule, RuleOrCount
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +92,7 @@ class Validated(Printable):
         return lines
 
 
-def count_to_validate(study: Study, max_components: int | None, n_components: Rule | int) -> int:
+def count_to_validate(study: Study, max_components: int | None, n_components: RuleOrCount) -> int:
     """Check both counts, and return the largest model to validate."""
     count = study.counts_to_try(max_components)
     if isinstance(n_components, str):
@@ -103,7 +103,7 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
     return max(count, min(fixed, n, n if study.recipe.steps else p))
 
 
-def largest_count(study: Study, max_components: int | None, n_components: Rule | int) -> int:
+def largest_count(study: Study, max_components: int | None, n_components: RuleOrCount) -> int:
     """Check both counts, and return what no candidate of a search on this study will exceed."""
     count = count_to_validate(study, max_components, n_components)
     fixed = 0 if isinstance(n_components, str) else n_components
@@ -111,7 +111,7 @@ def largest_count(study: Study, max_components: int | None, n_components: Rule |
     return min(usual, len(study.training.Y))
 
 
-def chosen_count(cv: CrossValidation, n_components: Rule | int) -> int:
+def chosen_count(cv: CrossValidation, n_components: RuleOrCount) -> int:
     """Return the number of components that a rule chooses, or the number given."""
     return cv.select(n_components) if isinstance(n_components, str) else n_components
 
@@ -119,7 +119,7 @@ def chosen_count(cv: CrossValidation, n_components: Rule | int) -> int:
 def noted(
     study: Study,
     cv: CrossValidation,
-    n_components: Rule | int,
+    n_components: RuleOrCount,
     chosen: int,
     gross: str,
     beats_the_mean: bool = True,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import Names
-from plskit._data.render import Columns, Printable, Shown, Table, per_response, plural
+from plskit._data.render import Columns, Printable, Shown, Table, as_column, per_response, plural
 from plskit._linalg.algebra import Array, Mask
 
 
@@ -76,7 +76,7 @@ class Assessment(Printable):
 
     def to_dict(self) -> Columns:
         """Return the columns, for a dataframe."""
-        columns: Columns = {"row": self.rows}
+        columns: Columns = {"row": as_column(self.rows)}
         for title in ("value", "lower", "upper"):
             columns |= per_response(title, getattr(self, title), self.y_names)
         columns |= {"missing": self.missing} if self.missing.any() else {}

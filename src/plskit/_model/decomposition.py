@@ -116,21 +116,23 @@ class Decomposition(WithFactors):
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 
-    @cached_property
+    @property
     def model(self) -> Model:
         """The `Model`: all that prediction needs, with its limits, and no training row.
 
         The limits come from the default folds, which are fitted when this is first read.
         """
-        if self.validated:
-            return self.validated
+        return self.validated or self._own_model
+
+    @cached_property
+    def _own_model(self) -> Model:
         with suppress(ValueError):  # a step may need more rows than a fold has
             if self.source and np.count_nonzero(self.fit.training.row_weights) > 2:
                 return self.with_evidence(self._out_of_fold(*self.source))
         try:
             return self.with_evidence(self.textbook)
         except ValueError:  # X has changed. The model still predicts, and `assess` says why not.
-            return Model(self.predictor)
+            return Model(self.predictor, has_lost_its_limits=True)
 
     def _out_of_fold(self, training: TrainingSet, recipe: Recipe) -> OutOfFold:
         training.unchanged_X()

@@ -32,6 +32,7 @@ class Model(WithFactors):
     most_missing: float = 0.0  # the largest share of gaps in a training row
     y_range: Array | None = None  # the least and the largest training responses, (2, m)
     transferred: Transferred | None = None
+    has_lost_its_limits: bool = False  # since X changed before they were computed
 
     @property
     def n_rows(self) -> float:

@@ -68,9 +68,9 @@ class Predictor:
         part = self._selecting if only_selected else self._modelling
         wanted = part.axis
         if takes_any_axis := bool(self.chain and self.chain.steps[0].any_axis):
-            X = labelled(X).value
+            X = labelled(X, alone=True).value
             wanted = self.chain.steps[0].wanted_from(X)
-        data = read(X, "X", wanted, as_row=width > 1, forgiving=forgiving)
+        data = read(X, "X", wanted, as_row=width > 1, forgiving=forgiving, alone=True)
         is_panel = is_sparse and only_selected and data.columns is None
         if takes_any_axis and data.columns:
             return part.predictor, data

@@ -4,9 +4,9 @@ from typing import NamedTuple, Unpack
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
-from plskit._data.options import LabelsLike, Progress, Seed, whole
+from plskit._data.options import Groups, Progress, Seed, whole
 from plskit._engine.engine import Engine
-from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, Folds, assign, with_groups
 from plskit._folds.given import FoldsLike
@@ -24,10 +24,10 @@ def cross_validate(
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
     repeats: int = 1,
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> CrossValidation:
     """Predict each row from the others, for every number of components at once.
 

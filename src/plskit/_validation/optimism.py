@@ -12,7 +12,7 @@ from plskit._engine.draws import resamples
 from plskit._linalg.algebra import TINY, Array, ratio
 from plskit._linalg.sampling import scattered
 from plskit._validation.curve import CrossValidation
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 
 _RESAMPLES = 200
 _MOST_RECORDS = 4000
@@ -30,7 +30,7 @@ class Optimism(NamedTuple):
     beats_the_mean: bool
 
 
-def optimism(many: CrossValidation, size: int, rule: Rule | int, winner: int) -> Optimism:
+def optimism(many: CrossValidation, size: int, rule: RuleOrCount, winner: int) -> Optimism:
     """Judge the choice among candidates whose `size` counts stand end to end in `many`.
 
     `winner` is the place of the model that was chosen.

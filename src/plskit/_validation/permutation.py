@@ -8,7 +8,7 @@ import numpy as np
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.options import (
-    LabelsLike,
+    Groups,
     Progress,
     Seed,
     check_result_size,
@@ -18,7 +18,7 @@ from plskit._data.options import (
 )
 from plskit._data.render import Columns, Printable, Shown
 from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
-from plskit._engine.recipe import FitOptions, method_named
+from plskit._engine.recipe import Options, method_named
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.dependence import Dependence, find_dependence
@@ -79,10 +79,10 @@ def permutation_test(
     n_resamples: int = 999,
     method: MethodName = "pls",
     folds: FoldsLike = DEFAULT_FOLDS,
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> PermutationTest:
     """Compare the cross-validated Q² with those of the same model on shuffled responses.
 
@@ -99,8 +99,11 @@ def permutation_test(
         Responses are shuffled between whole groups. If they vary within groups, groups of equal
         size change places, and each is shuffled inside. Without groups, the same goes for
         replicates that are found, and responses in time order are rotated.
-    method, folds, rng, progress, **options
+    method, folds, rng, progress
         As for `cross_validate`. The folds are the same for every shuffle.
+    **options
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------

@@ -8,7 +8,7 @@ from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.labels import Names
 from plskit._data.options import (
-    LabelsLike,
+    Groups,
     Progress,
     Seed,
     check_result_size,
@@ -20,12 +20,12 @@ from plskit._data.render import (
 )
 from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
 from plskit._engine.engine import ACCURACY, Engine
-from plskit._engine.recipe import FitOptions, Recipe, method_named
+from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, TIME_BLOCKS, Folds, assign, with_groups
 from plskit._folds.dependence import find_dependence
-from plskit._folds.given import FoldsLike
+from plskit._folds.given import OptionalFolds
 from plskit._linalg.algebra import Array, read_only
 from plskit._model.decomposition import decompose
 from plskit._validation.resampled import Bootstrap, Jackknife
@@ -40,11 +40,11 @@ def jackknife(
     n_components: int,
     *,
     method: MethodName = "pls",
-    folds: FoldsLike | None = None,
-    groups: LabelsLike | None = None,
+    folds: OptionalFolds = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> Jackknife:
     """Estimate the uncertainty of the coefficients from the fits that leave out each fold.
 
@@ -53,9 +53,12 @@ def jackknife(
     X : array, dataframe or sparse matrix of shape (n, p)
     Y : array or dataframe of shape (n, m) or (n,)
     n_components : int
-    method, folds, groups, rng, progress, **options
+    method, folds, groups, rng, progress
         As for `cross_validate`. The default leaves out one row, group or set of replicates at a
         time, or one of five blocks if the rows look to be in time order.
+    **options
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------
@@ -106,10 +109,10 @@ def bootstrap(
     *,
     n_resamples: int = 999,
     method: MethodName = "pls",
-    groups: LabelsLike | None = None,
+    groups: Groups = None,
     rng: Seed = 0,
     progress: Progress = None,
-    **options: Unpack[FitOptions],
+    **options: Unpack[Options],
 ) -> Bootstrap:
     """Estimate the uncertainty of the coefficients from fits to resampled rows.
 
@@ -126,8 +129,11 @@ def bootstrap(
     n_resamples : int, default 999
     groups : array of shape (n,), optional
         Whole groups are drawn. Without it, so are the replicates that `cross_validate` would find.
-    method, rng, progress, **options
+    method, rng, progress
         As for `cross_validate`.
+    **options
+        As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`,
+        `keep`.
 
     Returns
     -------

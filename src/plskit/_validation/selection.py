@@ -8,6 +8,7 @@ import numpy as np
 from plskit._linalg.algebra import Array, Index, length
 
 type Rule = Literal["robust", "minimum", "one_sigma", "randomization"]
+type RuleOrCount = Rule | int
 RULES: tuple[Rule, ...] = ("robust", "minimum", "one_sigma", "randomization")
 
 # As in R's pls.

@@ -11,7 +11,7 @@ from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit._validation import selection
 from plskit._validation.classes import ClassValidation
 from plskit._validation.panels import panels_of
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 
 
 class Choice(NamedTuple):
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
     errors: Array
 
 
-def chosen_among(curves: Sequence[ClassValidation], rule: Rule | int, weights: Array) -> Choice:
+def chosen_among(curves: Sequence[ClassValidation], rule: RuleOrCount, weights: Array) -> Choice:
     """Choose under each row of weights (B, k). One sigma stands in for the randomization test.
 
     Of candidates with equal errors, the sparser wins, and then the one whose dummies fit better.
@@ -39,7 +39,7 @@ def chosen_among(curves: Sequence[ClassValidation], rule: Rule | int, weights: A
     return Choice(np.lexsort((squares, nonzeros, errors.round(12)))[:, 0], counts, errors)
 
 
-def _counts(cv: ClassValidation, rule: Rule | int, weights: Array) -> Index:
+def _counts(cv: ClassValidation, rule: RuleOrCount, weights: Array) -> Index:
     """Return the count for each row of weights.
 
     The evidence for a rare class may change no decision. It still counts if it would at equal
@@ -74,7 +74,7 @@ def held_out_probabilities(
     curves: Sequence[ClassValidation],
     judges: Sequence[ClassValidation],
     weights: Array,
-    rule: Rule | int,
+    rule: RuleOrCount,
 ) -> Array:
     """Return each record's probabilities (k, K), by choices that were made without its panel.
 

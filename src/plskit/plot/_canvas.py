@@ -1,13 +1,15 @@
 """What all plots share: axes, plain text, and the naming of components and responses."""
 
-import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import ScalarFormatter
 from numpy.typing import NDArray
 
 from plskit._data.labels import Label, Names, listing
@@ -21,7 +23,6 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9, "linestyle": "--"}
 FAINT: dict[str, Any] = {"color": "0.7", "linewidth": 0.6, "zorder": 0}
 ALERT = "C3"
-_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*[-+]\d\d:\d\d")
 
 
 def required[Result](result: object, kind: type[Result], lacks: str, source: str) -> Result:
@@ -38,9 +39,9 @@ def canvas(ax: Axes | None) -> Axes:
 
 def finish(ax: Axes, title: str, x: str, y: str, *, legend_above: bool = False) -> Axes:
     """Add the title, the axis labels, and a legend for whatever has a label."""
-    ax.set_title(title, pad=20 if legend_above else None, **PLAIN)
-    ax.set_xlabel(x, **PLAIN)
-    ax.set_ylabel(y, **PLAIN)
+    ax.set_title(title, pad=20 if legend_above else None, **_as_text(title))
+    ax.set_xlabel(x, **_as_text(x))
+    ax.set_ylabel(y, **_as_text(y))
     ax.spines[["top", "right"]].set_visible(False)
     if not ax.get_legend_handles_labels()[0]:
         return ax
@@ -50,8 +51,20 @@ def finish(ax: Axes, title: str, x: str, y: str, *, legend_above: bool = False) 
         place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "frameon": False}
         place |= {"ncols": 5, "columnspacing": 1, "handlelength": 1.2}
     for text in ax.legend(fontsize="small", framealpha=0.7, **place).get_texts():
-        text.set(text=text.get_text().removeprefix(" "), **PLAIN)
+        if text.get_text().startswith(" "):  # an `entry`
+            text.set(text=text.get_text()[1:], **PLAIN)
     return ax
+
+
+def scientific(axis: Axis, limits: tuple[int, int]) -> None:
+    """Write very large and small ticks with an exponent, unless the axis has its own format."""
+    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+        formatter.set_powerlimits(limits)
+
+
+def _as_text(label: str) -> dict[str, Any]:
+    """Return a style that keeps this label text, if it needs one: later labels inherit it."""
+    return PLAIN if "$" in label or plt.rcParams["text.usetex"] else {}
 
 
 def short(label: object, most: int = 28) -> str:
@@ -75,8 +88,8 @@ def name_points(ax: Axes, x: Array, y: Array, labels: NDArray[Any], colour: str 
 
 def along_rows(ax: Axes, rows: NDArray[Any]) -> Array:
     """Set the x axis up for rows in their order, and return their places (n,) on it."""
-    if rows.dtype.kind == "U" and all(map(_ZONED_TIME.fullmatch, rows)):
-        rows = rows.astype("U19").astype("datetime64[s]")  # as the local clock showed it
+    if len(rows) and all(isinstance(row, datetime) for row in rows):  # as the local clock showed it
+        rows = np.array([row.replace(tzinfo=None) for row in rows], dtype="datetime64[s]")
     if rows.dtype.kind == "M":
         ax.set_xlabel("time")
     if rows.dtype.kind == "m":

@@ -13,7 +13,17 @@ from plskit._diagnostics.outliers import outliers
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
 from plskit._linalg.algebra import ratio
 from plskit._model.model import Model
-from plskit.plot._canvas import ALERT, GUIDE, along_rows, canvas, dots, finish, name_points, short
+from plskit.plot._canvas import (
+    ALERT,
+    GUIDE,
+    along_rows,
+    canvas,
+    dots,
+    finish,
+    name_points,
+    scientific,
+    short,
+)
 from plskit.plot._variable_axis import Curves, draw
 
 _FAR = 30  # limits; past that, a linear axis would squeeze all other rows into a corner
@@ -62,7 +72,7 @@ def influence(
         ax.set_xlim(left=0)
     if ax.get_yscale() == "linear":
         ax.set_ylim(bottom=0)
-        ax.ticklabel_format(axis="y", scilimits=(-3, 4))
+        scientific(ax.yaxis, (-3, 4))
     _, worst = np.top_k(excess, min(3, int(np.count_nonzero(excess > 1))))
     name_points(ax, shown.t2[worst], shown.spe[worst], shown.rows[worst])
     return finish(ax, "Influence", "Hotelling's T²", "SPE (squared X residual)")

@@ -14,7 +14,7 @@ from plskit._data.options import whole
 from plskit._data.render import row_labels
 from plskit._linalg.algebra import Array
 from plskit._model.fitted import WithFactors
-from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, short
+from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, scientific, short
 from plskit.preprocess._columns import Keeping
 
 _TOP = 20
@@ -107,7 +107,7 @@ class Drawn(NamedTuple):
     def finish(self, title: str, quantity: str) -> Axes:
         """Add the title and the labels."""
         x, y = (quantity, self.label) if self.are_bars else (self.label, quantity)
-        self.ax.ticklabel_format(axis="x" if self.are_bars else "y", scilimits=(-2, 4))
+        scientific(self.ax.xaxis if self.are_bars else self.ax.yaxis, (-2, 4))
         return finish(self.ax, title, x, y)
 
 
@@ -153,15 +153,25 @@ def _lines(ax: Axes, curves: Curves, places: Places) -> None:
 
 def _bars(ax: Axes, curves: Curves, shown: int) -> None:
     order = np.argsort(np.abs(curves.values).max(axis=0), stable=True, descending=True)[:shown]
-    y = np.arange(shown)
-    height = 0.8 / len(curves.values)
+    own = list(map(short, row_labels(curves.names, 0)[order]))
+    # Bars that are there already keep their names, and lend their places to the same variables.
+    names = [tick.get_text() for tick in ax.get_yticklabels()] if ax.containers else []
+    width = 0.4 if names else 0.8
+    free = {name: place for place, name in enumerate(names)}
+    y = np.empty(shown)
+    for i, name in enumerate(own):
+        if name not in free:
+            free[name] = len(names)
+            names.append(name)
+        y[i] = free.pop(name)
+    height = width / len(curves.values)
     for k, (values, label) in enumerate(zip(curves.values, curves.labels, strict=True)):
-        ax.barh(y - 0.4 + (k + 0.5) * height, values[order], height, label=label)
+        ax.barh(y - width / 2 + (k + 0.5) * height, values[order], height, label=label)
     if curves.band is not None:
         lower, upper = curves.band[:, order]
         ax.hlines(y, lower, upper, color="black", linewidth=1, label=curves.band_label)
-    names = list(map(short, row_labels(curves.names, 0)[order]))
-    ax.set_yticks(y, names, fontsize="small" if shown < 16 else "x-small", **PLAIN)
-    room_for_legend = len(ax.get_legend_handles_labels()[0]) * 0.085 * shown
-    ax.set_ylim(shown - 0.4 + room_for_legend, -0.6)
+    count = len(names)
+    ax.set_yticks(range(count), names, fontsize="small" if count < 16 else "x-small", **PLAIN)
+    room_for_legend = len(ax.get_legend_handles_labels()[0]) * 0.085 * count
+    ax.set_ylim(count - 0.4 + room_for_legend, -0.6)
     ax.axvline(0, **FAINT)

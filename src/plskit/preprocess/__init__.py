@@ -4,7 +4,6 @@ Pass a list of steps as ``preprocess=``. The model then applies them to every ne
 with ``fit`` and ``transform`` is a step too.
 """
 
-from plskit.preprocess import _corrections as _corrections  # so that a model file can name them
 from plskit.preprocess._baseline import Baseline
 from plskit.preprocess._columns import Columns
 from plskit.preprocess._filters import Detrend, SavitzkyGolay

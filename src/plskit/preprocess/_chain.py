@@ -29,6 +29,10 @@ class Transformer(Protocol):
 type StepsLike = Transformer | Sequence[Transformer] | None
 
 
+class UnknownStep(Exception):
+    """A model names a step whose class has not been defined."""
+
+
 @dataclass(frozen=True)
 class Chain:
     """Steps in their order. It is false if there are none."""
@@ -46,6 +50,8 @@ class Chain:
     @classmethod
     def restored(cls, states: list[State]) -> Chain:
         """Undo `states`."""
+        if unknown := [state["step"] for state in states if state["step"] not in SAVED_STEPS]:
+            raise UnknownStep(unknown[0])
         steps = tuple(SAVED_STEPS[state["step"]].restored(state) for state in states)
         for step, state in zip(steps, states, strict=True):
             step.written = state["written"] and str(state["written"])
@@ -175,4 +181,7 @@ def _as_step(step: Any) -> Step:
             "transform, such as plskit.preprocess.SNV()."
         )
     # A subclass without a name of its own in the file may have overridden anything.
-    return step if isinstance(step, Step) and step.saved_as else Foreign(step)
+    if isinstance(step, Step) and step.saved_as:
+        step.check_params()
+        return step
+    return Foreign(step)

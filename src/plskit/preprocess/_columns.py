@@ -39,11 +39,7 @@ class Keeping(Step):
     def apply(self, data: Data) -> Data:
         kept = self.positions_
         assert kept is not None
-        if data.values.shape[1] != self.width_:
-            raise ValueError(
-                f"X has {data.values.shape[1]} columns but {type(self).__name__} was fitted on "
-                f"{self.width_}. Pass the same columns."
-            )
+        self.check_width(data, self.width_)
         return data.only(kept)
 
     def names_after(self, names: Names) -> Names:

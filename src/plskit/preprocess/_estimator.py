@@ -1,8 +1,10 @@
 """scikit-learn's conventions for a transformer, without importing it."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
+from types import MappingProxyType
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from plskit._data.arrays import Data
 from plskit._data.frames import labelled
 from plskit._data.options import choice
+from plskit._linalg.matrix import is_sparse
 
 
 class Estimator:
@@ -17,6 +20,8 @@ class Estimator:
 
     written: str | None = None  # how it printed before it was saved
     _sklearn_output_config: dict[str, str] | None = None
+    _fit_requests: Mapping[str, bool | str | None] = MappingProxyType({})
+    _has_bad_params = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name."""
@@ -29,16 +34,39 @@ class Estimator:
                 f"{type(self).__name__} has no parameter {min(unknown)!r}. "
                 f"It has: {', '.join(self.get_params()) or 'none'}."
             )
-        if params:
-            self.__dict__ = vars(self._fresh(self.get_params() | params))
+        try:
+            if params:
+                self.__dict__ = vars(self._fresh(self.get_params() | params))
+        except ValueError, TypeError:  # a grid search expects the error from `fit`
+            vars(self).update(params, _has_bad_params=True)
         return self
+
+    def check_params(self) -> None:
+        """Refuse parameters that `set_params` has let pass."""
+        if self._has_bad_params:
+            self._fresh(self.get_params())
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say whether scikit-learn is to route `sample_weight` and `groups` to `fit`."""
+        if unknown := requests.keys() - {"sample_weight", "groups"}:
+            raise TypeError(f"fit takes no {min(unknown)!r}. Ask for sample_weight or groups.")
+        self._fit_requests = {**self._fit_requests, **requests}
+        return self
+
+    def get_metadata_routing(self) -> object:
+        """Return what scikit-learn is to route to the step. By default, that is the weights."""
+        routing = import_module("sklearn.utils.metadata_routing").MetadataRequest(owner=self)
+        for name, alias in {"sample_weight": True, **self._fit_requests}.items():
+            routing.fit.add_request(param=name, alias=alias)
+        return routing
 
     def __sklearn_clone__(self) -> Self:
         return self._fresh(self.get_params())
 
     def _fresh(self, params: dict[str, Any]) -> Self:
         output = (self._sklearn_output_config or {}).get("transform")
-        return type(self)(**params).set_output(transform=output)
+        fresh = type(self)(**params).set_output(transform=output)
+        return fresh.set_fit_request(**self._fit_requests) if self._fit_requests else fresh
 
     def __sklearn_tags__(self) -> object:
         utils = import_module("sklearn.utils")  # only scikit-learn itself asks
@@ -64,6 +92,11 @@ class Estimator:
         kind = (self._sklearn_output_config or {}).get("transform", usual)
         if kind == "default":
             return data.values
+        if is_sparse(data.values):
+            raise ValueError(
+                f"{type(self).__name__} gives a sparse result, which {kind} output cannot hold. "
+                'Use set_output(transform="default").'
+            )
         if kind == "polars":
             return import_module(kind).DataFrame(data.values, list(map(str, names())), orient="row")
         return import_module(kind).DataFrame(data.values, data.rows, data.columns or names())

@@ -54,11 +54,6 @@ class Filter(SpectralStep):
 
     def _channels_for(self, width: int) -> Channels:
         """A filter from a version 1 file has none, and takes all columns as one stretch."""
-        if self.channels and self.channels.width != width:
-            raise ValueError(
-                f"X has {width} columns but {type(self).__name__} was fitted on "
-                f"{self.channels.width}. Pass the same columns, or fit it again."
-            )
         return self.channels or Channels(width)
 
     def state(self) -> State:

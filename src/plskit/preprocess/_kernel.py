@@ -99,8 +99,7 @@ class RBF(Step, saved_as="RBF"):
     def apply(self, X: Data) -> Data:
         self.check(X)
         k, p = self.landmarks_.shape
-        if X.values.shape[1] != p:
-            raise ValueError(f"X has {X.values.shape[1]} columns but RBF was fitted on {p}.")
+        self.check_width(X, p)
         features = np.empty((len(X.values), k + 1))
         for rows in spans(len(features), max(512, (1 << 21) // k)):
             kernel = self._exponential(self._distances(dense(X.values[rows])))

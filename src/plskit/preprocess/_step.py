@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from plskit._core.scaling import Scale
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import Axis
-from plskit._data.checks import check_finite
+from plskit._data.checks import check_aligned, check_finite
+from plskit._data.codes import encode
+from plskit._data.frames import labelled
 from plskit._data.labels import Names, as_names
-from plskit._data.options import LabelsLike, raw_weights
+from plskit._data.options import Groups, LabelsLike, raw_weights
 from plskit._data.strays import refuse_other_columns
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
@@ -104,20 +106,24 @@ class Step(Estimator):
         return self
 
     def fit(
-        self, X: TableLike, y: TableLike | None = None, sample_weight: TableLike | None = None
+        self,
+        X: TableLike,
+        y: TableLike | None = None,
+        sample_weight: TableLike | None = None,
+        groups: Groups = None,
     ) -> Self:
-        """Learn what the step needs from X (n, p) and perhaps y, and return the step."""
+        """Learn what the step needs from X (n, p), and perhaps y, weights and groups (n,)."""
+        self.check_params()
         data = read(X, "X", as_row=True).decided()
-        weights = None if sample_weight is None else raw_weights(sample_weight, data)
         self.check_columns(data)
-        self.learn(Examples(data, None if y is None else np.asarray(y), weights))
-        self._example = Data(
-            np.zeros((0, data.values.shape[1])), "X", data.columns, reading=data.reading
-        )
+        self.learn(_examples(data, y if self.learns else None, sample_weight, groups))
+        nothing = np.zeros((0, data.values.shape[1]))
+        self._example = Data(nothing, "X", data.columns, reading=data.reading)
         return self
 
     def transform(self, X: TableLike) -> Array:
         """Apply the step to X (n, p), or to one spectrum (p,), and return a new array."""
+        self.check_params()
         step, example = self, self._example
         wanted = self.wanted_from(X) if self.any_axis else example and example.reading
         data = read(X, "X", wanted, as_row=True)
@@ -125,8 +131,9 @@ class Step(Estimator):
             if self.learns:
                 raise ValueError(f"{self!r} has learned nothing yet. Call fit first.")
             step = copy(self).fit(data)
-        elif example and not data.columns and example.values.shape[1] == data.values.shape[1]:
-            data = data._replace(columns=example.columns)
+        elif example and not (self.any_axis and data.columns):
+            self.check_width(data, self.n_features_in_)
+            data = data._replace(columns=data.columns or example.columns)
         result = step.apply(data)
         if result.values.shape[0] == 1 and not isinstance(X, Data) and np.ndim(cast(Any, X)) == 1:
             return np.asarray(result.values[0])
@@ -134,11 +141,16 @@ class Step(Estimator):
         return output
 
     def fit_transform(
-        self, X: TableLike, y: TableLike | None = None, sample_weight: TableLike | None = None
+        self,
+        X: TableLike,
+        y: TableLike | None = None,
+        sample_weight: TableLike | None = None,
+        groups: Groups = None,
     ) -> Array:
         """Fit the step to X (n, p) and apply it."""
         data = read(X, "X", as_row=True)
-        return self.fit(data, y, sample_weight).transform(X if data.values.shape[0] == 1 else data)
+        self.fit(data, y, sample_weight, groups)
+        return self.transform(X if data.values.shape[0] == 1 else data)
 
     @property
     def is_fitted(self) -> bool:
@@ -154,6 +166,14 @@ class Step(Estimator):
         if self._example is None:
             raise AttributeError(f"{self!r} has no n_features_in_ yet. Call fit first.")
         return int(self._example.values.shape[1])
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The labels of the columns that `fit` was given, if they were text."""
+        names = self._example.columns if self._example else None
+        if not names or set(map(type, names)) != {str}:
+            raise AttributeError(f"{self!r} was not fitted to columns whose labels are text.")
+        return np.array(names, dtype=object)
 
     def get_feature_names_out(
         self, input_features: LabelsLike | None = None
@@ -192,6 +212,14 @@ class Step(Estimator):
     def wanted_from(self, table: TableLike) -> Axis | None:
         """Return the columns of a new table that a step with `any_axis` takes."""
         raise NotImplementedError
+
+    def check_width(self, X: Data, width: int) -> None:
+        """Refuse rows of another width than the step was fitted on."""
+        if X.values.shape[1] != width:
+            raise ValueError(
+                f"X has {X.values.shape[1]} columns but {type(self).__name__} was fitted on "
+                f"{width}. Pass the same columns, or fit it again."
+            )
 
     def check_columns(self, X: Data) -> None:
         """Refuse a training table whose columns do not suit the step."""
@@ -256,3 +284,18 @@ class SpectralStep(Step):
                 f"{type(self).__name__} cannot correct {source.row(int(unusable.argmax()))} of X: "
                 f"the spectrum is {fault}. Check that measurement, or drop the row.",
             )
+
+
+def _examples(X: Data, y: TableLike | None, weights: TableLike | None, groups: Groups) -> Examples:
+    """Check what was given for each row of X."""
+    target = None
+    if y is not None:
+        given, index, _ = labelled(y)
+        target = np.asarray(given)
+        check_aligned(X, "y", len(target), index)
+    return Examples(
+        X=X,
+        y=target,
+        weights=None if weights is None else raw_weights(weights, X),
+        groups=None if groups is None else encode(groups, "groups", X)[1],
+    )

@@ -11,6 +11,7 @@ from sklearn.base import (
     is_classifier,
 )
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -28,7 +29,7 @@ from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, tr
 type Missing = Literal["raise", "skip"]
 
 
-class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoRequestMixin, BaseEstimator):
     model_: Model
     scale: Scale
     missing: Missing
@@ -69,7 +70,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = model.n_components
         self.__dict__.pop("coef_", None)
         self.__dict__.pop("intercept_", None)
-        if model.predictor.chain.affine:
+        if model.predictor.chain.affine and not is_classifier(self):
             self.coef_ = model.coef.T.copy()
             self.intercept_ = model.intercept.copy()
         self._n_features_out = model.n_components

@@ -33,7 +33,7 @@ def training_rows(estimator: Any, X: Any, **others: Any) -> tuple[Data, list[Any
 def new_rows(estimator: Any, X: Any) -> Any:
     """Check rows against what the estimator was fitted on."""
     check_is_fitted(estimator)
-    X, _, names = _unwrapped(X)
+    X, _, names = _unwrapped(X, alone=True)
     wanted = estimator.model_.predictor.layout.axis
     X = validate_data(estimator, X, reset=False, **_options(estimator))
     # scikit-learn has compared labels that are text, and passed over the others.
@@ -42,9 +42,11 @@ def new_rows(estimator: Any, X: Any) -> Any:
     return X
 
 
-def _unwrapped(value: Any) -> tuple[Any, Any, Names | None]:
+def _unwrapped(value: Any, alone: bool = False) -> tuple[Any, Any, Names | None]:
     """Return a table whose masked entries are NaN or None, with its row and column labels."""
-    value, rows, has_columns = labelled(value)
+    value, rows, has_columns = labelled(value, alone)
+    if is_frame(value) and hasattr(value, "sparse"):  # np.ma would look into its attributes
+        value = value.sparse.to_dense()
     if np.ma.is_masked(value):
         value = np.where(value.mask, np.nan if value.dtype.kind in "biuf" else None, value.data)
     elif isinstance(value, list | tuple) and any(map(np.ma.is_masked, value)):

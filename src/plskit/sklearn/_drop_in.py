@@ -14,6 +14,7 @@ from sklearn.base import (
 )
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from plskit._core.method import PLS
@@ -31,6 +32,7 @@ class PLSRegression(
     TransformerMixin,
     RegressorMixin,
     MultiOutputMixin,
+    AutoRequestMixin,
     BaseEstimator,
 ):
     """A drop-in for `sklearn.cross_decomposition.PLSRegression`: change the import and no more.

@@ -18,7 +18,7 @@ from sklearn.model_selection import check_cv
 from plskit._core.method import MethodName
 from plskit._core.scaling import Scale
 from plskit._data.arrays import TableLike
-from plskit._data.options import LabelsLike, Seed
+from plskit._data.options import Groups, Seed
 from plskit._engine.recipe import FitOptions
 from plskit._folds.assign import DEFAULT_FOLDS, CountOr
 from plskit._folds.given import FoldsLike
@@ -29,7 +29,7 @@ from plskit._jobs.grid import SearchLike
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
-from plskit._validation.selection import Rule
+from plskit._validation.selection import RuleOrCount
 from plskit.sklearn._adapter import Adapter, Missing
 from plskit.sklearn._checks import finite_or_refused
 
@@ -39,7 +39,7 @@ class _Validating(Adapter):
         self,
         max_components: int | None = None,
         *,
-        n_components: Rule | int = "robust",
+        n_components: RuleOrCount = "robust",
         method: MethodName = "pls",
         cv: FoldsLike | None = None,
         scale: Scale = False,
@@ -66,7 +66,7 @@ class _Validating(Adapter):
         X: TableLike,
         y: TableLike,
         sample_weight: TableLike | None = None,
-        groups: LabelsLike | None = None,
+        groups: Groups = None,
     ) -> Self:
         """Validate, choose and fit, on X (n, p) and y, with optional weights and groups (n,)."""
         data, per_row = self._checked(X, y, sample_weight=sample_weight, groups=groups)
@@ -152,7 +152,7 @@ class PLSDA(ClassifierMixin, _Validating):
         self,
         max_components: int | None = None,
         *,
-        n_components: Rule | int = "one_sigma",
+        n_components: RuleOrCount = "one_sigma",
         method: MethodName = "pls",
         cv: FoldsLike | None = None,
         scale: Scale = False,
@@ -182,6 +182,22 @@ class PLSDA(ClassifierMixin, _Validating):
     def classes_(self) -> NDArray[Any]:
         """The labels, of shape (K,)."""
         return self.model_.classes
+
+    @property
+    def coef_(self) -> Array:  # type: ignore[override]
+        """Those of the dummies, of shape (K, p) or (p,). They do not decide, so they are fixed."""
+        return self._linear_model.coef.T
+
+    @property
+    def intercept_(self) -> Array:  # type: ignore[override]
+        """That of the dummies, of shape (K,), or a float for two classes."""
+        return self._linear_model.intercept
+
+    @property
+    def _linear_model(self) -> ClassModel:
+        if not self.model_.predictor.chain.affine:
+            raise AttributeError("The search has chosen a step that is not linear.")
+        return self.model_
 
     def predict_proba(self, X: TableLike) -> Array:
         """Return the calibrated probabilities (n, K) of X (n, p)."""

@@ -6,10 +6,12 @@ import os
 from pathlib import Path
 from typing import Any, Protocol
 
+from plskit._data.options import warn
 from plskit._model.file import version_1, version_2
 from plskit._model.file.arrays import with_floats
 from plskit._model.file.codec import decode, encode
 from plskit._model.model import Model
+from plskit.preprocess._chain import UnknownStep
 
 FORMAT = "plskit-model"
 VERSION = 3
@@ -78,6 +80,8 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     >>> plskit.save(d, "meat.json")
     """
     model = model_to_keep(fitted)
+    if model.has_lost_its_limits:
+        warn("X has changed since the fit, so the file has no limits. Fit again, passing X.copy().")
     too_large = ValueError(
         f"This model would take over {MAX_BYTES >> 20} MB, the limit of a model file. "
         "Use fewer components or columns, or pickle it."
@@ -171,6 +175,9 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise refusal(f"its format version {version} is newer than {VERSION}", "Upgrade plskit")
     try:
         return decode(_verified_model(content))
+    except UnknownStep as error:
+        remedy = "Import the module that defines that step first"
+        raise refusal(f"it uses the step {error}, which is not plskit's own", remedy) from error
     except (
         ValueError,
         TypeError,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit import preprocess
 from plskit._core.components import Components
 from plskit._core.method import METHODS
 from plskit._core.scorer import Scorer
@@ -23,7 +24,10 @@ from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
 from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import Chain
+from plskit.preprocess._corrections import LowRank, Piecewise
 
+# A step is known by its name once its class exists. Naming these defeats lazy imports.
+_OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise)
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
