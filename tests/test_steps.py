@@ -131,3 +131,25 @@ def test_a_raw_reference_after_a_derivative_is_refused(kind):
     assert plskit.pls(
         X, Y, 2, preprocess=[slope, kind(reference=slope.transform(X[0]))]
     ).n_components
+
+
+class Best(plskit.preprocess.Step, saved_as="Best"):
+    """Keeps the columns most like y. Its author has forgotten every flag."""
+
+    def learn(self, examples):
+        self.kept = np.argsort(np.abs(examples.y @ examples.X.values))[-10:]
+
+    def apply(self, X):
+        return X._replace(values=X.values[:, self.kept])
+
+
+def test_a_step_of_ones_own_is_safe_without_any_flag(tmp_path):
+    rng = np.random.default_rng(0)
+    noise, y = rng.normal(size=(60, 500)), rng.normal(size=60)
+    assert plskit.cross_validate(noise, y, 2, preprocess=Best()).q2[2] < 0
+    d = plskit.pls(noise, y, 2, preprocess=Best())
+    assert d.assess(rng.normal(size=(500, 500))).in_domain.mean() > 0.85
+    with pytest.raises(ValueError, match="Best may give each resample other columns"):
+        plskit.jackknife(noise, y, 2, preprocess=Best())
+    with pytest.raises(ValueError, match="its file would lose what it holds"):
+        plskit.save(d, tmp_path / "m.json")

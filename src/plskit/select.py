@@ -19,11 +19,8 @@ __all__ = ["Intervals", "Reliable"]
 
 
 class _Selector(Keeping):
+    learns = True
     stable_columns = False
-
-    @property
-    def learns(self) -> bool:
-        return True
 
     @property
     def remark(self) -> str:

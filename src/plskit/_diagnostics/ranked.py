@@ -61,7 +61,7 @@ def importance_of(d: Decomposition, splits: Splits) -> Importance:
     assert d.source is not None
     training, recipe = d.source
     columns = d.fit.training.X
-    unstable = [step for step in recipe.steps.steps if not step.stable_columns]
+    unstable = [step for step in d.predictor.chain.steps if not step.stable_columns]
     if unstable and columns.kept is None:
         raise ValueError(
             f"{step_name(unstable[-1])} makes columns of its own, which are no variables to rank. "

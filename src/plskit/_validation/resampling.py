@@ -192,11 +192,6 @@ def _refitted(
     accuracy: float,
     progress: Progress,
 ) -> _Refitted:
-    if unstable := [step for step in recipe.steps.steps if not step.stable_columns]:
-        raise ValueError(
-            f"{step_name(unstable[0])} may give each resample other columns, so their "
-            "coefficients cannot be compared. Apply the step beforehand."
-        )
     check_result_size(
         len(members) * max(training.shape[1], training.layout.width) * training.Y.shape[1],
         f"The coefficients of {len(members):,} fits",
@@ -204,6 +199,11 @@ def _refitted(
     )
     d = decompose(training, recipe, count)
     layout, chain = d.predictor.layout, d.predictor.chain
+    if unstable := [step for step in chain.steps if not step.stable_columns]:
+        raise ValueError(
+            f"{step_name(unstable[0])} may give each resample other columns, so their "
+            "coefficients cannot be compared. Apply the step beforehand."
+        )
     coef, names = d.predictor.components.coef.T, layout.variable_names
     replicates = np.empty((len(members), *coef.T.shape)).mT
     for fits in Engine(training, recipe, d.n_components, members, accuracy).fits(progress):

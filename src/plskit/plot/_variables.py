@@ -118,8 +118,7 @@ def coefficients(
     >>> ax = plskit.plot.coefficients(cal, wavelengths=meat.wavelengths)
     """
     model = None if isinstance(result, Resampled) else factors_of(result, "plot.coefficients")
-    steps = model.predictor.chain.steps if model else ()
-    if isinstance(result, Validated) and all(step.stable_columns for step in steps):
+    if isinstance(result, Validated) and result.predictor.chain.stable_columns:
         result = result.jackknife()
     if isinstance(result, Resampled):
         stacked = np.stack([result.coef, *result.interval(level)]).reshape(3, len(result.coef), -1)

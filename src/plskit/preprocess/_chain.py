@@ -82,7 +82,10 @@ class Chain:
         fitted = tuple(map(copy, self.steps))
         for step in fitted:
             step.check_columns(examples.X)
-            examples = examples.on(step.learn_and_apply(examples))
+            X = step.learn_and_apply(examples)
+            if step.learns and X.values.shape[1] != examples.X.values.shape[1]:
+                step.stable_columns = False  # whatever it says, it has chosen or made its columns
+            examples = examples.on(X)
         return Chain(fitted), examples.X
 
     def apply(self, X: Data) -> Data:

@@ -21,6 +21,7 @@ from plskit.preprocess._step import Examples, State, Step
 class Keeping(Step):
     """A step that keeps some of the columns as they are."""
 
+    learns = False
     positions_: Index | None = None
     width_ = 0
 

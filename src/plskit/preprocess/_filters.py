@@ -20,6 +20,7 @@ type _Tiles = list[tuple[slice, slice, Array]]
 class Filter(SpectralStep):
     """A step that works on each stretch of the axis, with its channels in order."""
 
+    learns = False  # it reads the labels alone
     channels: Channels | None = None
 
     _is_fitted = False

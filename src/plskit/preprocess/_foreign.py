@@ -29,10 +29,6 @@ class Foreign(Step):
         return repr(self._step)
 
     @property
-    def learns(self) -> bool:
-        return True
-
-    @property
     def original(self) -> object:
         return self._step
 

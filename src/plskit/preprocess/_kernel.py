@@ -70,10 +70,6 @@ class RBF(Step, saved_as="RBF"):
         self.gamma_ = 0.0
 
     @property
-    def learns(self) -> bool:
-        return True
-
-    @property
     def is_fitted(self) -> bool:
         return bool(self.gamma_)
 

@@ -45,6 +45,7 @@ class Resample(Step, saved_as="Resample"):
     """
 
     axis: LabelsLike
+    learns = False  # it reads the labels alone
     any_axis = True
 
     def __post_init__(self) -> None:

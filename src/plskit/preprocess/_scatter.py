@@ -53,6 +53,7 @@ class _AgainstReference(SpectralStep):
     reference: TableLike | None
 
     def __post_init__(self) -> None:
+        self.learns = self.reference is None
         self.reference_: Array | None = None
         self._given: Array | None = None
         self._labels: Names | None = None
@@ -63,10 +64,6 @@ class _AgainstReference(SpectralStep):
             in_a_column = given.values.shape[0] > 1
             labels = given.rows if in_a_column else given.columns
             self._labels = None if labels is None else as_names(labels)
-
-    @property
-    def learns(self) -> bool:
-        return self.reference is None
 
     @property
     def is_fitted(self) -> bool:

@@ -25,6 +25,7 @@ type State = dict[str, Any]
 
 # The steps that a model file can hold, by the name under which they are saved.
 SAVED_STEPS: dict[str, type[Step]] = {}
+_BOOKKEEPING = {"written", "_example", "_sklearn_output_config", "_fit_requests"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +68,14 @@ class Step(Estimator):
     Attributes
     ----------
     learns : bool
-        Whether a row's result depends on other rows, so that each fold must learn it anew.
+        Whether a row's result depends on other rows, so that each fold must learn it anew. It is
+        true for a class that defines `learn`, unless that class says otherwise.
     affine : bool
         Whether the result is ``X @ M + offset``, so that coefficients exist for raw rows.
     """
 
     saved_as: ClassVar[str | None] = None
+    learns: bool = False
     stable_columns: bool = True  # whatever it learns from, its columns mean the same
     in_blocks: bool = True  # it may be applied to a few rows at a time
     makes_features: ClassVar[bool] = False  # its columns are no variables, but a basis
@@ -81,14 +84,11 @@ class Step(Estimator):
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         cls.saved_as = saved_as
+        if {"learn", "learn_and_apply"} & vars(cls).keys() and "learns" not in vars(cls):
+            cls.learns = True  # to forget the flag must be the safe way
         # A step may also be saved as another, which then restores it.
         if saved_as and (saved_as not in SAVED_STEPS or "restored" in vars(cls)):
             SAVED_STEPS[saved_as] = cls
-
-    @property
-    def learns(self) -> bool:
-        """Whether each fold must learn the step anew."""
-        return False
 
     @property
     def affine(self) -> bool:
@@ -239,6 +239,11 @@ class Step(Estimator):
 
     def state(self) -> State:
         """Return the fitted step as plain data. The keys are part of the file format."""
+        if self.learns or not vars(self).keys() <= _BOOKKEEPING:
+            raise ValueError(
+                f"Cannot save the step {type(self).__name__}: its file would lose what it holds. "
+                "Give it `state` and `restored`, or pickle the model."
+            )
         return {}
 
     @classmethod
