@@ -5,6 +5,7 @@ import numpy as np
 from plskit._linalg.algebra import Array, Index, dot, unit
 
 _TOLERANCE = 1e-12
+_TIED = 1e-9  # covariances that agree to this share differ by rounding alone
 _MOST_ITERATIONS = 2000  # it usually takes under 200, and any sparse weight gives a valid component
 
 
@@ -32,13 +33,16 @@ def sparse_direction(S: Array, start: Array, keep: int) -> Array:
 
 
 def _shrunk(z: Array, keep: int) -> Array:
-    """Shrink each entry towards 0 by the size of the (keep + 1)-th largest."""
+    """Shrink each entry towards 0 by the size of the (keep + 1)-th largest.
+
+    Entries that tie for the last place, as those of equal or binary columns do, all stay.
+    """
     first_out = z.shape[-1] - keep - 1
     if first_out < 0:
         return z
-    bound = np.partition(np.abs(z), first_out)[..., first_out, None]
-    shrunk = z - np.minimum(np.maximum(z, -bound), bound)
-    if not (has_any := shrunk.any(axis=-1, keepdims=True)).all():  # equal columns tie for first
-        is_first = np.arange(z.shape[-1]) == np.abs(z).argmax(axis=-1, keepdims=True)
-        shrunk = np.where(has_any, shrunk, z * is_first)
-    return np.asarray(shrunk)
+    sizes = np.partition(np.abs(z), first_out)
+    bound = sizes[..., first_out, None]
+    least_tied = sizes[..., first_out + 1 :].min(axis=-1, keepdims=True) * (1 - _TIED)
+    if np.count_nonzero(bound >= least_tied):
+        bound = np.max(sizes, axis=-1, keepdims=True, initial=0, where=sizes < least_tied)
+    return np.asarray(z - np.minimum(np.maximum(z, -bound), bound))
