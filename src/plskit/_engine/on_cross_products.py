@@ -221,7 +221,8 @@ class OnAxes(Route):
 
     def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
         work = replace(work, space=principal_axes(work.space, self._sharp))
-        route = Downdated() if isinstance(work.members, Splits) else ThroughRows()
+        are_listed = isinstance(work.members, Splits) and work.members.can_list_omitted
+        route = Downdated() if are_listed else ThroughRows()
         yield from route.attempts(work, batches)
 
 

@@ -35,7 +35,7 @@ class Size(NamedTuple):
     components: int
     members: int
     single: bool  # one fit to all rows, and no folds or resamples
-    omitted: int  # the most rows that a fold leaves out, or 0 if the members are no folds
+    omitted: int  # the most rows that a fold leaves out, or 0 unless they can be listed
     rounds: int  # how many rounds the folds make, or 0 if they are too many to count
     supervised: bool
     scaled: bool
@@ -150,7 +150,7 @@ class Route:
     def batches(self, work: Workload, members: Index, most: int) -> list[Index]:
         """Cut the members into batches."""
         if isinstance(work.members, Splits):  # neighbours in size need little padding
-            members = members[np.argsort(work.members.omitted.sizes[members], kind="stable")]
+            members = members[np.argsort(work.members.omitted_sizes[members], kind="stable")]
         return [members[part] for part in spans(len(members), most)]
 
     def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:

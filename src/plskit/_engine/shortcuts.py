@@ -25,7 +25,7 @@ def size_of(work: Workload, members: int) -> Size:
         components=work.count,
         members=members,
         single=work.members is None,
-        omitted=int(splits.omitted.sizes.max()) if splits else 0,
+        omitted=int(splits.omitted_sizes.max()) if splits and splits.can_list_omitted else 0,
         rounds=len(splits.rounds) if splits and members == len(splits) <= _FEW_FOLDS else 0,
         supervised=recipe.method.supervised,
         scaled=bool(recipe.scale),

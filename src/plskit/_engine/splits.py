@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import spans
 
+_MOST_LISTED = 1 << 20  # rows outside the windows of all folds together
+
 
 class Members(Protocol):
     """Folds or resamples: each multiplies the row weights in its own way."""
@@ -89,15 +91,17 @@ class Splits:
     """Folds over n rows. Each predicts its `test` rows, and trains on all but its `omitted` ones.
 
     A test entry's tag is its record: the row's own number in its first turn, and one past n in a
-    later turn. An omitted entry's tag is the share of its weight that the row loses, which is
-    negative for a row that is repeated. `partitions` holds each row's fold, once per repeat, if the
-    folds were made so.
+    later turn. `partitions` holds each row's fold, once per repeat, if the folds were made so.
+
+    Other folds may train within `windows` (folds, 2), from a first row up to a last, as those in
+    time do. The rows outside are not listed in `excepted`, which would take n numbers per fold.
     """
 
     n: int
     test: RowLists
-    omitted: RowLists
+    excepted: RowLists
     partitions: tuple[Index, ...] = ()
+    windows: Index | None = None
 
     @classmethod
     def of_labels(cls, *partitions: Index) -> Splits:
@@ -114,28 +118,47 @@ class Splits:
     def of_folds(cls, n: int, folds: Iterable[tuple[Index, Index]]) -> Splits:
         """Build from each fold's count of every row in training (n,), and its test rows."""
         tests = []
-        omissions = []
+        exceptions = []
         shares = []
+        windows = []
         for counts, test in folds:
+            start, stop = (counts > 0).argmax(), n - (counts[::-1] > 0).argmax()
             tests.append(np.sort(test))
-            omissions.append(np.flatnonzero(counts != 1))
-            shares.append(1.0 - counts[omissions[-1]])
+            exceptions.append(start + np.flatnonzero(counts[start:stop] != 1))
+            shares.append(1.0 - counts[exceptions[-1]])
+            windows.append((start, stop))
         rows, sizes = _joined(tests)
-        omitted = RowLists(*_joined(omissions), np.concatenate(shares))
-        each_once = len(rows) == n and np.all(np.bincount(rows, minlength=n) == 1)
-        if (
-            each_once
-            and np.array_equal(omitted.sizes, sizes)
-            and np.array_equal(omitted.rows, rows)
-        ):
-            labels = np.empty(n, dtype=np.intp)
-            labels[rows] = omitted.owners
-            return cls.of_labels(labels)
-
         later = np.ones(len(rows), dtype=bool)
         later[np.unique(rows, return_index=True)[1]] = False
-        records = np.where(later, n - 1 + np.cumsum(later), rows)
-        return cls(n, RowLists(rows, sizes, records), omitted)
+        held = RowLists(rows, sizes, np.where(later, n - 1 + np.cumsum(later), rows))
+        excepted = RowLists(*_joined(exceptions), np.concatenate(shares))
+        splits = cls(n, held, excepted, windows=np.array(windows))
+        if len(rows) == n and not later.any() and np.array_equal(splits.omitted_sizes, sizes):
+            labels = np.empty(n, dtype=np.intp)
+            labels[rows] = held.owners
+            return cls.of_labels(labels)
+        return splits
+
+    @cached_property
+    def omitted_sizes(self) -> Index:
+        """How many rows each fold does not train on exactly once."""
+        if self.windows is None:
+            return self.excepted.sizes
+        return self.excepted.sizes + self.n - (self.windows[:, 1] - self.windows[:, 0])
+
+    @property
+    def can_list_omitted(self) -> bool:
+        """Whether `omitted` takes little more memory than the folds do already."""
+        return bool(self.omitted_sizes.sum() <= _MOST_LISTED + 2 * len(self.excepted.rows))
+
+    @cached_property
+    def omitted(self) -> RowLists:
+        """Those rows. A tag is the share of its weight that the row loses: negative if repeated."""
+        if self.windows is None:
+            return self.excepted
+        losses = (1 - self.multipliers(member)[0] for member in np.arange(len(self))[:, None])
+        rows, tags = zip(*((np.flatnonzero(lost), lost[lost != 0]) for lost in losses), strict=True)
+        return RowLists(*_joined(rows), np.concatenate(tags))
 
     def among(self, rows: Index) -> Splits:
         """Return the same folds on some of the rows, without those that then test none."""
@@ -176,27 +199,55 @@ class Splits:
         return np.bincount(self.test.rows, minlength=self.n)
 
     def multipliers(self, members: Index, among: Index | None = None) -> Array:
-        """Return how often these folds train on each row (B, n), or on each of some sorted rows."""
-        entries, _ = self.omitted.padded(members)
-        rows = self.omitted.rows[entries]
-        multipliers = np.ones((len(members), self.n if among is None else len(among)))
-        places = rows if among is None else np.searchsorted(among, rows)
-        multipliers[np.arange(len(members))[:, None], places] = 1 - self.omitted.tags[entries]
+        """Return how often these folds train on each row (B, n), or on each of some sorted rows.
+
+        Those must include all that the folds omit.
+        """
+        if self.windows is None:
+            multipliers = np.ones((len(members), self.n if among is None else len(among)))
+        else:
+            all_rows = np.arange(self.n) if among is None else among
+            start, stop = self.windows[members].T[..., None]
+            multipliers = 1.0 * ((start <= all_rows) & (all_rows < stop))
+        listing = np.flatnonzero(self.excepted.sizes[members])
+        if len(listing):
+            entries, _ = self.excepted.padded(members[listing])
+            rows = self.excepted.rows[entries]
+            places = rows if among is None else np.searchsorted(among, rows)
+            multipliers[listing[:, None], places] = 1 - self.excepted.tags[entries]
         return multipliers
 
     def training_sums(self, values: NDArray[Any]) -> Array:
         """Return the sum of values (n,) over each fold's training rows."""
-        lost = values[self.omitted.rows] * self.omitted.tags
-        return np.asarray(values.sum() - np.add.reduceat(lost, self.omitted.starts))
+        excepted = self.excepted
+        lost = np.bincount(excepted.owners, values[excepted.rows] * excepted.tags, len(self))
+        if self.windows is None:
+            return np.asarray(values.sum() - lost)
+        before = np.append(0, np.cumsum(values))
+        return np.asarray(before[self.windows[:, 1]] - before[self.windows[:, 0]] - lost)
+
+    def trains_on(self, members: Index, rows: Index) -> Mask:
+        """Tell for each pair of a fold and a row whether the fold trains on the row."""
+        if len(self.partitions) == 1:
+            return np.asarray(self.partitions[0][rows] != members)
+        absent = self.excepted.keeping(self.excepted.tags == 1)
+        trains = ~np.isin(members * self.n + rows, absent.owners * self.n + absent.rows)
+        if self.windows is not None:
+            trains &= (self.windows[members, 0] <= rows) & (rows < self.windows[members, 1])
+        return trains
 
     def parted(self, units: Index) -> int | None:
         """Return a row that some fold holds out while it trains on others of its unit, if any."""
-        count = units.max() + 1
-        absent = self.omitted.keeping(self.omitted.tags == 1)
-        keys, sizes = np.unique(absent.owners * count + units[absent.rows], return_counts=True)
-        held = units[self.test.rows]
-        absent_too = sizes[np.searchsorted(keys, self.test.owners * count + held)]
-        strays = self.test.rows[absent_too < np.bincount(units)[held]]
+        by_unit = RowLists.by_label(units)
+        count = len(by_unit.sizes)
+        pairs, firsts = np.unique(
+            self.test.owners * count + units[self.test.rows], return_index=True
+        )
+        members, held = np.divmod(pairs, count)
+        sizes = by_unit.sizes[held]
+        pair = np.repeat(np.arange(len(pairs)), sizes)
+        entries = np.arange(len(pair)) + (by_unit.starts[held] - (sizes.cumsum() - sizes))[pair]
+        strays = self.test.rows[firsts[pair[self.trains_on(members[pair], by_unit.rows[entries])]]]
         return int(strays.min()) if len(strays) else None
 
     @cached_property
