@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 from oracle import regression, spectra
 
 import plskit
+from plskit._model import file as storage
 
 BUDGET = 256 << 20
 
@@ -71,3 +73,37 @@ for call, remedy in [
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_one_step_ahead_folds_take_linear_memory_and_equal_refits(peak_memory):
+    rng = np.random.default_rng(0)
+    X, y, found = rng.normal(size=(3000, 3)), rng.normal(size=3000), []
+    folds = plskit.split.forward(3000, 2990)
+    assert peak_memory(lambda: found.append(plskit.cross_validate(X, y, 2, folds=folds))) < 60e6
+    for row in 10, 1500, 2999:
+        expected = plskit.pls(X[:row], y[:row], 2).predict(X[row])
+        assert np.allclose(found[0].predictions[2, row], expected)
+
+
+def test_a_kernel_predicts_narrow_rows_in_blocks(peak_memory):
+    X = np.random.default_rng(0).normal(size=(60_000, 2))
+    d = plskit.pls(X[:250], X[:250, 0] ** 2, 3, preprocess=plskit.preprocess.RBF())
+    for call in d.predict, d.assess:
+        assert peak_memory(lambda call=call: call(X)) < 50e6
+
+
+def test_oversized_requests_are_refused_before_any_work(peak_memory, monkeypatch, tmp_path):
+    X = np.random.default_rng(0).normal(size=(260_000, 2))
+    kernel = plskit.preprocess.RBF()
+
+    def refused(message, call, *arguments, **options):
+        with pytest.raises(ValueError, match=message):
+            call(*arguments, **options)
+
+    too_many = partial(refused, "fewer landmarks", plskit.calibrate, X, X.sum(1), preprocess=kernel)
+    assert peak_memory(too_many) < 50e6
+    refused("wider step", plskit.preprocess.Resample, np.linspace(900, 1000, 4_000_000))
+    d = plskit.pls(X[:2000].reshape(100, 40), X[:100, 0] ** 2, 1, preprocess=kernel)
+    monkeypatch.setattr(storage, "MAX_BYTES", 50_000)
+    monkeypatch.delattr(storage, "model_to_keep")
+    refused("the limit of a model file", plskit.save, d, tmp_path / "m.json")

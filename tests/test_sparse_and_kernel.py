@@ -91,7 +91,6 @@ def test_importance_ranks_named_variables_with_their_stability():
         ({"keep": [3], "n_components": 2}, "keep has 1 entries"),
         ({"keep": 3, "method": "pcr"}, "keep makes PLS sparse"),
         ({"keep": 3, "solver": "power"}, "default solver"),
-        ({"preprocess": RBF(), "scale": True}, "features of RBF"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(options, message):
@@ -144,3 +143,24 @@ def test_past_the_landmarks_memory_is_linear_in_the_rows(peak_memory):
     peak = peak_memory(lambda: fits.append(plskit.pls(Z, y, 10, preprocess=step)))
     assert peak < 5 * 8 * 20_000 * 100
     assert np.std(fits[0].predict(Z) - y) < 0.15 * y.std()
+
+
+@pytest.mark.parametrize("keep", [1, 3, 10])
+def test_columns_that_tie_for_the_last_place_all_stay(keep):
+    X, y = np.random.default_rng(0).integers(0, 2, (40, 500)), np.arange(40) % 2
+    covariances = np.abs((2 * y - 1) @ X)
+    expected = covariances >= np.sort(covariances)[-keep]
+    assert np.array_equal(plskit.pls(X, y, 1, keep=keep).selected, expected)
+
+
+@pytest.mark.parametrize("scale", [True, "pareto"])
+def test_scale_acts_before_a_kernel_and_is_learned_in_each_fold(scale, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 4)) * [1, 1, 0.01, 1000]
+    y = np.sin(X[:, 0]) + X[:, 1] ** 2
+    Z = X / X[:60].std(axis=0, ddof=1) ** (1 if scale is True else 0.5)
+    expected = plskit.pls(Z[:60], y[:60], 4, preprocess=RBF()).predict(Z[60:])
+    plskit.save(plskit.pls(X[:60], y[:60], 4, preprocess=RBF(), scale=scale), tmp_path / "m.json")
+    assert_allclose(plskit.load(tmp_path / "m.json").predict(X[60:]), expected, atol=1e-6)
+    cv = plskit.cross_validate(X, y, 4, folds=np.arange(90) // 30, preprocess=RBF(), scale=scale)
+    assert_allclose(cv.predictions[4, 60:], expected, atol=1e-6)

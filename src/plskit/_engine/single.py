@@ -108,7 +108,8 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     """Fit up to `count` components. `space` may bring a cross-product from a validation."""
     if recipe.steps:
         training = training.after(recipe.steps, recipe)
-        recipe = replace(recipe, steps=NO_STEPS)
+        scale = False if recipe.steps.makes_features else recipe.scale  # the kernel has applied it
+        recipe = replace(recipe, steps=NO_STEPS, scale=scale)
         space = None
         check_suits(training, recipe)
     X, weights = training.X.values, training.weights

@@ -240,11 +240,8 @@ def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) ->
 
 def check_suits(training: TrainingSet, recipe: Recipe) -> None:
     """Refuse data that the recipe cannot fit."""
-    if recipe.scale and recipe.steps.makes_features:
-        raise ValueError(
-            "scale would scale the features of RBF, which is no kernel model any more. Leave it "
-            "out, and scale X beforehand if its columns differ in their units."
-        )
+    for step in recipe.steps.steps:
+        step.check_rows(len(training.Y))
     has_gaps = training.y_gaps or (training.x_gaps and not recipe.steps)
     if recipe.keep and (has_gaps or recipe.classical):
         raise ValueError(

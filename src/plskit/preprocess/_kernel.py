@@ -5,14 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from plskit._core.scaling import learn
 from plskit._data.arrays import Data
 from plskit._data.labels import Names
-from plskit._data.options import positive, whole
+from plskit._data.options import check_result_size, positive, whole
 from plskit._linalg.algebra import EPS, Array, Index, dot
 from plskit._linalg.matrix import dense, spans
 from plskit.preprocess._step import Examples, State, Step
 
 _BLOCK = 64
+_FEWER = "Use fewer landmarks, or fewer rows."
 _MOST_LANDMARKS = 10_000  # their kernel then takes 800 MB
 
 
@@ -21,7 +23,8 @@ class RBF(Step, saved_as="RBF"):
     """Features whose inner products are exp(−γ‖x − x′‖²), for a model that can bend.
 
     There is one feature for each landmark, and a last one for what of a row the landmarks do not
-    span. The landmarks are training rows, so **the model holds training spectra**.
+    span. The landmarks are training rows, so **the model holds training spectra**. A model's
+    `scale=` acts just before this step: pass it for columns in different units.
 
     Parameters
     ----------
@@ -68,6 +71,7 @@ class RBF(Step, saved_as="RBF"):
         whole(self.landmarks, "landmarks", 2, _MOST_LANDMARKS)
         self.landmarks_ = np.zeros((0, 0))
         self.gamma_ = 0.0
+        self._gain: Array | None = None
 
     @property
     def is_fitted(self) -> bool:
@@ -79,7 +83,19 @@ class RBF(Step, saved_as="RBF"):
 
     def learn(self, examples: Examples) -> None:
         self.check(examples.X)
-        self.landmarks_ = dense(examples.X.values[self._rows(examples)])
+        X = examples.X.values
+        self.check_rows(len(X))
+        self.landmarks_ = dense(X[self._rows(examples)])
+        self._gain = (
+            learn(X, examples.weights, True, examples.scale).gain if examples.scale else None
+        )
+        self._form_kernel()
+
+    def check_rows(self, n: int) -> None:
+        numbers = n * (min(n, self.landmarks) + 1)
+        check_result_size(numbers, f"The features of RBF for {n:,} rows", _FEWER)
+
+    def _form_kernel(self) -> None:
         distances = self._distances(None)
         self.gamma_ = self.gamma or 1 / (self.width**2 * _typical(distances))
         self._factorise(distances)
@@ -96,6 +112,7 @@ class RBF(Step, saved_as="RBF"):
         self.check(X)
         k, p = self.landmarks_.shape
         self.check_width(X, p)
+        check_result_size(len(X.values) * (k + 1), "The features of RBF", _FEWER)
         features = np.empty((len(X.values), k + 1))
         for rows in spans(len(features), max(512, (1 << 21) // k)):
             kernel = self._exponential(self._distances(dense(X.values[rows])))
@@ -120,6 +137,9 @@ class RBF(Step, saved_as="RBF"):
         landmarks = self.landmarks_ - middle
         rows = landmarks if X is None else X - middle
         with np.errstate(all="ignore"):
+            if self._gain is not None:
+                landmarks = landmarks * self._gain
+                rows = landmarks if X is None else rows * self._gain
             distances: Array = rows @ landmarks.T
             distances *= -2
             distances += dot(rows, rows)[:, None]
@@ -145,12 +165,18 @@ class RBF(Step, saved_as="RBF"):
         raise ValueError("RBF cannot form its kernel: the values of X are too large. Rescale X.")
 
     def state(self) -> State:
-        return {"gamma": float(self.gamma_), "landmarks": (self.landmarks_ + 0.0).tolist()}
+        return {
+            "gamma": float(self.gamma_),
+            "landmarks": (self.landmarks_ + 0.0).tolist(),
+            "gain": None if self._gain is None else self._gain.tolist(),
+        }
 
     @classmethod
     def restored(cls, state: State) -> Self:
         step = cls(gamma=state["gamma"], landmarks=len(state["landmarks"]))
-        step.learn(Examples(Data(np.array(state["landmarks"], dtype=np.float64), "X")))
+        step.landmarks_ = np.array(state["landmarks"], dtype=np.float64)
+        step._gain = state["gain"] and np.array(state["gain"], dtype=np.float64)
+        step._form_kernel()
         return step
 
 

@@ -221,6 +221,9 @@ class Step(Estimator):
                 f"{width}. Pass the same columns, or fit it again."
             )
 
+    def check_rows(self, n: int) -> None:
+        """Refuse more training rows than the step can take."""
+
     def check_columns(self, X: Data) -> None:
         """Refuse a training table whose columns do not suit the step."""
 

@@ -6,16 +6,24 @@ import os
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from plskit._data.options import warn
+from plskit._linalg.sampling import scattered
 from plskit._model.file import version_1, version_2
 from plskit._model.file.arrays import with_floats
 from plskit._model.file.codec import decode, encode
+from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
+from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import UnknownStep
 
 FORMAT = "plskit-model"
 VERSION = 3
 MAX_BYTES = 256 << 20
+_BYTES_PER_NUMBER = 20  # a computed number takes about 22
+_SAMPLE = 32  # entries of a list, whose lengths tell its own to a few percent
+_SURELY = 0.97  # of an estimate. Nearer to the limit, the text itself decides
 
 
 class HasModel(Protocol):
@@ -79,23 +87,43 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     >>> d = plskit.pls(meat.X, meat.Y, 5)
     >>> plskit.save(d, "meat.json")
     """
+    if isinstance(fitted, WithFactors):  # before its limits are computed
+        _check_size(_least_bytes(fitted.predictor))
     model = model_to_keep(fitted)
     if model.has_lost_its_limits:
         warn("X has changed since the fit, so the file has no limits. Fit again, passing X.copy().")
-    too_large = ValueError(
-        f"This model would take over {MAX_BYTES >> 20} MB, the limit of a model file. "
-        "Use fewer components or columns, or pickle it."
-    )
-    if 3 * model.W.size * 16 > MAX_BYTES:
-        raise too_large
     content = {"format": FORMAT, "version": VERSION, "model": encode(model)}
+    _check_size(_SURELY * _estimated_bytes(content))
     text = (_lines(content | {"checksum": _checksum(content)}) + "\n").encode()
-    if len(text) > MAX_BYTES:
-        raise too_large
+    _check_size(len(text))
     try:
         _replace(Path(path).resolve(), text)
     except OSError as error:  # it may name the draft, which the user has never seen
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _check_size(size: float) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"This model would take over {MAX_BYTES >> 20} MB, the limit of a model file. "
+            "Use fewer components, columns or landmarks, or pickle it."
+        )
+
+
+def _least_bytes(predictor: Predictor) -> float:
+    c = predictor.components
+    numbers = sum(int(np.count_nonzero(M)) for M in (c.W, c.P, c.R))
+    return _BYTES_PER_NUMBER * numbers + _SURELY * _estimated_bytes(predictor.chain.states())
+
+
+def _estimated_bytes(value: Any) -> float:
+    """Estimate the length of a text from a sample of its lists, long before it is written."""
+    if isinstance(value, dict):
+        return sum(map(_estimated_bytes, value.values()))
+    if isinstance(value, list) and value:
+        sample = [_estimated_bytes(value[i]) for i in scattered(len(value), _SAMPLE)]
+        return len(value) * sum(sample) / len(sample)
+    return len(repr(value)) + 2
 
 
 def _replace(target: Path, text: bytes) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 _NEW_IN_STEPS: dict[str, dict[str, Any]] = {
     "EMSC": {"places": None},  # a polynomial in the rank of the channels
+    "RBF": {"gain": None},
 }
 
 
