@@ -21,6 +21,23 @@ def drifting(rng, n, p, memory=0.95):
     return series
 
 
+def mixtures(rng, n, p, noise):
+    X = rng.normal(size=(n, 3)) @ rng.normal(size=(3, p)) + 0.3 * rng.normal(size=(n, p))
+    return X, X @ rng.normal(size=p) + noise * rng.normal(size=n)
+
+
+def batches(rng, days, size):
+    """Return X and y of some days in their order. Each day has offsets of its own in both."""
+    day, (X, y) = np.arange(days).repeat(size), mixtures(rng, days * size, 40, 0.1)
+    return X + 0.25 * rng.normal(size=(days, 40))[day], y + 1.5 * rng.normal(size=days)[day]
+
+
+def sites(rng, count, size):
+    """Return X and y sorted by site. The sites differ more than their samples do."""
+    site, (X, y) = np.arange(count).repeat(size), mixtures(rng, count * size, 30, 0.3)
+    return X + 2 * rng.normal(size=(count, 30))[site], y / y.std() + rng.normal(size=count)[site]
+
+
 def data_sets(folder=None):
     """Return X, y and options by name. All but Tecator come from the reference folder."""
     meat = plskit.datasets.tecator()

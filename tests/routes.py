@@ -24,7 +24,7 @@ UNSCALED = {"kernel", "axes", "sharp axes"}  # these cannot scale each fold in i
 def study(route, X, Y, folds, method="pls", **options):
     """Return the checked data, with this route as the first to try."""
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
-    return Study(training, replace(recipe, route=route), assign(training, recipe, folds, rng=0))
+    return Study(training, replace(recipe, route=route), assign(training, folds, rng=0))
 
 
 def validate(route, X, Y, count, folds, **options):

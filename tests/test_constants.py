@@ -189,5 +189,5 @@ def test_a_constant_column_with_gaps_is_guarded_too():
 def test_in_a_table_of_rare_events_a_new_one_is_ordinary(form):
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(size=(600, 3)), np.ones(600), rng.random((600, 2000)) < 0.002]
-    cal = plskit.calibrate(form(X[:300]), X[:300, 0], n_components=2, scale=True)
+    cal = plskit.calibrate(form(X[:300]), 2 * X[:300, 0], n_components=2, scale=True)
     assert cal.assess(form(X[300:])).in_domain.mean() > 0.9

@@ -1,5 +1,7 @@
 """Replicates and time order are found, respected and reported, and ordinary rows are left alone."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from coverage_study import drifting, replicated
@@ -8,10 +10,11 @@ from oracle import regression, spectra
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+from sklearn.preprocessing import StandardScaler
 
 import plskit
 from plskit._folds.neighbours import close_sets
-from plskit.preprocess import SNV
+from plskit.preprocess import MSC, SNV, SavitzkyGolay
 from plskit.sklearn import PLSCV, PLSDA
 
 
@@ -194,3 +197,95 @@ def test_a_stream_spreads_long_runs_of_a_grade(grades):
     y = np.repeat(grades, 100)
     X = regression(len(y))[0] + 10 * np.eye(6)[np.arange(len(y)) // 100]
     assert plskit.summarize([(X, y)], folds=5).cross_validate(5).q2[5] > 0.9
+
+
+def hidden(rng, how):
+    """Return replicates of noise, in random order, that plain distances do not show."""
+    X, sample = replicated(rng, 30, 3)
+    along = np.linspace(-1, 1, 200)
+    if how == "loud columns":
+        return np.c_[X, 30 * rng.normal(size=(90, 20))], sample
+    if how == "scatter":
+        shape = 1 + np.sin(3 * along) ** 2
+        return (shape + 0.004 * X) * rng.normal(1, 0.1, (90, 1)) + rng.normal(size=(90, 1)), sample
+    if how == "baselines":
+        return X + 50 * rng.normal(size=(90, 4)) @ np.vander(along, 4).T, sample
+    quiet = np.c_[X[:, :40], 1e-3 * rng.normal(size=(90, 2000))]  # a few peaks, in much noise
+    return quiet, sample
+
+
+@pytest.mark.parametrize("how", ["loud columns", "scatter", "baselines", "quiet noise"])
+def test_replicates_are_found_whatever_hides_them(rng, how):
+    X, sample = hidden(rng, how)
+    y = rng.normal(size=30)[sample] + 0.02 * rng.normal(size=90)
+    for options in {}, {"scale": True}, {"preprocess": StandardScaler()}, {"preprocess": MSC()}:
+        assert are_whole(plskit.cross_validate(X, y, 2, **options).folds, sample)
+
+
+def test_replicates_are_found_although_a_step_drowns_them(rng):
+    smooth, sample = replicated(rng, 30, 3, p=8, noise=0.01)
+    X = smooth @ np.cos(np.outer(range(8), np.linspace(0, 3, 200))) + 0.02 * rng.normal(
+        size=(90, 200)
+    )
+    cv = plskit.cross_validate(X, rng.normal(size=90), 2, preprocess=SavitzkyGolay(3, 2, 2))
+    assert are_whole(cv.folds, sample)
+
+
+@pytest.mark.parametrize(
+    ("size", "p", "shuffled"), [(2, 300, True), (2, 8, True), (3, 8, False), (4, 300, True)]
+)
+def test_rows_that_are_centred_within_their_subject_stay_together(rng, size, p, shuffled):
+    X = rng.normal(size=(20, size, p))
+    order = rng.permutation(20 * size) if shuffled else np.arange(20 * size)
+    X = (X - X.mean(axis=1, keepdims=True)).reshape(-1, p).round(6)[order]
+    cv = plskit.cross_validate(X, order % size, 2)
+    assert are_whole(cv.folds, order // size)
+    assert "centred within 20 subjects" in str(cv)
+
+
+def test_centred_columns_and_designs_are_no_subjects(rng):
+    design = np.array(list(product([-1.0, 1], repeat=5)))
+    for X in design, *(rng.normal(size=shape) for shape in [(40, 300), (200, 8), (60, 40)]):
+        y = rng.normal(size=len(X))
+        assert "Allowed for" not in str(plskit.cross_validate(X - X.mean(axis=0), y, 2))
+
+
+def test_a_few_tight_sets_get_a_question(rng):
+    X, sample = replicated(rng, 6, 10)
+    assert "6 tight sets" in plskit.classify(X, sample % 2).notes[0]
+    assert not plskit.classify(X, sample % 2, groups=np.arange(60)).notes
+    assert not plskit.classify(X, sample).notes
+
+
+def test_given_folds_that_keep_replicates_together_get_their_intervals(rng):
+    X, sample = replicated(rng, 12, 6)
+    y = X[:, :50].sum(axis=1) + rng.normal(size=12)[sample]
+    found, told = (
+        plskit.calibrate(X, y, n_components=3, folds=sample, groups=groups).assess(X)
+        for groups in (None, sample)
+    )
+    assert_allclose(found.upper, told.upper)
+
+
+def test_scans_in_a_test_set_are_one_piece_of_evidence(rng):
+    X, y = regression(220, 40)
+    cal, scans = plskit.calibrate(X[:200], y[:200]), np.arange(200, 220).repeat(3)
+    expected = cal.report(X[200:], y[200:] + 0.1)
+    found = cal.report(X[scans] + 1e-6 * rng.normal(size=(60, 40)), y[scans] + 0.1)
+    assert_allclose(found.bias_pvalue, expected.bias_pvalue, rtol=1e-3)
+    assert_allclose(found.slope_pvalue, expected.slope_pvalue, rtol=1e-3)
+    assert "replicates of 20 samples" in str(found)
+    clf = plskit.classify(X[:200], y[:200] > y.mean())
+    assert "60 test rows of 20 samples" in str(clf.report(X[scans], y[scans] > y.mean()))
+    assert clf.report(X[scans], y[scans] > y.mean(), groups=scans).confusion.sum() == pytest.approx(
+        20
+    )
+
+
+def test_a_stream_keeps_adjacent_replicates_with_their_own_responses_together(rng):
+    X = rng.normal(size=(70, 200)).repeat(3, axis=0) + 0.1 * rng.normal(size=(210, 200))
+    y = rng.normal(size=70).repeat(3) + 0.02 * rng.normal(size=210)
+    assert plskit.summarize([(X, y)], folds=4).cross_validate(8).q2[8] < 0.2
+    order = rng.permutation(210)
+    notes = plskit.summarize([(X[order], y[order])], folds=4).cross_validate(2).notes
+    assert "Some lie in different folds" in notes[0]

@@ -184,3 +184,29 @@ def test_one_held_out_sample_gives_limits_and_an_endless_interval(groups):
     new = plskit.calibrate(Z, y, n_components=1, folds=[held], groups=groups).assess(Z)
     assert np.isfinite([new.t2_limit, new.spe_limit]).all()
     assert np.isinf(new.upper).all()
+
+
+@pytest.mark.parametrize("code", [999, -9999])
+def test_a_code_for_no_value_is_named(code):
+    Z, y = regression(80, 4)
+    with pytest.warns(UserWarning, match=f"Y is {code} in 12 rows"):
+        plskit.calibrate(Z, np.where(np.arange(80) % 7, y, code), n_components=2)
+    blanks = np.where(np.arange(80) % 7, y - y.min() + 1, 0)
+    assert "code" not in str(quietly(plskit.calibrate, Z, blanks))
+
+
+def test_the_response_among_the_columns_of_an_array_gets_a_warning():
+    Z, y = regression(60, 4)
+    with pytest.warns(UserWarning, match="column 4 is the response itself"):
+        plskit.calibrate(np.c_[Z, y], y)
+
+
+@pytest.mark.parametrize("search", [None, {"scale_y": [False, True]}])
+def test_the_count_goes_past_twenty_while_the_curve_falls(search):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(300, 60)) * 0.85 ** np.arange(60)
+    y = Z[:, :35] @ 0.85 ** -np.arange(35.0) + 0.05 * rng.normal(size=300)
+    cal = plskit.calibrate(Z, y, search=search)
+    assert cal.n_components == plskit.calibrate(Z, y, 60).n_components > 30
+    assert quietly(plskit.calibrate, Z, y, 20, search=search).n_components <= 20
+    assert plskit.calibrate(*spectra(100, 60)).cv.max_components == 20

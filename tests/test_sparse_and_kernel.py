@@ -124,7 +124,7 @@ def test_kernel_pcr_is_regression_on_the_eigenvectors_of_the_centred_kernel():
 def test_a_kernel_model_bends_knows_far_rows_and_says_what_it_holds(tmp_path):
     Z = np.random.default_rng(0).uniform(-2, 2, (400, 2))
     y = np.sin(2 * Z[:, 0]) * Z[:, 1]
-    cal = quietly(plskit.calibrate, Z[:200], y[:200], preprocess=RBF(0.5))
+    cal = quietly(plskit.calibrate, Z[:200], y[:200], 20, preprocess=RBF(0.5))
     assert cal.report(Z[200:], y[200:]).r2_test > 0.98
     assert cal.assess(Z[200:]).in_domain.mean() > 0.85
     assert not cal.assess([[9, 9], [1e6, 0]]).in_domain.any()

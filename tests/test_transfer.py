@@ -142,7 +142,7 @@ def test_standards_that_cannot_serve_are_refused(arguments, message):
 
 def test_the_report_tests_whether_a_correction_is_due():
     rows, measured = X[~TRAIN], 1.1 * FAT[~TRAIN] - 1
-    report, predicted = CAL.report(rows, measured), CAL.predict(rows)
+    report, predicted = CAL.report(rows, measured, groups=range(43)), CAL.predict(rows)
     line = stats.linregress(predicted, measured)
     assert_allclose(report.correction_slope, line.slope)
     assert_allclose(report.slope, stats.linregress(measured, predicted).slope)

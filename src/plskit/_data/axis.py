@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from plskit._data.labels import Names
 from plskit._data.numerals import PLAIN, Affixes, numerals, shared_affixes
-from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, unit
+from plskit._linalg.algebra import Array, Index, Mask, dot, is_sorted, ratio, unit
 from plskit._linalg.matrix import Raw, dense
 from plskit._linalg.sampling import scattered
 
@@ -108,7 +108,7 @@ class Axis:
     @cached_property
     def has_order(self) -> bool:
         """Whether the numbers place the columns along a line, as jumbled identifiers do not."""
-        return self.is_whole and (self.is_grid or len(set(np.sign(np.diff(self.values)))) < 2)
+        return self.is_whole and (self.is_grid or is_sorted(self.values))
 
     @cached_property
     def is_spectral(self) -> bool:

@@ -20,6 +20,7 @@ _LEAST_ROWS = 5
 _LEAST_TO_COUNT = 10  # among thousands of columns of counts, one has a shorter run by chance
 _LIKE_A_ROW = 4  # rows of one table seldom differ by more, in size or in distance from the mean
 _ONE_SHAPE = 0.7  # the correlation with their mean that spectra exceed, and a plant's tags do not
+_IS_A_COPY = "is the response itself, so the model would only copy it"
 _AS_AN_ARRAY = "If it is meant to be there, pass X as an array."
 
 
@@ -36,17 +37,17 @@ def refuse_other_columns(X: Data, who: str) -> None:
 def refuse_strays(X: Data, Y: Data) -> list[str]:
     """Refuse a labelled column that surely is a stray. Return a warning for each other doubt."""
     axis = X.axis
-    if axis is None or len(X.values) < _LEAST_ROWS or axis.labels == tuple(range(len(axis.labels))):
+    if axis is None or len(X.values) < _LEAST_ROWS or not _has_names(X):
         return []
     faults: dict[int, tuple[str, bool]] = {}
     for j in _counters(X, axis).tolist():
         counts_by_one = bool(np.all(np.diff(X.values[:_ROWS, j]) == 1))
         is_sure = is_unnamed(axis.labels[j]) or (axis.others[j] and counts_by_one)
         faults[j] = "seems to hold the numbers of the rows, and no measurement", is_sure
-    for j, k in copies(X, Y.values):
+    for j, k in _copies(X, Y.values):
         is_namesake = Y.columns is not None and Y.columns[k] == axis.labels[j]
         is_sure = axis.others[j] or (is_namesake and not axis.is_channel[j])
-        faults[j] = "is the response itself, so the model would only copy it", is_sure
+        faults[j] = _IS_A_COPY, is_sure
     doubts = []
     for j, (fault, is_sure) in faults.items():
         message = f"In X, {X.column(j)} {fault}. {_dropping([axis.labels[j]])} {_AS_AN_ARRAY}"
@@ -70,7 +71,14 @@ def _other_columns(axis: Axis) -> str:
     return f"{found} {_dropping(labels)}"
 
 
-def copies(X: Data, Y: Array) -> list[tuple[int, int]]:
+def warn_of_copies(X: Data, Y: Array) -> None:
+    """Warn of a response among the columns of an array, which is never refused for it."""
+    for j, _ in [] if _has_names(X) else _copies(X, Y):
+        place = j if X.kept is None else X.kept[j]
+        warn(f"In X, column {place} {_IS_A_COPY}. Drop it, unless that is meant.")
+
+
+def _copies(X: Data, Y: Array) -> list[tuple[int, int]]:
     """Return each column of X that equals a response, with that response's position."""
     if is_sparse(X.values) or len(Y) < _LEAST_ROWS:
         return []
@@ -98,6 +106,11 @@ def warn_if_transposed(X: Data) -> None:
             "X seems to have its samples in columns: its row labels look like an axis, and its "
             "columns like spectra. If so, transpose it. If not, pass X as an array."
         )
+
+
+def _has_names(X: Data) -> bool:
+    """Tell whether the columns have labels other than those that pandas makes up."""
+    return X.columns is not None and X.columns != tuple(range(len(X.columns)))
 
 
 def _dropping(labels: list[Label]) -> str:

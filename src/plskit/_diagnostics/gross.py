@@ -12,6 +12,8 @@ from plskit._model.out_of_fold import HeldOutRows
 _ERROR = 6
 _DISTANCE = 10
 _LEAST_ERROR = 0.1  # in deviations of y: a nearly exact model must not make much of little
+_APART = 3  # times the range of the other values: blanks among real standards lie nearer
+_LEAST_VALUES = 8  # fewer distinct ones are the levels of a design
 
 
 def far_in_x(held: HeldOutRows) -> Index:
@@ -43,3 +45,21 @@ def describe_gross(training: TrainingSet, in_x: Index, in_y: Index) -> str:
             parts.append(f"{fault} in {noun} {listing(labels, 10)}")
     remedy = "Check for a mistake. Nothing was dropped; without(rows) refits on the others."
     return f"Gross outliers: {', and '.join(parts)}. {remedy}" if parts else ""
+
+
+def describe_codes(training: TrainingSet) -> str:
+    """Name a value of y that is repeated far from all others, as a code for no value would be."""
+    for y in training.Y[training.row_weights > 0].T:
+        y = np.sort(y[~np.isnan(y)])
+        for code in y[:1].tolist() + y[-1:].tolist():
+            rest = y[y != code]
+            count = len(y) - len(rest)
+            if not 1 < count < len(rest) or len(np.unique(rest)) < _LEAST_VALUES:
+                continue
+            if min(abs(rest[0] - code), abs(rest[-1] - code)) > _APART * (rest[-1] - rest[0]):
+                return (
+                    f"Y is {code:g} in {count:,} rows, and from {rest[0]:.4g} to {rest[-1]:.4g} in "
+                    "the others. If that is a code for no value, make it NaN and pass "
+                    'missing="skip". Nothing was dropped.'
+                )
+    return ""

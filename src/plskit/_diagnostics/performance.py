@@ -1,14 +1,18 @@
 """The figures of merit of a calibration."""
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, Shown, Table, plural, titles
-from plskit._linalg.algebra import Array
+from plskit._folds.dependence import allowed_for, unit_means
+from plskit._folds.order import independent_share
+from plskit._linalg.algebra import Array, Index
 from plskit._validation.curve import deviations
 
+_LEAST_EFFECTIVE = 3  # samples: a slope needs so many
 _TITLES = (
     "RMSEC",
     "RMSECV",
@@ -45,6 +49,8 @@ class Performance(Printable):
         slope = 1. A small p-value on a test set says that a correction is due: see `transfer`.
     n_components, n_test : int
     y_names : tuple or None
+    found : str
+        The dependence between the test rows that those tests allow for, or "".
     """
 
     rmsec: Array
@@ -63,6 +69,7 @@ class Performance(Printable):
     n_components: int
     n_test: int
     y_names: Names | None
+    found: str = ""
 
     def to_dict(self) -> Columns:
         """Return one line per response, as columns for a dataframe."""
@@ -85,7 +92,15 @@ class Performance(Printable):
         if self.n_test:
             parts.append("Is a correction due? Its slope is that of measured on predicted.")
             parts.append(Table({"response": columns["response"]} | tests, most=40))
-        return parts
+        return [*parts, *allowed_for(self.found)]
+
+
+class Errors(NamedTuple):
+    """Measured responses (k, m), the errors of their predictions, and their weights (k,)."""
+
+    Y: Array
+    errors: Array
+    weights: Array
 
 
 def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
@@ -114,14 +129,28 @@ def figures(Y: Array, errors: Array, weights: Array) -> dict[str, Array]:
             "slope": slope,
             "rpd": spread / scatter,
             "correction_slope": correction_slope,
-            "bias_t": bias / scatter * np.sqrt(total - 1),
-            "slope_t": explained * np.sqrt((total - 2) / np.maximum(1 - explained**2, 0)),
+            "bias_effect": bias / scatter,
+            "slope_effect": explained / np.sqrt(np.maximum(1 - explained**2, 0)),
             "count": total,
         }
 
 
-def two_sided(t: Array, dof: Array) -> Array:
-    """Return the p-values of t statistics."""
+def pvalues(judged: Errors, units: Index, is_ordered: bool) -> tuple[Array, Array]:
+    """Return the two-sided t tests (m,) of bias = 0 and slope = 1, which count each unit once."""
     from scipy.special import stdtr
 
-    return np.asarray(2 * stdtr(dof, -np.abs(t)))
+    used = judged.weights > 0
+    Y, errors, weights = judged.Y[used], judged.errors[used], judged.weights[used]
+    if len(np.unique(units[used])) < len(Y):
+        Y, errors, means = (unit_means(M, units[used]) for M in (Y, errors, weights[:, None]))
+        weights = means[:, 0]
+    found = figures(Y, errors, weights)
+    count = found["count"]
+    if is_ordered:
+        count = np.maximum(count * independent_share(errors - found["bias"]), _LEAST_EFFECTIVE)
+
+    def two_sided(effect: Array, dof: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(2 * stdtr(dof, -np.abs(effect) * np.sqrt(dof)))
+
+    return two_sided(found["bias_effect"], count - 1), two_sided(found["slope_effect"], count - 2)

@@ -16,13 +16,20 @@ from plskit._data.options import are_counts, normalised, raw_weights, warn
 from plskit._data.sheets import short_spectra
 from plskit._data.strays import OtherColumns, refuse_strays, warn_if_transposed
 from plskit._engine.recipe import FitOptions, Recipe
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, is_sorted
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
+from plskit._linalg.sampling import evenly_spaced
 from plskit.preprocess._chain import NO_STEPS, Chain
 from plskit.preprocess._step import Examples
 
 # Another layout or thread count rounds a column's fingerprint by up to this share of its norm.
 _FINGERPRINT_ROUNDING = 1e-13
+GLIMPSE = 64  # columns: a distance on so many is within about 10% of the whole one
+_MOST_GLIMPSED = 1 << 15  # rows, whose glimpse takes 16 MB
+# Shares of the largest weight. Weights that fall with age have forgotten a row after ten
+# half-lives. Inverse variances span more than that, but no noise differs a thousandfold.
+_FORGOTTEN_WITH_AGE = 1e-3
+_FORGOTTEN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,7 @@ class TrainingSet:
     has_classes: bool = False
     groups: Index | None = None
     fingerprint: Array | None = None
+    glimpse: Array | None = None  # a few raw columns, which may show what steps have hidden
     condensed: bool = False
     offset: Array | float = 0.0
 
@@ -92,11 +100,17 @@ class TrainingSet:
         """The weights, with ones where none were given."""
         return np.ones(len(self.Y)) if self.weights is None else self.weights
 
-    @property
+    @cached_property
     def say(self) -> Array:
         """How much each row counts towards limits, which are for new rows of any weight."""
         weights = self.row_weights
-        return weights if self.condensed or are_counts(weights) else np.where(weights > 0, 1.0, 0.0)
+        if self.weights is None or self.condensed or are_counts(weights):
+            return weights
+        used = weights > 0
+        go_by_age = is_sorted(weights[used]) and not any(map(is_sorted, self.Y[used].T))
+        least = weights.max() * (_FORGOTTEN_WITH_AGE if go_by_age else _FORGOTTEN)
+        remembered = weights > least
+        return 1.0 * (remembered if np.count_nonzero(remembered) > 2 else used)
 
     @property
     def Y_to_fit(self) -> Array:
@@ -136,6 +150,7 @@ class TrainingSet:
             target=None if self.target is None else self.target[rows],
             groups=None if self.groups is None else self.groups[rows],
             fingerprint=None,
+            glimpse=None if self.glimpse is None else self.glimpse[rows],
         )
 
     def with_responses_of(self, rows: Index) -> TrainingSet:
@@ -201,6 +216,7 @@ def prepare(
         y_gaps=y_gaps,
         target=_target(responses),
         fingerprint=fingerprint,
+        glimpse=_glimpse(raw, fitted) if fitted else None,
     )
     if training.x_gaps:
         check_not_empty(data)
@@ -211,6 +227,13 @@ def prepare(
     if not method.has_responses:
         warn_if_transposed(raw)
     return training, recipe
+
+
+def _glimpse(raw: Data, steps: Chain) -> Array | None:
+    if is_sparse(raw.values) or len(raw.values) > _MOST_GLIMPSED:
+        return None
+    used = np.flatnonzero(steps.used(None, raw.values.shape[1]))
+    return dense(raw.values[:, used[evenly_spaced(len(used), GLIMPSE)]])
 
 
 def _row_wise(

@@ -1,20 +1,18 @@
 """From the user's `folds`, `groups` and `repeats` to splits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from plskit._data.codes import encode
 from plskit._data.options import Groups, LabelsLike, Seed, choice, generator, whole
-from plskit._data.render import plural
-from plskit._engine.recipe import Recipe
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
-from plskit._folds.dependence import Dependence, find_dependence, sketch_of
+from plskit._folds.dependence import Dependence, Look
+from plskit._folds.folds import Folds
 from plskit._folds.given import FoldsLike, Splitter, as_given
-from plskit._folds.sketch import Sketch
-from plskit._folds.time_order import blocks
+from plskit._folds.order import BLOCKS, Order, blocks
 from plskit._linalg.algebra import Index, Mask
 
 
@@ -23,7 +21,6 @@ class _Default(int):
 
 
 DEFAULT_FOLDS = _Default(10)
-TIME_BLOCKS = 5  # ten would let too many held-out rows lie next to training rows
 _MOST_REPEATS = 1000
 
 
@@ -32,44 +29,6 @@ class CountOr(NamedTuple):
 
     folds: int
     splitter: Splitter
-
-
-@dataclass(frozen=True, eq=False)
-class Folds:
-    """Splits, with the dependence between rows that they respect, and notes on any other.
-
-    `dealt` is the count from which the folds were dealt out, if they were.
-    """
-
-    splits: Splits
-    dependence: Dependence
-    dealt: int | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def units(self) -> Index:
-        """Each row's independent unit: its group, its set of replicates, or itself."""
-        return self.dependence.units
-
-    @property
-    def repeats(self) -> int:
-        """How many times the folds were dealt."""
-        return max(len(self.splits.partitions), 1)
-
-    def describe(self, used: Mask) -> str:
-        """Describe the folds, counting those that hold out any of the used rows."""
-        test = self.splits.test
-        count = np.count_nonzero(np.bincount(test.owners, used[test.rows]))
-        kind = "contiguous block" if self.dependence.in_time_order else "fold"
-        text = plural(count // self.repeats, kind)
-        if self.dependence.kind == "groups":
-            text += f" that keep {plural(self.dependence.count, 'group')} together"
-        if self.repeats > 1:
-            text += f", dealt {self.repeats} times"
-        held = np.count_nonzero(self.splits.turns[used])
-        if held < used.sum():
-            text += f", holding out {held:,} of {used.sum():,} rows"
-        return "\n".join([text, *self.dependence.lines()])
 
 
 def with_groups(training: TrainingSet, groups: Groups) -> TrainingSet:
@@ -87,7 +46,6 @@ def with_groups(training: TrainingSet, groups: Groups) -> TrainingSet:
 
 def assign(
     training: TrainingSet,
-    recipe: Recipe,
     folds: FoldsLike | CountOr | Splits,
     rng: Seed,
     repeats: int = 1,
@@ -101,84 +59,56 @@ def assign(
             f"repeats={repeats} deals a count of folds again, but these folds are fixed. "
             "Pass a count, such as folds=10, or a splitter that repeats by itself."
         )
-    adapts = is_count or isinstance(folds, str | CountOr)
-    found = find_dependence(training, recipe, with_time=adapts)
+    look = Look(training)
     if isinstance(folds, CountOr):
-        is_count = found.kind != "rows" or found.in_time_order
+        is_count = look.dependence.kind != "rows" or bool(look.dependence.order)
         folds = folds.folds if is_count else folds.splitter
-
     if is_count:
-        assigned = dealt(training, recipe, found, folds, repeats, generator(rng))
+        assigned = dealt(training, look.dependence, folds, repeats, generator(rng))
     elif isinstance(folds, str):
         choice(folds, "folds", ("loo",))
-        assigned = _each_unit(found)
+        assigned = Folds(Splits.of_labels(look.dependence.units), look)
     elif isinstance(folds, Splits):
-        assigned = _unaltered(folds, found)
+        assigned = Folds(folds, look)
     else:
-        assigned = _unaltered(as_given(training, folds, group_labels), found)
+        assigned = Folds(as_given(training, folds, group_labels), look)
     _check(assigned, training)
     return assigned
 
 
 def dealt(
-    training: TrainingSet,
-    recipe: Recipe,
-    found: Dependence,
-    folds: object,
-    repeats: int,
-    rng: np.random.Generator,
+    training: TrainingSet, found: Dependence, folds: object, repeats: int, rng: np.random.Generator
 ) -> Folds:
-    """Deal the units out to a count of folds: shuffled, or in blocks if they are in time order."""
+    """Deal the units out to a count of folds: shuffled, or in blocks if their order matters."""
     count = whole(folds, "folds", 2)
     is_default = isinstance(folds, _Default)
-    if count > found.count and not is_default and found.kind != "replicates":
+    if count > found.count and not is_default and not found.units_were_found:
         raise ValueError(
             f'folds={count} is more than the {found.count} {found.kind}. Use fewer, or folds="loo".'
         )
-    count = min(TIME_BLOCKS if is_default and found.in_time_order else count, found.count)
-    if found.in_time_order:
-        sketch = sketch_of(training, recipe)
-        shifts = [0.0, *rng.random(repeats - 1)]
-        deals = [_in_blocks(training, sketch, found.units, count, shift) for shift in shifts]
-    else:
+    count = min(count, found.count)
+    if not found.order:
         used = training.row_weights > 0
         units = None if found.kind == "rows" else found.units
         deals = [_deal(used, count, units, training.classes, rng) for _ in range(repeats)]
-    return Folds(Splits.of_labels(*deals), found, count)
+        return Folds(Splits.of_labels(*deals), found, count)
+    shuffled = None
+    if found.order is Order.STRETCHES:  # a drift would let shuffled folds fit unrelated series
+        shuffled = dealt(training, replace(found, order=Order.NONE), count, repeats, rng)
+    count = BLOCKS if is_default else count
+    shifts = [0.0, *rng.random(repeats - 1)]
+    deals = [_in_blocks(training, found.units, count, shift) for shift in shifts]
+    return Folds(Splits.of_labels(*deals), found, count, shuffled)
 
 
-def _each_unit(found: Dependence) -> Folds:
-    folds = Folds(Splits.of_labels(found.units), replace(found, in_time_order=False))
-    note = (
-        "The rows look to be in time order, so leave-one-out flatters the model: each row's "
-        "neighbours stay in training. Leave folds at its default, or use split.forward."
-    )
-    return replace(folds, notes=(note,)) if found.in_time_order else folds
-
-
-def _unaltered(splits: Splits, found: Dependence) -> Folds:
-    if found.kind != "replicates":
-        return Folds(splits, found)
-    note = (
-        f"{found.describe()}, and these folds part some of them, which flatters the model. "
-        "Pass a count as folds, or groups=np.arange(n) if the rows are independent."
-    )
-    folds = Folds(splits, Dependence(np.arange(splits.n)))
-    return folds if splits.parted(found.units) is None else replace(folds, notes=(note,))
-
-
-def _in_blocks(
-    training: TrainingSet, sketch: Sketch, units: Index, count: int, shift: float
-) -> Index:
+def _in_blocks(training: TrainingSet, units: Index, count: int, shift: float) -> Index:
     """Cut the units into contiguous blocks, within each class."""
-    first_rows = np.unique(units, return_index=True)[1]
+    first_rows = np.sort(np.unique(units, return_index=True)[1])
     strata = np.zeros_like(first_rows) if training.classes is None else training.classes[first_rows]
-    strata = np.where(training.row_weights[first_rows] > 0, strata, -1)
-    labels = np.zeros(len(first_rows), dtype=np.intp)
-    for stratum in np.unique(strata[strata >= 0]):
-        own = strata == stratum
-        labels[own] = blocks(sketch, first_rows[own], count, shift)
-    return np.unique(labels, return_inverse=True)[1][units]
+    has_a_say = np.bincount(units, training.say)[units[first_rows]] > 0
+    labels = np.empty(len(first_rows), dtype=np.intp)
+    labels[units[first_rows]] = blocks(count, np.where(has_a_say, strata, -1), shift)
+    return labels[units]
 
 
 def _deal(

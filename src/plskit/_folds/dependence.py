@@ -1,18 +1,22 @@
 """The one place that decides which rows are not independent of each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from plskit._engine.recipe import Recipe
-from plskit._engine.training import TrainingSet
-from plskit._folds import replicates
-from plskit._folds.neighbours import close_sets
+from plskit._data.arrays import Data
+from plskit._data.codes import encode
+from plskit._data.options import Groups
+from plskit._engine.training import Layout, TrainingSet
+from plskit._folds import centred
+from plskit._folds.order import Order, order_of
+from plskit._folds.replicates import replicate_sets
 from plskit._folds.sketch import Sketch
-from plskit._folds.time_order import is_in_time_order
 from plskit._linalg.algebra import Array, Index, ratio, safe_length
-from plskit._linalg.sampling import scattered
+
+type Kind = Literal["rows", "groups", "replicates", "subjects"]
 
 # Among more samples than this per column, a model can learn next to nothing of any one by heart.
 _ROWS_PER_COLUMN = 100
@@ -21,109 +25,142 @@ _LEAST_EXAMINED = 4000
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """Each row's unit (n,), numbered from 0, and whether the units are in time order.
+    """Each row's unit (n,), numbered from 0, and what the order of the units holds.
 
-    A unit is a group that the user gave, a set of replicates that was found, or a single row.
+    A unit is a group that the user gave, a set of replicates or a subject that was found, or a
+    single row. `clusters` counts a few tight sets of rows, which may or may not be replicates.
     """
 
     units: Index
-    kind: Literal["rows", "groups", "replicates"] = "rows"
-    in_time_order: bool = False
+    kind: Kind = "rows"
+    order: Order = Order.NONE
+    clusters: int = 0
 
     @property
     def count(self) -> int:
         """The number of units."""
         return int(self.units.max()) + 1
 
+    @property
+    def units_were_found(self) -> bool:
+        """Whether the units come from the data, and not from the user."""
+        return self.kind in ("replicates", "subjects")
+
     def describe(self) -> str:
         """Say what was found in the data, or nothing."""
         found = []
-        if self.kind == "replicates":
+        if self.units_were_found:
             sizes = np.bincount(self.units)
             sizes = sizes[sizes > 1]
-            found.append(f"{sizes.sum():,} rows look like replicates of {len(sizes):,} samples")
-        if self.in_time_order:
-            found.append("the rows look to be in time order")
+            how = "like replicates of" if self.kind == "replicates" else "centred within"
+            noun = "samples" if self.kind == "replicates" else "subjects"
+            found.append(f"{sizes.sum():,} rows look {how} {len(sizes):,} {noun}")
+        if self.order:
+            found.append(self.order.value)
         return ", and ".join(found)
 
     def lines(self) -> list[str]:
         """Return a line for a printed result, if anything was found and allowed for."""
-        overrule = "To overrule that, pass groups; groups=np.arange(n) declares independent rows."
-        return [f"Allowed for: {self.describe()}. {overrule}"] if self.describe() else []
+        return allowed_for(self.describe())
+
+    def doubts(self) -> list[str]:
+        """Return a note on what only the user can tell, if there is any."""
+        if not self.clusters:
+            return []
+        return [
+            f"The rows form {self.clusters} tight sets, each with one response. If those are "
+            f"replicates of {self.clusters} samples, these figures flatter the model: pass groups. "
+            "If they are kinds of sample, groups=np.arange(n) says so."
+        ]
 
 
-def sketch_of(training: TrainingSet, recipe: Recipe) -> Sketch:
-    """Return the sketch of X as the recipe will scale it."""
-    used = np.flatnonzero(training.row_weights)
-    return Sketch(training.X.values, used, recipe.scale is True, training.x_gaps)
+def allowed_for(found: str) -> list[str]:
+    """Return the line that says what was found, if anything was."""
+    overrule = "To overrule that, pass groups; groups=np.arange(n) declares independent rows."
+    return [f"Allowed for: {found}. {overrule}"] if found else []
 
 
-def find_dependence(training: TrainingSet, recipe: Recipe, with_time: bool = True) -> Dependence:
-    """Look for replicates and time order, unless the user has given groups."""
-    if training.groups is not None:
-        return Dependence(training.groups, "groups")
-    n, p = training.shape
-    used = np.flatnonzero(training.row_weights)
-    classes = None if training.classes is None else training.classes[used]
-    with np.errstate(all="ignore"):
-        sketch = sketch_of(training, recipe)
-        U = _at_unit_spread(training.Y[used], training.y_gaps)
-        sets = _replicate_sets(sketch, used, U, classes, max(_LEAST_EXAMINED, _ROWS_PER_COLUMN * p))
-        leading = sets == np.arange(len(used))
-        are_classes = classes is not None
-        in_time = with_time and is_in_time_order(sketch, used[leading], U[leading], are_classes)
-    if leading.all():
-        return Dependence(np.arange(n), "rows", in_time)
-    first_rows = np.arange(n)
-    first_rows[used] = used[sets]
-    return Dependence(np.cumsum(first_rows == np.arange(n))[first_rows] - 1, "replicates", in_time)
+class Look:
+    """A look at the rows. On a small table, the work waits until its `dependence` is asked for."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        n, p = training.shape
+        self._groups = training.groups
+        if self._groups is not None and self._groups.max() == n - 1:
+            self.dependence = Dependence(self._groups, "groups")
+            return
+        self._n = n
+        self._most_examined = max(_LEAST_EXAMINED, _ROWS_PER_COLUMN * p)
+        self._rows = rows = np.flatnonzero(training.say)
+        self._Y = training.Y[rows]
+        self._classes = None if training.classes is None else training.classes[rows]
+        self._subjects = None
+        with np.errstate(all="ignore"):
+            self._sketch: Sketch | None = (sketch := Sketch(training, rows))
+            if self._groups is None and centred.look_centred(sketch.even, rows):
+                self._subjects = centred.subjects(sketch.even, rows, training.X.values)
+        if not sketch.is_copy:
+            _ = self.dependence
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """The units, and their order. Groups stand in for the search for replicates."""
+        sketch, self._sketch = self._sketch, None
+        assert sketch is not None
+        rows, classes = self._rows, self._classes
+        with np.errstate(all="ignore"):
+            U = _at_unit_spread(self._Y)
+            units, kind, clusters = self._units(sketch, U)
+            firsts = np.sort(np.unique(units[rows], return_index=True)[1])
+            own_classes = None if classes is None else classes[firsts]
+            order = order_of(sketch.even, rows[firsts], U[firsts], own_classes)
+        return Dependence(units, kind, order, clusters)
+
+    def _units(self, sketch: Sketch, U: Array) -> tuple[Index, Kind, int]:
+        if self._groups is not None:
+            return self._groups, "groups", 0
+        rows, each = self._rows, np.arange(self._n)
+        sets, clusters = self._subjects, 0
+        if sets is None:
+            sets, clusters = replicate_sets(sketch, rows, U, self._classes, self._most_examined)
+        if np.array_equal(sets, np.arange(len(rows))):
+            return each, "rows", clusters
+        first_rows = each.copy()
+        first_rows[rows] = rows[sets]
+        units = np.cumsum(first_rows == each)[first_rows] - 1
+        return units, "replicates" if self._subjects is None else "subjects", 0
 
 
-def _at_unit_spread(Y: Array, has_gaps: bool) -> Array:
+def find_dependence(training: TrainingSet) -> Dependence:
+    """Look for replicates, unless the user has given groups, and for an order that matters."""
+    return Look(training).dependence
+
+
+def dependence_in(X: Data, Y: Array, groups: Groups, classes: Index | None = None) -> Dependence:
+    """Look at rows that no model is fitted to, such as a test set or standards."""
+    layout = Layout(X.values.shape[1], None, None, None, False)
+    codes = None if groups is None else encode(groups, "groups", X)[1]
+    has_classes = classes is not None
+    rows = TrainingSet(X, Y, None, layout, target=classes, has_classes=has_classes, groups=codes)
+    return find_dependence(rows)
+
+
+def unit_means(values: Array, units: Index) -> Array:
+    """Return the mean (u, m) of the values (k, m) of each unit, in the order of the rows."""
+    _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
+    present = ~np.isnan(values)
+    sums, counts = np.zeros((2, len(firsts), values.shape[1]))
+    np.add.at(sums, codes, np.where(present, values, 0))
+    np.add.at(counts, codes, present)
+    return np.asarray((sums / np.where(counts, counts, np.nan))[np.argsort(firsts)])
+
+
+def _at_unit_spread(Y: Array) -> Array:
     """Return the responses centred and scaled, with zeros in their gaps."""
     U = Y.T.copy()
-    U -= (np.nanmean if has_gaps else np.mean)(U, axis=1, keepdims=True)
-    U = np.nan_to_num(U) if has_gaps else U
+    gaps = np.isnan(U)
+    U[gaps] = 0
+    U -= U.sum(axis=1, keepdims=True) / (len(Y) - gaps.sum(axis=1, keepdims=True))
+    U[gaps] = 0
     U *= ratio(np.sqrt([len(Y)]), safe_length(U)[:, None])
     return U.T
-
-
-def _replicate_sets(
-    sketch: Sketch, rows: Index, U: Array, classes: Index | None, most_examined: int
-) -> Index:
-    """Return for each of the rows the place of the first in its set.
-
-    Scans may be nested in packings of a sample, so each search goes on among the sets found.
-    """
-    sets = leaders = np.arange(len(rows))
-    Z = sketch.take(rows[scattered(len(rows), most_examined)])
-    if len(Z) == len(rows) and (equal := replicates.duplicates(Z)) is not None:
-        sets = replicates.without_clusters(equal, U, classes, sets)
-        leaders = np.flatnonzero(sets == np.arange(len(sets)))
-        Z = Z[leaders]
-
-    while radius := replicates.replicate_radius(Z):
-        Z = Z if len(Z) == len(leaders) else sketch.take(rows[leaders])
-        wider = _merged(sets, leaders, close_sets(Z, radius))
-        wider = replicates.without_clusters(wider, U, classes, sets)
-        if np.array_equal(wider, sets):
-            break
-        sets = wider
-        leaders = np.flatnonzero(sets == np.arange(len(sets)))
-        Z = sketch.take(rows[leaders[scattered(len(leaders), most_examined)]])
-
-    ties = replicates.equal_responses(U[leaders]) if U.shape[1] and classes is None else None
-    if ties is not None:
-        first, second, count = replicates.pairs_to_compare(*ties)
-        first, second = leaders[first], leaders[second]
-        x_steps = sketch.take(rows[second]) - sketch.take(rows[first])
-        if replicates.ties_are_alike(x_steps, U[second] - U[first], count, U):
-            sets = _merged(sets, leaders, replicates.tied_sets(*ties, U[leaders, 0]))
-    return sets
-
-
-def _merged(sets: Index, leaders: Index, sets_of_leaders: Index) -> Index:
-    """Return the sets of all rows, given how their first rows have been joined."""
-    new_leader = np.arange(len(sets))
-    new_leader[leaders] = leaders[sets_of_leaders]
-    return new_leader[sets]

@@ -51,8 +51,11 @@ def _leaves(Z: Array, random: np.random.Generator) -> Index:
 
 
 def _links(Z: Array, leaves: Index, radius: float) -> tuple[Index, Index]:
-    """Pair each row with the first of its leaf that lies within the radius."""
-    partners = np.empty_like(leaves)
+    """Pair each row with the first and the last of its leaf that lie within the radius.
+
+    One alone might be a stranger at the edge, which would take the row from its own set.
+    """
+    partners = np.empty((2, *leaves.shape), dtype=np.intp)
     for some in spans(len(leaves), 16):
         block = Z[leaves[some]]
         half_squares = dot(block, block) / 2
@@ -61,5 +64,6 @@ def _links(Z: Array, leaves: Index, radius: float) -> tuple[Index, Index]:
         is_close = closeness >= (half_squares - radius**2 / 2)[..., None]
         own = np.arange(leaves.shape[1])
         is_close[:, own, own] = True
-        partners[some] = np.take_along_axis(leaves[some], is_close.argmax(axis=-1), axis=1)
-    return leaves.ravel(), partners.ravel()
+        places = np.array([is_close.argmax(axis=-1), own[-1] - is_close[..., ::-1].argmax(axis=-1)])
+        partners[:, some] = np.take_along_axis(leaves[None, some], places, axis=2)
+    return np.tile(leaves.ravel(), 2), partners.ravel()

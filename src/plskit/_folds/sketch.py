@@ -1,57 +1,117 @@
-"""A few columns of X that keep the distances between its rows, roughly."""
+"""A few columns of X that keep the distances between its rows, as any model might see them."""
+
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from plskit._linalg.algebra import Array, Index, ratio
+from plskit._engine.training import GLIMPSE, TrainingSet
+from plskit._linalg.algebra import Array, Index, length, ratio, unit
 from plskit._linalg.matrix import Raw, dense, is_sparse
-from plskit._linalg.sampling import scattered
+from plskit._linalg.sampling import evenly_spaced, scattered
 
-_COLUMNS = 64  # a distance on so many is within about 10% of the whole one
 _ROWS = 16  # enough to tell the columns that vary much from those that vary little
 _LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
 _KEPT_WHOLE = 4000  # rows
+_CONSTANT = 1e-13  # of its size: a column that varies less holds only rounding
+_BASELINE = 5  # the degree of a polynomial that takes out what derivatives and baselines do
+_LEAST_FOR_A_SHAPE = 24  # columns: with fewer, that polynomial would take too much
+
+
+class View:
+    """Some columns of a table, centred and brought to the given sizes. Gaps become zeros."""
+
+    def __init__(self, X: Raw, columns: Index, sample: Index, sizes: Array | float = 1.0) -> None:
+        self._X = X
+        self._columns = columns
+        self._sample = sample
+        self._sizes = sizes
+        if X.shape[0] <= _KEPT_WHOLE:  # a copy, which the caller cannot change
+            self._X = np.ascontiguousarray(dense(_gathered(X, columns)))
+            self._columns = np.arange(len(columns))
+
+    def take(self, rows: Index) -> Array:
+        """Return some rows, on about 64 columns at most."""
+        middle, gain = self._scaling
+        Z = self.values(rows)
+        Z -= middle
+        Z *= gain
+        Z[np.isnan(Z)] = 0
+        return Z
+
+    def values(self, rows: Index) -> Array:
+        """Return a new array of these rows, before centring and scaling."""
+        X = self._X
+        if is_sparse(X):
+            return dense(X[rows])[:, self._columns]
+        if len(X) <= _KEPT_WHOLE:
+            return np.asarray(X.take(rows, axis=0))
+        return dense(X[rows[:, None], self._columns])
+
+    @cached_property
+    def _scaling(self) -> tuple[Array, Array]:
+        middle, spread = _middle_and_spread(self.values(self._sample))
+        return middle, ratio(np.asarray(self._sizes), spread)
+
+
+class Shapes(View):
+    """The same columns, once each row has lost its baseline and its size, as under scatter."""
+
+    def __init__(self, view: View, sample: Index) -> None:
+        self._view = view
+        self._sample = sample
+        self._sizes = 1.0
+
+    def values(self, rows: Index) -> Array:
+        """Return the corrected rows."""
+        Z = self._view.values(rows)
+        if np.isnan(Z).any():
+            Z = np.where(np.isnan(Z), _middle_and_spread(self._view.values(self._sample))[0], Z)
+        Z /= np.abs(Z).max(axis=1, keepdims=True)
+        basis = _polynomials(Z.shape[1])
+        Z -= Z @ basis @ basis.T
+        Z[length(Z) < _CONSTANT] = 0
+        return unit(Z)
 
 
 class Sketch:
-    """The rows of X, centred, on columns that are drawn in proportion to their variance.
+    """Views of the rows. A model may learn a sample by heart in any of them.
 
-    With `scaled`, all columns count alike. A sparse X has its columns added up in random bins.
+    `loud` draws the columns of the processed X in proportion to their variance. `even` gives raw
+    columns the same say. A sparse X has its columns added up in random bins.
     """
 
-    def __init__(self, X: Raw, rows: Index, scaled: bool, has_gaps: bool) -> None:
-        self._X = X
-        self._has_gaps = has_gaps
-        if is_sparse(X):
-            self._X = _binned(X)
-        sample = dense(self._X[rows[scattered(len(rows), _ROWS)]])
-        if has_gaps:
-            first_present = np.isnan(sample).argmin(axis=0)
-            usual = np.nan_to_num(sample[first_present, np.arange(sample.shape[1])])
-            sample = np.where(np.isnan(sample), usual, sample)
-        evenly = np.full(len(sample), 1 / len(sample))
-        middle = evenly @ sample
-        spread = evenly @ np.abs(sample - middle)
-        varies = spread > 1e-13 * np.abs(middle)
-        self._columns, sizes = _drawn(varies * (1.0 if scaled else spread))
-        self._middle = middle[self._columns]
-        self._gain = ratio(sizes, spread[self._columns])
-        self._whole = self._drawn_from(slice(None)) if X.shape[0] <= _KEPT_WHOLE else None
+    def __init__(self, training: TrainingSet, rows: Index) -> None:
+        X = training.X.values
+        X = _binned(X) if is_sparse(X) else X
+        raw = X if training.glimpse is None else training.glimpse
+        self._sample = rows[scattered(len(rows), _ROWS)]
+        self.is_copy = X.shape[0] <= _KEPT_WHOLE
+        _, spread = _middle_and_spread(dense(X[self._sample]))
+        columns, sizes = _drawn(spread)
+        self.loud = View(X, columns, self._sample, sizes)
+        self.even = View(raw, evenly_spaced(raw.shape[1], GLIMPSE), self._sample)
+        self._has_shapes = raw.shape[1] >= _LEAST_FOR_A_SHAPE
 
-    def take(self, rows: Index) -> Array:
-        """Return some rows, of shape (k, 64) or narrower."""
-        return self._drawn_from(rows) if self._whole is None else self._whole.take(rows, axis=0)
+    @cached_property
+    def views(self) -> list[View]:
+        """All the views."""
+        shapes = [Shapes(self.even, self._sample)] if self._has_shapes else []
+        return [self.loud, self.even, *shapes]
 
-    def _drawn_from(self, rows: slice | Index) -> Array:
-        X = self._X
-        if is_sparse(X):
-            values = dense(X[rows])[:, self._columns]
-        elif isinstance(rows, slice):
-            values = X.take(self._columns, axis=1) if X.flags.c_contiguous else X[:, self._columns]
-        else:
-            values = X[rows[:, None], self._columns]
-        Z: Array = np.subtract(values, self._middle, order="C")
-        Z *= self._gain
-        return np.nan_to_num(Z, copy=False) if self._has_gaps else Z
+
+def _gathered(X: Raw, columns: Index) -> Raw:
+    return X.take(columns, axis=1) if not is_sparse(X) and X.flags.c_contiguous else X[:, columns]
+
+
+def _middle_and_spread(sample: Array) -> tuple[Array, Array]:
+    """Return each column's mean and mean deviation, which is 0 for a constant one."""
+    if (gaps := np.isnan(sample)).any():
+        usual = np.nan_to_num(sample[gaps.argmin(axis=0), np.arange(sample.shape[1])])
+        sample = np.where(gaps, usual, sample)
+    evenly = np.full(len(sample), 1 / len(sample))
+    middle = evenly @ sample
+    spread = evenly @ np.abs(sample - middle)
+    return middle, spread * (spread > _CONSTANT * np.abs(middle))
 
 
 def _drawn(spread: Array) -> tuple[Index, Array]:
@@ -60,17 +120,22 @@ def _drawn(spread: Array) -> tuple[Index, Array]:
     leader = p - min(_LEADERS, (p + 1) // 2)
     cap = np.partition(spread, leader)[leader] or spread.max() or 1.0
     sizes = np.minimum(spread / cap, 1)
-    if p <= _COLUMNS:
+    if p <= GLIMPSE:
         return np.arange(p), sizes
     variance = np.cumsum(sizes * sizes)
-    marks = (np.arange(_COLUMNS) + 0.5) * (variance[-1] / _COLUMNS)
-    return np.searchsorted(variance, marks), np.ones(_COLUMNS)
+    marks = (np.arange(GLIMPSE) + 0.5) * (variance[-1] / GLIMPSE)
+    return np.searchsorted(variance, marks), np.ones(GLIMPSE)
+
+
+@lru_cache(maxsize=32)
+def _polynomials(p: int) -> Array:
+    return np.asarray(np.linalg.qr(np.vander(np.linspace(-1, 1, p), _BASELINE + 1))[0])
 
 
 def _binned(X: Raw) -> Raw:
     p = X.shape[1]
-    if p <= _COLUMNS:
+    if p <= GLIMPSE:
         return X
     random = np.random.default_rng(0)
-    bins = (random.normal(size=p), random.integers(_COLUMNS, size=p), np.arange(p + 1))
-    return X @ type(X)(bins, shape=(p, _COLUMNS))
+    bins = (random.normal(size=p), random.integers(GLIMPSE, size=p), np.arange(p + 1))
+    return X @ type(X)(bins, shape=(p, GLIMPSE))

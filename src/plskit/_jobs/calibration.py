@@ -6,27 +6,35 @@ from typing import Any, NamedTuple, Unpack, cast
 import numpy as np
 
 from plskit._core.method import MethodName
-from plskit._data.arrays import TableLike
+from plskit._data.arrays import OptionalTable, TableLike
 from plskit._data.checks import check_finite
-from plskit._data.frames import check_order_is_fixed
 from plskit._data.labels import as_names, listing
 from plskit._data.options import Groups, Progress, Seed, normalised
 from plskit._data.render import Columns, Shown, Table, as_notes, plural, row_labels
 from plskit._data.rows import Rows, row_mask
-from plskit._diagnostics.gross import describe_gross, far_in_x, far_in_y
-from plskit._diagnostics.performance import Performance, figures, two_sided
+from plskit._data.strays import warn_of_copies
+from plskit._diagnostics.gross import describe_codes, describe_gross, far_in_x, far_in_y
+from plskit._diagnostics.performance import Errors, Performance, figures, pvalues
 from plskit._engine.recipe import Options, method_named
 from plskit._engine.training import prepare, read_responses
 from plskit._folds.assign import DEFAULT_FOLDS, CountOr, assign, with_groups
+from plskit._folds.dependence import dependence_in
 from plskit._folds.given import FoldsLike
 from plskit._jobs.grid import Grid, SearchLike
+from plskit._jobs.ranking import Search
 from plskit._jobs.search import searched
-from plskit._jobs.validated import Validated, chosen_count, count_to_validate, noted
+from plskit._jobs.validated import (
+    Validated,
+    chosen_count,
+    count_to_validate,
+    more_components,
+    noted,
+)
 from plskit._linalg.algebra import Array
 from plskit._model.decomposition import decompose
 from plskit._model.fitted import Coefficients
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
-from plskit._validation.cross_validation import Study
+from plskit._validation.cross_validation import Study, Validation
 from plskit._validation.optimism import Optimism
 from plskit._validation.selection import RuleOrCount
 
@@ -96,9 +104,9 @@ class Calibration(Validated, Coefficients):
         rest = training.among(kept, normalised(training.row_weights[kept]))
         rest = with_groups(rest, rest.groups)
         if request.folds is None:
-            again = assign(rest, recipe, folds.splits.among(kept), request.rng)
+            again = assign(rest, folds.splits.among(kept), request.rng)
         else:
-            again = assign(rest, recipe, request.folds, request.rng, folds.repeats)
+            again = assign(rest, request.folds, request.rng, folds.repeats)
         gone = row_labels(training.X.rows, len(dropped))[dropped]
         own = tuple(gone if gone.dtype.kind in "mM" else gone.tolist())
         study = Study(rest, recipe, again)
@@ -106,7 +114,7 @@ class Calibration(Validated, Coefficients):
         return calibrate_study(study, request._replace(left_out=request.left_out + own, grid=grid))
 
     def report(
-        self, X_test: TableLike | None = None, Y_test: TableLike | None = None
+        self, X_test: OptionalTable = None, Y_test: OptionalTable = None, *, groups: Groups = None
     ) -> Performance:
         """Return the figures of merit for each response.
 
@@ -114,6 +122,9 @@ class Calibration(Validated, Coefficients):
         ----------
         X_test : array or dataframe of shape (k, p), optional
         Y_test : array or dataframe of shape (k, m) or (k,), optional
+        groups : array of shape (k,), optional
+            The test rows of one sample, which are one piece of evidence in the tests of bias and
+            slope. By default, replicates and an order that matters are looked for.
 
         Returns
         -------
@@ -121,15 +132,21 @@ class Calibration(Validated, Coefficients):
         """
         training, records, count = self.study.training, self.cv.records, self.n_components
         fit = figures(training.Y, self.decomposition.fit.errors, training.row_weights)
-        held = figures(records.Y, records.errors(count) * self.optimism, records.weights)
         test = None
         n_test = 0
-        if X_test is not None or Y_test is not None:
+        dependence = self.study.folds.dependence
+        rows = self.study.folds.splits.record_rows
+        judged = Errors(records.Y, records.errors(count) * self.optimism, records.weights)
+        held = figures(*judged)
+        if X_test is not None or Y_test is not None or groups is not None:
             measured, predicted = self.test_set(X_test, Y_test)
-            test = figures(measured, predicted - measured, np.ones(len(measured)))
+            judged = Errors(measured, predicted - measured, np.ones(len(measured)))
+            test = figures(*judged)
+            dependence = dependence_in(self._rows_of(X_test), measured, groups)
+            rows = np.arange(len(measured))
             n_test = int(np.count_nonzero(~np.isnan(measured).all(axis=1)))
 
-        judged = test or held
+        bias_pvalue, slope_pvalue = pvalues(judged, dependence.units[rows], bool(dependence.order))
         shaped = training.layout.shaped
         optimism = shaped(self.optimism)[()]
 
@@ -144,14 +161,15 @@ class Calibration(Validated, Coefficients):
             q2=self.cv.q2[count] - (1 - self.cv.q2[count]) * (optimism**2 - 1),
             r2_test=figure(test, "r2"),
             **{
-                name: figure(judged, name)
+                name: figure(test or held, name)
                 for name in ("bias", "sep", "slope", "rpd", "correction_slope")
             },
-            bias_pvalue=shaped(two_sided(judged["bias_t"], judged["count"] - 1))[()],
-            slope_pvalue=shaped(two_sided(judged["slope_t"], judged["count"] - 2))[()],
+            bias_pvalue=shaped(bias_pvalue)[()],
+            slope_pvalue=shaped(slope_pvalue)[()],
             n_components=self.n_components,
             n_test=n_test,
             y_names=training.layout.y_names,
+            found=dependence.describe() if test else "",
         )
 
     def test_set(self, X: TableLike | None, Y: TableLike | None) -> tuple[Array, Array]:
@@ -159,8 +177,7 @@ class Calibration(Validated, Coefficients):
         if X is None or Y is None:
             raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
         m = self.study.training.Y.shape[1]
-        check_order_is_fixed(X)
-        data = read_responses(Y, self.predictor.intake(X)[1], self.model.y_names)
+        data = read_responses(Y, self._rows_of(X), self.model.y_names)
         if data.values.shape[1] != m or not len(data.values):
             raise ValueError(
                 f"Y_test has shape {data.values.shape}, but the model has {plural(m, 'response')}. "
@@ -213,7 +230,7 @@ def calibrate(
     X : array, dataframe or sparse matrix of shape (n, p)
     Y : array or dataframe of shape (n, m) or (n,)
     max_components : int, optional
-        By default 20, or what the folds allow.
+        By default 20 or what the folds allow, and more while the curve is still falling.
     n_components : {"robust", "one_sigma", "minimum", "randomization"} or int, default "robust"
         A rule of `CrossValidation.select`, or the number itself.
     search : "spectra", dict of lists, or list of those, optional
@@ -248,8 +265,9 @@ def calibrate(
     array([ True, False,  True])
     """
     training, recipe = prepare(X, Y, method_named(method), options)
+    warn_of_copies(training.X, training.Y)
     training = with_groups(training, groups)
-    study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
+    study = Study(training, recipe, assign(training, folds, rng, repeats, groups))
     to_repeat = folds if isinstance(folds, str | CountOr) else study.folds.dealt and folds
     request = Request(
         max_components,
@@ -263,17 +281,8 @@ def calibrate(
 
 def calibrate_study(study: Study, request: Request, progress: Progress = None) -> Calibration:
     """Calibrate on checked data."""
-    table = None
-    factor, beats_the_mean = Optimism(np.ones(study.training.Y.shape[1]), beats_the_mean=True)
-    if request.grid:
-        found = searched(request.grid, request.max_components, request.n_components, progress)
-        if grid := request.grid.refolded(found.winner, request.folds, request.rng):
-            found = searched(grid, request.max_components, request.n_components, progress)
-        table, study, (factor, beats_the_mean) = found
-        progress = None
+    table, study, (factor, beats_the_mean), (cv, engine) = _validated(study, request, progress)
     training, recipe, folds = study
-    count = count_to_validate(study, request.max_components, request.n_components)
-    cv, engine = study.validate(count, progress, keep=True)
     chosen = chosen_count(cv, request.n_components)
     d = decompose(training, recipe, chosen, engine.space)
     held = held_out_rows(engine, folds.splits, d.predictor)
@@ -284,7 +293,7 @@ def calibrate_study(study: Study, request: Request, progress: Progress = None) -
     errors /= evidence.widening.at(errors + cv.records.Y) if evidence.widening else 1
     tested = cv.records.weights > 0
     in_y = far_in_y(errors[tested] / cv.unit, folds.splits.record_rows[tested])
-    gross = describe_gross(training, far_in_x(held), in_y)
+    gross = describe_codes(training) or describe_gross(training, far_in_x(held), in_y)
     return Calibration(
         study=study,
         cv=cv,
@@ -295,3 +304,22 @@ def calibrate_study(study: Study, request: Request, progress: Progress = None) -
         optimism=factor,
         request=request,
     )
+
+
+def _validated(
+    study: Study, request: Request, progress: Progress
+) -> tuple[Search | None, Study, Optimism, Validation]:
+    """Search if asked to, and validate the winner. By default, go on while its curve falls."""
+    most, rule, grid = request.max_components, request.n_components, request.grid
+    may_grow = most is None and isinstance(rule, str)
+    while True:
+        table, winner = None, study
+        optimism = Optimism(np.ones(study.training.Y.shape[1]), beats_the_mean=True)
+        if grid:
+            choosing = grid._replace(base=study.for_choosing)
+            table, winner, optimism = searched(choosing, most, rule, progress)
+            winner = winner._replace(folds=study.folds)
+        count = count_to_validate(winner, most, rule)
+        validation = winner.validate_and_choose(count, None if grid else progress, keep=True)
+        if not may_grow or (most := more_components(winner, validation.cv)) is None:
+            return table, winner, optimism, validation

@@ -117,7 +117,7 @@ def _validated(
 
 def _nesting(study: Study, n_components: RuleOrCount, is_search: bool) -> Nested | None:
     """Return the inner folds, if there is a choice to make on few samples, and all classes last."""
-    training, recipe, folds = study
+    training, _, folds = study
     if not (is_search or isinstance(n_components, str)) or not folds.splits.partitions:
         return None
     if folds.dependence.count > (_FEW_FOR_A_SEARCH if is_search else _FEW_FOR_A_RULE):
@@ -125,7 +125,7 @@ def _nesting(study: Study, n_components: RuleOrCount, is_search: bool) -> Nested
     inner = None
     if len(folds.splits) // folds.repeats < _LEAST_PANELS:
         count = min(_LEAST_PANELS, folds.dependence.count)
-        deal = dealt(training, recipe, folds.dependence, count, 1, np.random.default_rng(0))
+        deal = dealt(training, folds.dependence, count, 1, np.random.default_rng(0))
         inner = deal.splits.partitions[0]
     found = nested(folds, inner)
     assert training.classes is not None

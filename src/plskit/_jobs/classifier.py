@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
 from plskit._data.codes import spelling
-from plskit._data.frames import check_order_is_fixed
 from plskit._data.labels import as_names, listing
-from plskit._data.options import LabelsLike, Progress, Seed, generator, watched, whole
+from plskit._data.options import Groups, LabelsLike, Progress, Seed, generator, watched, whole
 from plskit._data.render import Columns, Shown, as_notes, plural
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._engine.draws import MOST_RESAMPLES
 from plskit._folds.assign import dealt
+from plskit._folds.dependence import dependence_in
 from plskit._jobs.class_input import (
     are_balancing,
     read_classes,
@@ -31,7 +31,7 @@ from plskit._validation.classes import (
     validate_classes,
 )
 from plskit._validation.cross_validation import Study
-from plskit._validation.permutation import PermutationTest, dependence_of, shuffles_of
+from plskit._validation.permutation import PermutationTest, shuffles_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,7 +115,7 @@ class Classifier(Validated):
         return self.performance.auc
 
     def report(
-        self, X: TableLike | None = None, labels: LabelsLike | None = None
+        self, X: TableLike | None = None, labels: LabelsLike | None = None, *, groups: Groups = None
     ) -> ClassPerformance:
         """Return the figures of merit on a test set, or else those of the validation.
 
@@ -123,17 +123,19 @@ class Classifier(Validated):
         ----------
         X : array or dataframe of shape (k, p), optional
         labels : array of shape (k,), optional
+        groups : array of shape (k,), optional
+            The test rows of one sample, which then count as one together. Without it, each row
+            counts, and the result says if some look like replicates.
 
         Returns
         -------
         ClassPerformance
         """
-        if X is None and labels is None:
+        if X is None and labels is None and groups is None:
             return self.performance
         if X is None or labels is None:
             raise ValueError("A test set needs both X and labels. Pass both, or neither.")
-        check_order_is_fixed(X)
-        _, data = self.predictor.intake(X)
+        data = self._rows_of(X)
         found, codes = read_classes(labels, data)
         known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}
         if unknown := [label for label in as_names(found) if spelling(label) not in known]:
@@ -143,12 +145,18 @@ class Classifier(Validated):
             )
         if not len(codes):
             raise ValueError("The test set has no rows. Pass at least one.")
+        dummies = 1.0 * (codes[:, None] == np.arange(len(found)))
+        dependence = dependence_in(data, dummies, groups, codes)
+        source = f"On {plural(len(codes), 'test row')}"
+        if dependence.count < len(codes):
+            source += f" of {plural(dependence.count, 'sample')}"
+        sizes = np.bincount(dependence.units)[dependence.units]
         return ClassPerformance(
             classes=self.classes,
             codes=np.array([known[spelling(label)] for label in as_names(found)])[codes],
             probabilities=self.predict_proba(X),
-            weights=np.ones(len(codes)),
-            source=f"On {plural(len(codes), 'test row')},",
+            weights=np.ones(len(codes)) if groups is None else 1 / sizes,
+            source=f"{source},",
         )
 
     def permutation_test(
@@ -174,7 +182,7 @@ class Classifier(Validated):
         base.training.unchanged_X()
         random = generator(rng)
         count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-        dependence = dependence_of(base)
+        dependence = base.folds.found
         draws = shuffles_of(base.training, dependence, count, random)
 
         def best_auc(study: Study) -> float:
@@ -197,7 +205,7 @@ class Classifier(Validated):
             if are_balancing(training):
                 other = replace(other, weights=training.row_weights[rows])
             if folds.dealt:
-                folds = dealt(other, recipe, dependence, folds.dealt, folds.repeats, random)
+                folds = dealt(other, dependence, folds.dealt, folds.repeats, random)
             return Study(other, recipe, folds)
 
         null = np.array([best_auc(shuffled(i)) for i in watched(range(count), progress)])

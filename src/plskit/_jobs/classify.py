@@ -1,9 +1,11 @@
 """`classify`: PLS-DA with validated decisions and calibrated probabilities."""
 
 from dataclasses import replace
-from typing import Unpack
+from operator import attrgetter
+from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
@@ -22,10 +24,10 @@ from plskit._jobs.class_input import (
     prepare_classes,
     read_priors,
 )
-from plskit._jobs.class_search import best_classifier
+from plskit._jobs.class_search import Winner, best_classifier
 from plskit._jobs.classifier import Classifier
 from plskit._jobs.grid import Grid, SearchLike
-from plskit._jobs.validated import noted
+from plskit._jobs.validated import more_components, noted
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import decompose
@@ -63,7 +65,7 @@ def classify(
     labels : array of shape (n,)
         Of any type. Each class needs two rows, or two groups.
     max_components : int, optional
-        By default 20, or what the folds allow.
+        By default 20 or what the folds allow, and more while the curve is still falling.
     n_components : {"one_sigma", "minimum", "randomization"} or int, default "one_sigma"
         A rule, applied to the balanced error, or the number itself.
     priors : {"shares", "equal"} or array of shape (K,), default "shares"
@@ -101,28 +103,31 @@ def classify(
         X, labels, max_components, method_named(method), options
     )
     training = with_groups(training, groups)
-    study = Study(training, recipe, assign(training, recipe, folds, rng, repeats, groups))
+    study = Study(training, recipe, assign(training, folds, rng, repeats, groups))
     check_folds(classes, study)
     if isinstance(n_components, str):
         choice(n_components, "n_components", ClassValidation.rules)
 
     grid = Grid.of(search, study, options) or Grid(study, [{}], ())
     odds = read_priors(priors, classes, training)
-    found = best_classifier(grid, max_components, n_components, odds, progress)
-    if stricter := grid.refolded(found.study, folds, rng):
-        grid = stricter
-        check_folds(classes, grid.base)
-        found = best_classifier(grid, max_components, n_components, odds, progress)
-    study, cv, engine, chosen = found.study, found.cv, found.engine, found.components
-    training, recipe, _ = study
-    d = decompose(training, recipe, chosen, engine.space)
-    held = held_out_rows(engine, study.folds.splits, d.predictor)
-    evidence = out_of_fold(held, training, study.folds.dependence, d.predictor)
-    model = ClassModel.of(d.with_evidence(evidence), classes, final_rule(cv, d.fit))
-
-    weights = _weights_in_figures(cv, training)
-    source = "Cross-validated"
-    performance = ClassPerformance(classes, cv.codes, found.probabilities, weights, source)
+    found = _best(grid, max_components, n_components, odds, progress)
+    chosen = found.components
+    study = found.study._replace(folds=study.folds)
+    training, recipe, assigned = study
+    d = decompose(training, recipe, chosen, found.engine.space)
+    rule = final_rule(found.cv, d.fit)
+    cv, engine = found.cv, found.engine
+    performance = _performance(classes, found, training)
+    if assigned.shuffled:
+        later = best_classifier(Grid(study, [{}], ()), cv.max_components, chosen, odds, progress)
+        cv, engine = replace(later.cv, shuffled=cv), later.engine
+        # Blocks allow for the order of the rows, and the shuffled figures for the choice.
+        performance = min(
+            _performance(classes, later, training), performance, key=attrgetter("auc")
+        )
+    held = held_out_rows(engine, assigned.splits, d.predictor)
+    evidence = out_of_fold(held, training, assigned.dependence, d.predictor)
+    model = ClassModel.of(d.with_evidence(evidence), classes, rule)
     gross = describe_gross(training, far_in_x(held), np.arange(0))
     beats_the_mean = found.table is None or performance.beats_chance
     notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
@@ -149,9 +154,23 @@ def classify(
     )
 
 
-def _weights_in_figures(cv: ClassValidation, training: TrainingSet) -> Array:
-    """Return each record's weight, less any factor that only balances the classes."""
-    if not are_balancing(training):
-        return cv.records.weights
-    by_class = class_weights(cv.row_codes, training.row_weights)
-    return np.round(cv.records.weights / by_class[cv.codes], 12)
+def _best(
+    grid: Grid, most: int | None, rule: RuleOrCount, priors: Array, progress: Progress
+) -> Winner:
+    """Choose the model. By default, go on to more components while its curve falls."""
+    grid = grid._replace(base=grid.base.for_choosing)
+    may_grow = most is None and isinstance(rule, str)
+    while True:
+        found = best_classifier(grid, most, rule, priors, progress)
+        if not may_grow or (most := more_components(found.study, found.cv)) is None:
+            return found
+
+
+def _performance(classes: NDArray[Any], found: Winner, training: TrainingSet) -> ClassPerformance:
+    """Return the held-out figures, without any weights that only balance the classes."""
+    cv = found.cv
+    weights = cv.records.weights
+    if are_balancing(training):
+        by_class = class_weights(cv.row_codes, training.row_weights)
+        weights = np.round(weights / by_class[cv.codes], 12)
+    return ClassPerformance(classes, cv.codes, found.probabilities, weights, "Cross-validated")

@@ -8,11 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from plskit._data.options import Progress, Seed, choice, watched
+from plskit._data.options import Progress, choice, watched
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.training import TrainingSet, check_suits
-from plskit._folds.assign import CountOr, assign
-from plskit._folds.given import FoldsLike
 from plskit._validation.cross_validation import Study
 from plskit.preprocess import Step
 from plskit.preprocess._chain import Chain
@@ -23,7 +21,6 @@ type Candidate = dict[str, Any]
 
 _KEYS = ("preprocess", "scale", "scale_y", "keep", "method")
 _MOST_CANDIDATES = 10_000
-_CLEARLY_FEWER = 0.9
 
 
 class Grid(NamedTuple):
@@ -79,22 +76,6 @@ class Grid(NamedTuple):
         training = (done or _Prefixes(training)).after(row_wise, recipe)
         check_suits(training, recipe)
         return Study(training, recipe, folds)
-
-    def refolded(self, winner: Study, folds: FoldsLike | None, rng: Seed) -> Grid | None:
-        """Return the grid on new folds, if the winner's steps show rows to be more dependent.
-
-        Scatter can hide replicates, and the candidate that removes it then wins by their leak.
-        """
-        old = self.base.folds
-        if winner.training is self.base.training or old.dependence.kind == "groups":
-            return None
-        if folds is None or not (old.dealt or isinstance(folds, str | CountOr)):
-            return None
-        new = assign(winner.training, winner.recipe, folds, rng, old.repeats)
-        has_fewer_samples = new.dependence.count < _CLEARLY_FEWER * old.dependence.count
-        if has_fewer_samples or new.dependence.in_time_order > old.dependence.in_time_order:
-            return self._replace(base=self.base._replace(folds=new))
-        return None
 
     def studies(self, progress: Progress = None) -> Iterator[tuple[int, Study | ValueError]]:
         """Yield each candidate's number and its study, or what keeps it from running.

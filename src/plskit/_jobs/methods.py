@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, Unpack
 
-from plskit._core.method import OPLS, PCA, PCR, PLS
+from plskit._core.method import OPLS, PCA, PCR, PLS, Method
 from plskit._core.scaling import Scale
 from plskit._data.arrays import OptionalTable, TableLike
-from plskit._data.options import whole
+from plskit._data.options import Groups, whole
 from plskit._engine.recipe import FitOptions, Options
 from plskit._engine.training import prepare
+from plskit._folds.assign import with_groups
 from plskit._model.decomposition import Decomposition, decompose
 from plskit.preprocess._chain import StepsLike
 
@@ -26,6 +27,7 @@ def pls(
     solver: Literal["auto", "power"] = "auto",
     preprocess: StepsLike = (),
     keep: int | Sequence[int] | None = None,
+    groups: Groups = None,
 ) -> Decomposition:
     """Fit partial least squares regression by NIPALS, for one response or several.
 
@@ -50,6 +52,8 @@ def pls(
         See `plskit.preprocess`. The result applies them to new rows.
     keep : int or sequence of int, optional
         Makes PLS sparse: the number of nonzero weights in every component, or in each.
+    groups : array of shape (n,), optional
+        As for `cross_validate`. They do not change the fit, only the folds that set its limits.
 
     Returns
     -------
@@ -84,10 +88,17 @@ def pls(
         preprocess=preprocess,
         keep=keep,
     )
-    return decompose(*prepare(X, Y, PLS, options), n_components)
+    return _fitted(X, Y, PLS, options, groups, n_components)
 
 
-def pcr(X: TableLike, Y: TableLike, n_components: int, **options: Unpack[Options]) -> Decomposition:
+def pcr(
+    X: TableLike,
+    Y: TableLike,
+    n_components: int,
+    *,
+    groups: Groups = None,
+    **options: Unpack[Options],
+) -> Decomposition:
     """Fit principal component regression, by a singular value decomposition at full precision.
 
     Parameters
@@ -96,6 +107,8 @@ def pcr(X: TableLike, Y: TableLike, n_components: int, **options: Unpack[Options
     Y : array or dataframe of shape (n, m) or (n,)
     n_components : int
         The fit stops sooner, with a warning, at the rank of X.
+    groups : array of shape (n,), optional
+        As for `cross_validate`. They do not change the fit, only the folds that set its limits.
     **options
         As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
 
@@ -115,16 +128,20 @@ def pcr(X: TableLike, Y: TableLike, n_components: int, **options: Unpack[Options
     >>> plskit.pcr(X, fat, 15).predict(X[:3]).round(1)
     array([18.5, 37.2, 10.8])
     """
-    return decompose(*prepare(X, Y, PCR, options), n_components)
+    return _fitted(X, Y, PCR, options, groups, n_components)
 
 
-def pca(X: TableLike, n_components: int, **options: Unpack[Options]) -> Decomposition:
+def pca(
+    X: TableLike, n_components: int, *, groups: Groups = None, **options: Unpack[Options]
+) -> Decomposition:
     """Fit principal component analysis: `pcr` with no responses.
 
     Parameters
     ----------
     X : array, dataframe or sparse matrix of shape (n, p)
     n_components : int
+    groups : array of shape (n,), optional
+        As for `cross_validate`. They do not change the fit, only the folds that set its limits.
     **options
         As for `pls`: `center`, `scale`, `weights`, `missing`, `solver`, `preprocess`.
 
@@ -145,11 +162,16 @@ def pca(X: TableLike, n_components: int, **options: Unpack[Options]) -> Decompos
     """
     if options.get("scale_y"):
         raise ValueError("pca has no responses for scale_y to scale. Leave it out, or use pcr.")
-    return decompose(*prepare(X, None, PCA, options), n_components)
+    return _fitted(X, None, PCA, options, groups, n_components)
 
 
 def opls(
-    X: TableLike, y: TableLike, n_orthogonal: int, **options: Unpack[Options]
+    X: TableLike,
+    y: TableLike,
+    n_orthogonal: int,
+    *,
+    groups: Groups = None,
+    **options: Unpack[Options],
 ) -> Decomposition:
     """Fit orthogonal PLS: one predictive component, and others that are unrelated to y.
 
@@ -160,6 +182,8 @@ def opls(
     X : array, dataframe or sparse matrix of shape (n, p)
     y : array of shape (n,) or (n, 1)
     n_orthogonal : int
+    groups : array of shape (n,), optional
+        As for `cross_validate`. They do not change the fit, only the folds that set its limits.
     **options
         As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
         Gaps must be filled, for example by an imputer among the steps.
@@ -181,4 +205,11 @@ def opls(
     >>> plskit.opls(X, fat, 3).y_explained.round(2)
     array([0.9, 0. , 0. , 0. ])
     """
-    return decompose(*prepare(X, y, OPLS, options), whole(n_orthogonal, "n_orthogonal", 0) + 1)
+    return _fitted(X, y, OPLS, options, groups, whole(n_orthogonal, "n_orthogonal", 0) + 1)
+
+
+def _fitted(
+    X: TableLike, Y: OptionalTable, method: Method, options: FitOptions, groups: Groups, count: int
+) -> Decomposition:
+    training, recipe = prepare(X, Y, method, options)
+    return decompose(with_groups(training, groups), recipe, count)

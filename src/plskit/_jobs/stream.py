@@ -1,9 +1,10 @@
 """Reading chunks into one condensed table per fold."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from plskit._data.checks import check_aligned, check_finite
 from plskit._data.frames import labelled
 from plskit._data.options import are_counts, raw_weights
 from plskit._engine.training import Layout, read_responses
-from plskit._linalg.algebra import Array, Index, Mask
+from plskit._folds.dependence import dependence_in
+from plskit._jobs.dealer import Dealer
+from plskit._linalg.algebra import Array, Index
 from plskit._linalg.condense import Condensed, Condenser
 from plskit._linalg.matrix import dense, is_sparse, spans
 from plskit.preprocess._chain import (
@@ -28,9 +31,7 @@ type Chunks = Iterable[Chunk]
 
 MAX_BYTES = 1 << 29  # for the factors: 8,190 columns without folds, 2,588 with 10
 _BUFFERS = 1 << 25  # entries
-# So many equal responses in a row are kept together. A longer run of a class must be spread.
-_RUN_OF_REPLICATES = 200
-_RUN_OF_A_GRADE = 10
+_HEAD = 600  # rows that wait until it is known whether they depend on each other
 _NO_GAPS = "A summary cannot hold gaps: drop or fill those rows."
 
 
@@ -90,6 +91,12 @@ class _Part:
         return Condensed(self._origin, root)
 
 
+class _Rows(NamedTuple):
+    X: Array
+    Y: Array
+    weights: Array | None
+
+
 class Stream:
     """Takes chunks in turn, and deals their rows out to the folds."""
 
@@ -108,17 +115,16 @@ class Stream:
         self.counted = True
         self._parts: list[_Part] = []
         self._unweighted: _Part | None = None
-        self._last: Array | None = None
-        self._graded = True
         self.y_range: Array | None = None
-        self.dealt = 0
+        self.dealer = Dealer(folds or 1)
         self.grouped = False
-        self._run_length = 0
-        self._repeats = 0
-        self._fold = 0
+        self.found = ""  # the dependence that the first rows showed
+        self.is_parted = False  # whether some of their replicates are in different folds
+        self._head: list[_Rows] | None = [] if folds else None
 
     def parts(self) -> tuple[Condensed, ...]:
         """Return what each fold has received."""
+        self._release_head()
         return tuple(part.condensed() for part in self._parts)
 
     def unweighted(self) -> Condensed | None:
@@ -155,7 +161,7 @@ class Stream:
         check_finite(responses, remedy=_NO_GAPS)
         Y = responses.values
         w = None if weights is None else raw_weights(weights, raw)
-        labels = self._labels(Y, groups, raw)
+        labels = None if groups is None else self._labels(groups, raw)
         if w is not None and self._unweighted is None:
             self._unweighted = _Part.starting_from(reduce(add, self.parts()))
         self.y_range = widened(self.y_range, Y if w is None else Y[w > 0])
@@ -169,15 +175,48 @@ class Stream:
             if self._unweighted is not None:
                 used = slice(None) if w is None else w[rows] > 0
                 self._unweighted.add(block[used], Y[rows][used], None)
-            for part, mine in zip(self._parts, self._choices(labels, w, rows), strict=True):
-                part.add(block[mine], Y[rows][mine], None if w is None else np.sqrt(w[rows][mine]))
+            own = _Rows(block, Y[rows], None if w is None else w[rows])
+            if self._head is not None and labels is None:
+                self._head.append(own._replace(X=block.copy()))  # the caller may reuse a buffer
+                if sum(len(waiting.Y) for waiting in self._head) >= _HEAD:
+                    self._release_head()
+            else:
+                self._take(own, None if labels is None else labels[rows])
 
-    def _choices(self, labels: Index | None, weights: Array | None, rows: slice) -> list[Any]:
+    def _release_head(self) -> None:
+        """Look at the first rows, and deal in long stretches from now on if they call for that."""
+        head, self._head = self._head, None
+        if not head:
+            return
+        X = np.concatenate([rows.X[:_HEAD] for rows in head])[:_HEAD]
+        Y = np.concatenate([rows.Y for rows in head])[:_HEAD]
+        found = dependence_in(Data(X, "X"), Y, None)
+
+        def parts_replicates(folds: Index) -> bool:
+            return len(np.unique(found.units * len(self._parts) + folds)) > found.count
+
+        plain = Dealer(len(self._parts))
+        if parts_replicates(plain.deal(Y)) or found.order:
+            self.found = found.describe()
+            # A stretch holds whole samples, if their scans are adjacent and equally many.
+            scans = max(round(plain.dealt / found.count), 1)
+            self.dealer.stretch = max(plain.dealt // (len(self._parts) * scans), 1) * scans
+            self.is_parted = parts_replicates(copy(self.dealer).deal(Y))
+        for rows in head:
+            self._take(rows, None)
+
+    def _take(self, rows: _Rows, labels: Index | None) -> None:
+        X, Y, weights = rows
+        if labels is None:
+            labels = self.dealer.deal(Y) if self.folds else np.zeros(len(Y), dtype=np.intp)
+        if weights is not None:
+            labels = np.where(weights > 0, labels, -1)
+        for part, mine in zip(self._parts, self._choices(labels), strict=True):
+            part.add(X[mine], Y[mine], None if weights is None else np.sqrt(weights[mine]))
+
+    def _choices(self, labels: Index) -> list[Any]:
         """Return each fold's rows within a block, as slices where that spares a copy."""
         k = len(self._parts)
-        labels = np.zeros(rows.stop - rows.start, dtype=np.intp) if labels is None else labels[rows]
-        if weights is not None:
-            labels = np.where(weights[rows] > 0, labels, -1)
         if labels[0] >= 0 and np.array_equal(labels, (labels[0] + np.arange(len(labels))) % k):
             return [slice((fold - labels[0]) % k, None, k) for fold in range(k)]
         return [np.flatnonzero(labels == fold) for fold in range(k)]
@@ -194,52 +233,16 @@ class Stream:
         self.layout = Layout.of(raw, first, responses)
         return self.layout
 
-    def _labels(self, Y: Array, groups: Any, X: Data) -> Index | None:
-        """Return each row's fold. Adjacent replicates stay together, across chunks too."""
-        if groups is not None:
-            groups, index, _ = labelled(groups)
-            codes = np.asarray(groups)
-            self.grouped = True
-            if codes.ndim != 1 or codes.dtype.kind not in "iu":
-                raise ValueError(
-                    "groups must hold one whole number for each row. Number the groups."
-                )
-            check_aligned(X, "groups", len(codes), index)
-        if self.folds is None:
-            return None
-        if groups is not None:
-            return np.asarray(
-                codes % np.array(self.folds, dtype=f"{codes.dtype.kind}8"), dtype=np.intp
-            )
-        fresh = np.r_[
-            self._last is None or np.any(Y[0] != self._last), np.any(Y[1:] != Y[:-1], axis=1)
-        ]
-        index = np.arange(len(Y))
-        place = index - np.maximum.accumulate(np.where(fresh, index, -self._run_length))
-        graded = np.logical_and.accumulate(_are_grades(Y)) if self._graded else np.zeros(1, bool)
-        self._graded = bool(graded[-1])
-        starts = place % np.where(graded, _RUN_OF_A_GRADE, _RUN_OF_REPLICATES) == 0
-        dealt = self.dealt + np.cumsum(starts)
-        repeats = self._repeats + np.cumsum(~starts)
-        # Runs of class codes alternate, so plain dealing could give a fold a single class.
-        # Each repeat so far shifts the deal by an amount that follows no such pattern.
-        turn = (repeats[starts] * 0.6180339887498949 % 1 * self.folds).astype(np.intp)
-        folds = np.r_[self._fold, (dealt[starts] - 1 + turn) % self.folds][dealt - self.dealt]
-        self._last = Y[-1]
-        self._run_length = place[-1] + 1
-        self._fold = folds[-1]
-        self.dealt = dealt[-1]
-        self._repeats = repeats[-1]
-        return np.asarray(folds)
-
-
-def _are_grades(Y: Array) -> Mask:
-    """Tell which rows could be class codes or grades: a few round steps from zero."""
-    fits = np.zeros(Y.shape, dtype=bool)
-    for step, most in (0.1, 10), (0.25, 8), (0.5, 20), (1, 30), (5, 20), (100, 10):
-        steps = np.abs(Y) / step
-        fits |= (steps <= most) & (np.abs(steps - np.round(steps)) < 1e-6)
-    return np.asarray(fits.all(axis=1))
+    def _labels(self, groups: Any, X: Data) -> Index:
+        """Return the fold that each row's group gives it."""
+        groups, index, _ = labelled(groups)
+        codes = np.asarray(groups)
+        self.grouped = True
+        if codes.ndim != 1 or codes.dtype.kind not in "iu":
+            raise ValueError("groups must hold one whole number for each row. Number the groups.")
+        check_aligned(X, "groups", len(codes), index)
+        folds = np.array(self.folds or 1, dtype=f"{codes.dtype.kind}8")
+        return np.asarray(codes % folds, dtype=np.intp)
 
 
 def widened(y_range: Array | None, Y: Array | None) -> Array | None:

@@ -17,8 +17,8 @@ from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import Layout, TrainingSet
-from plskit._folds.assign import Folds
 from plskit._folds.dependence import Dependence
+from plskit._folds.folds import Folds
 from plskit._jobs.stream import Chunks, Stream, widened
 from plskit._linalg.algebra import Array, safe_length
 from plskit._linalg.condense import Condensed
@@ -55,19 +55,29 @@ class Summary(Printable):
     dealt: int | None  # the rows or runs dealt out so far; None if groups set the folds
     unweighted: Condensed | None  # the same rows without their weights, if they had any
     y_range: Array | None
+    remarks: tuple[str, ...] = ()  # on rows that depend on each other
 
     @classmethod
     def of(cls, stream: Stream) -> Summary:
         """Take over what a stream has received."""
+        parts = stream.parts()
+        remarks = []
+        if stream.found:
+            effect = "Some lie in different folds" if stream.is_parted else "Their ends touch"
+            remarks.append(
+                f"Among the first rows, {stream.found}, so the folds take long stretches in turn. "
+                f"{effect}, which flatters the model. Give the chunks groups to set the folds."
+            )
         return cls(
             n_rows=stream.n_rows,
-            parts=stream.parts(),
+            parts=parts,
+            remarks=tuple(remarks),
             folds=stream.folds,
             layout=stream.layout,
             n_responses=stream.m,
             steps=stream.steps,
             counted=stream.counted,
-            dealt=None if stream.grouped else int(stream.dealt),
+            dealt=None if stream.grouped else stream.dealer.dealt // stream.dealer.stretch,
             unweighted=stream.unweighted(),
             y_range=stream.y_range,
         )
@@ -109,6 +119,7 @@ class Summary(Printable):
             counted=self.counted and other.counted,
             unweighted=self.each_once() + other.each_once() if weighted else None,
             y_range=widened(self.y_range, other.y_range),
+            remarks=self.remarks or other.remarks,
         )
 
     def each_once(self) -> Condensed:
@@ -162,7 +173,9 @@ class Summary(Printable):
         recipe = Recipe.of(method_named(method), options)
         training, sizes, _ = self._stand_in(parts, recipe)
         splits = Splits.of_labels(np.repeat(np.arange(len(parts)), sizes))
-        study = Study(training, recipe, Folds(splits, Dependence(np.arange(splits.n))))
+        study = Study(
+            training, recipe, Folds(splits, Dependence(np.arange(splits.n)), remarks=self.remarks)
+        )
         return ValidationCurve(**vars(study.validate(study.counts_to_try(max_components)).cv))
 
     def _stand_in(self, parts: list[Condensed], recipe: Recipe) -> _StandIn:
@@ -263,7 +276,8 @@ def summarize(
         numbers, and a row goes to the fold that is its group modulo `folds`.
     folds : int, optional
         Keep this many folds apart, for `Summary.cross_validate`. Without groups, rows are dealt
-        out in turn, and up to 10 adjacent rows with equal responses stay together as replicates.
+        out in turn, and adjacent rows with equal responses stay together as replicates. If the
+        first rows depend on each other, the folds take long stretches in turn.
     preprocess : sequence of steps, optional
         Built-in steps that treat each row alone.
     progress : callable, optional

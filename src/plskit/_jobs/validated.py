@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from plskit._data.arrays import TableLike
+from plskit._data.arrays import Data, OptionalTable, TableLike
+from plskit._data.frames import check_order_is_fixed
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Printable
 from plskit._diagnostics.outliers import Outliers, outliers
@@ -15,10 +16,13 @@ from plskit._model.decomposition import Decomposition
 from plskit._model.model import Model
 from plskit._model.predictor import Predictor
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
-from plskit._validation.curve import CrossValidation
+from plskit._validation.curve import CrossValidation, ValidationCurve
+from plskit._validation.held_out import at_count
 from plskit._validation.resampled import Jackknife
 from plskit._validation.resampling import jackknife_of
 from plskit._validation.selection import RULES, Rule, RuleOrCount
+
+_MOST_BY_DEFAULT = 160  # components: three doublings, past which no calibration is parsimonious
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +79,12 @@ class Validated(Printable):
         self.study.training.unchanged_X()
         return importance_of(self.decomposition, Splits.of_labels(*self._partitions))
 
+    def _rows_of(self, X: OptionalTable) -> Data:
+        """Read the rows of a test set, which are to be paired with their responses."""
+        assert X is not None
+        check_order_is_fixed(X)
+        return self.predictor.intake(X)[1]
+
     @property
     def _partitions(self) -> tuple[Index, ...]:
         folds = self.study.folds
@@ -85,9 +95,18 @@ class Validated(Printable):
         how = "as asked" if self.rule is None else f"chosen by {self.rule}"
         tried = f"from up to {self.cv.max_components} in {self.cv.describe_folds()}"
         lines = [self.model.heading(what), f"Components: {how}, {tried}"]
+        if shuffled := self.cv.shuffled:
+            errors = shuffled.errors_as("error").values()
+            among_known = ", ".join(f"{column[self.n_components]:.4g}" for column in errors)
+            lines.append(
+                "The figures are for a new stretch of the table. Shuffled folds chose the model; "
+                f"their error, for more rows of the same stretches, is {among_known}."
+            )
         if self.search:
             count, best = len(self.search.candidates), describe(self.search.best)
             lines.append(f"Search: the best of {count:,} is {best}.")
+            if failed := [reason for reason in self.search.reason if reason]:
+                lines.append(f"{len(failed):,} could not run; see search. The first: {failed[0]}")
             lines.append("The validated figures allow for that choice.")
         return lines
 
@@ -101,6 +120,14 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
     fixed = whole(n_components, "n_components", 0, None if max_components is None else count)
     n, p = study.training.shape
     return max(count, min(fixed, n, n if study.recipe.steps else p))
+
+
+def more_components(study: Study, cv: ValidationCurve) -> int | None:
+    """Return a larger count to validate, if the curve is still falling and the folds allow one."""
+    count = cv.max_components
+    larger = min(2 * count, study.most_components, _MOST_BY_DEFAULT)
+    # A curve that falls slowly may rise by chance at its very last count.
+    return larger if larger > count and cv.select("minimum") >= count - 1 else None
 
 
 def largest_count(study: Study, max_components: int | None, n_components: RuleOrCount) -> int:
@@ -128,14 +155,17 @@ def noted(
     by_rule = isinstance(n_components, str)
     best = cv.select("minimum")
     last = cv.max_components
+    loss, _ = cv.loss_for("minimum")
     curve = ""
     if not beats_the_mean:
         curve = "No candidate clearly beats the mean, allowing for the choice: X may not predict Y."
     elif chosen == 0 if by_rule else best == 0:
         clearly = "" if best == 0 else " clearly"
         curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
-    elif best == last < study.most_components and cv.loss_for("minimum")[0][-1] > 0:
+    elif best == last < study.most_components and loss[-1] > 0:
         curve = f"The curve is still falling at max_components={last}. Try a larger one."
+    elif cv.shuffled and chosen and at_count(loss, chosen) >= loss[0]:
+        curve = "On a new stretch of the table, this model does not beat the mean."
     if gross:
         warn(gross)
     if curve and (not beats_the_mean or (by_rule and chosen in (0, last))):

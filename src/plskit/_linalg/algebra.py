@@ -93,6 +93,12 @@ def peak_sign(M: Array) -> Array:
     return np.where(M[np.arange(len(M)), peak] < 0, -1.0, 1.0)
 
 
+def is_sorted(values: Array) -> bool:
+    """Tell whether the values never fall, or never rise."""
+    steps = np.diff(values)
+    return bool(np.all(steps >= 0) or np.all(steps <= 0))
+
+
 def read_only(M: Array) -> Array:
     """Return a view of M that cannot be written to."""
     view = M.view()

@@ -136,7 +136,7 @@ class Decomposition(WithFactors):
 
     def _out_of_fold(self, training: TrainingSet, recipe: Recipe) -> OutOfFold:
         training.unchanged_X()
-        folds = assign(training, recipe, DEFAULT_FOLDS, rng=0)
+        folds = assign(training, DEFAULT_FOLDS, rng=0)
         engine = Engine(training, recipe, self.n_components, folds.splits)
         held = held_out_rows(engine, folds.splits, self.predictor)
         return out_of_fold(held, training, folds.dependence, self.predictor)

@@ -104,6 +104,7 @@ class Textbook:
     kind: ClassVar = "textbook"
     widening: ClassVar = None
     quiet: ClassVar = None
+    found: ClassVar = ""
 
     @classmethod
     def of(cls, fit: Fit) -> Textbook:
@@ -151,6 +152,7 @@ class OutOfFold:
     rmse: Array
     widening: Widening | None
     quiet: QuietColumns | None
+    found: str = ""  # the dependence between the rows that was allowed for
     kind: ClassVar = "out-of-fold"
 
     def usual_distances(self, n_components: int) -> Array:
@@ -192,6 +194,8 @@ class OutOfFold:
             basis += " and moment-matched limits"
         if self.widening and self.widening.slopes.any():
             basis += "; intervals widen with the prediction, as the errors do"
+        if self.found:
+            basis += f"; allowing that {self.found}"
         return basis
 
 

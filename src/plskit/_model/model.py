@@ -10,6 +10,7 @@ from plskit._data.arrays import Data, TableLike
 from plskit._data.checks import gap_shares
 from plskit._data.options import fraction
 from plskit._data.render import Shown, row_labels
+from plskit._folds.dependence import allowed_for
 from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, reasons
 from plskit._model.constants import Constants
@@ -145,4 +146,7 @@ class Model(WithFactors):
 
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
-        return [self.heading("model"), f"Limits: {self.evidence.kind if self.evidence else 'none'}"]
+        if self.evidence is None:
+            return [self.heading("model"), "Limits: none"]
+        limits = f"Limits: {self.evidence.kind}"
+        return [self.heading("model"), limits, *allowed_for(self.evidence.found)]

@@ -9,7 +9,8 @@ from plskit._engine.engine import Engine
 from plskit._engine.fits import Residuals
 from plskit._engine.splits import RowLists, Splits
 from plskit._engine.training import TrainingSet
-from plskit._folds.dependence import Dependence
+from plskit._folds.dependence import Dependence, unit_means
+from plskit._folds.order import Order, independent_share
 from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, ratio, safe_length
 from plskit._linalg.matrix import is_sparse, spans
 from plskit._model.evidence import OutOfFold, QuietColumns, Widening
@@ -21,6 +22,9 @@ _MOST_RESIDUALS = 1 << 19
 _LEAST_WATCHED = 512
 _SMALL_SPARSE = 1 << 22  # entries; a larger sparse X is not judged by column
 _TRACE = 1e-6
+# Held-out blocks have training rows on both sides, so their errors spread less than later ones do,
+# most of all in a drift. With these shares of their effective number, intervals keep their level.
+_TRUST = {Order.STRETCHES: 0.4, Order.DRIFT: 0.2}
 _SIGNIFICANT = 2.6  # the t statistic at which errors are taken to change with the prediction
 
 
@@ -50,7 +54,7 @@ def held_out_rows(engine: Engine, splits: Splits, predictor: Predictor) -> HeldO
     by_column = not is_sparse(training.X.values) or training.shape[0] * p <= _SMALL_SPARSE
     # Each fold of a sparse model judges the columns that it has selected itself.
     by_column &= predictor.chain.stable_columns and not engine.recipe.keep
-    sample = _sample(splits.test, training.row_weights)
+    sample = _sample(splits.test, training.say)
     records = np.sort(sample.tags)
     k = len(records)
     step = -(-p // max(_LEAST_WATCHED, _MOST_RESIDUALS // k))
@@ -114,7 +118,9 @@ def out_of_fold(
     shares = say / sizes[units]
     independent = int(np.count_nonzero(sizes))
     errors = held.predictions - training.Y[held.rows]
-    effective = independent * (_independent_share(errors) if dependence.in_time_order else 1.0)
+    effective = float(independent)
+    if dependence.order:
+        effective *= _TRUST[dependence.order] * independent_share(unit_means(errors, units))
 
     reach = np.sqrt(1 + held.leverage)[:, None]
     sizes_of_errors = np.abs(errors)
@@ -133,15 +139,8 @@ def out_of_fold(
         rmse=safe_length(np.nan_to_num(sizes_of_errors.T) * np.sqrt(in_rmse)),
         widening=widening,
         quiet=_quiet_columns(held, units, shares, predictor),
+        found=dependence.describe(),
     )
-
-
-def _independent_share(errors: Array) -> float:
-    """Return what share of rows in time order are as good as independent, from their errors."""
-    E = np.nan_to_num(errors.T)
-    E = ratio(E, safe_length(E)[:, None])
-    memory = np.clip(dot(E[:, 1:], E[:, :-1]).max(initial=0), 0, 1)
-    return float((1 - memory) / (1 + memory))
 
 
 def _widening(sizes: Array, predictions: Array, shares: Array, effective: float) -> Widening:

@@ -43,6 +43,10 @@ class ClassValidation(CrossValidation):
         columns = {k: v for k, v in super().to_dict().items() if not k.startswith("RMSECV")}
         return {"components": None, "balanced error": self.balanced_error} | columns
 
+    def errors_as(self, title: str) -> Columns:
+        """Return the errors that the rules read, as a column with this title."""
+        return {title: self.balanced_error}
+
     @cached_property
     def shares(self) -> Array:
         """Each class's share of the rows, of shape (K,)."""

@@ -1,5 +1,6 @@
 """`cross_validate`, and the run that calibration and classification share with it."""
 
+from dataclasses import replace
 from typing import NamedTuple, Unpack
 
 from plskit._core.method import MethodName
@@ -8,7 +9,8 @@ from plskit._data.options import Groups, Progress, Seed, whole
 from plskit._engine.engine import Engine
 from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.training import TrainingSet, prepare
-from plskit._folds.assign import DEFAULT_FOLDS, Folds, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.folds import Folds
 from plskit._folds.given import FoldsLike
 from plskit._validation.curve import CrossValidation
 from plskit._validation.held_out import Watcher, hold_out
@@ -46,7 +48,7 @@ def cross_validate(
     folds : int, "loo", array of shape (n,), splitter or list, default 10
         A count shuffles the rows, and the default shrinks to the number of rows or groups.
         Without `groups`, a count and "loo" keep together the rows that look like replicates. If
-        the rows look to be in time order, a count cuts contiguous blocks, by default five.
+        their order matters, as in batches or time, a count cuts contiguous blocks, by default five.
         An array gives each row's fold. A list gives each fold's test rows, or
         its (train, test) pair; one such pair, or one list of rows, is a single hold-out.
     repeats : int, default 1
@@ -84,9 +86,9 @@ def cross_validate(
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
-    assigned = assign(training, recipe, folds, rng, repeats, groups)
+    assigned = assign(training, folds, rng, repeats, groups)
     study = Study(training, recipe, assigned)
-    return study.validate(study.counts_to_try(max_components), progress).cv
+    return study.validate_and_choose(study.counts_to_try(max_components), progress).cv
 
 
 class Validation(NamedTuple):
@@ -117,6 +119,11 @@ class Study(NamedTuple):
         rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
         return max(0, min(self.width, int(rows) - self.recipe.center))
 
+    @property
+    def for_choosing(self) -> Study:
+        """The study on the folds that choose the model."""
+        return self._replace(folds=self.folds.shuffled or self.folds)
+
     def counts_to_try(self, max_components: int | None) -> int:
         """Check `max_components`, or choose its default."""
         if max_components is None:
@@ -135,4 +142,13 @@ class Study(NamedTuple):
         engine = Engine(training, recipe, count, folds.splits)
         records = hold_out(engine, folds.splits, progress, keep, watch)
         cv = CrossValidation(recipe.method.name, count, training.layout, folds, records)
+        return Validation(cv, engine)
+
+    def validate_and_choose(
+        self, count: int, progress: Progress = None, keep: bool = False
+    ) -> Validation:
+        """Cross-validate, and once more on the shuffled folds if those are to choose."""
+        cv, engine = self.validate(count, progress, keep)
+        if self.folds.shuffled:
+            cv = replace(cv, shuffled=self.for_choosing.validate(count, progress).cv)
         return Validation(cv, engine)

@@ -1,7 +1,7 @@
 """The results of cross-validation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -12,7 +12,7 @@ from plskit._data.labels import Names
 from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_response
 from plskit._engine.training import Layout
-from plskit._folds.assign import Folds
+from plskit._folds.folds import Folds
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._linalg.sampling import scattered
@@ -57,6 +57,7 @@ class ValidationCurve(Printable):
     layout: Layout
     design: Folds
     records: Records
+    shuffled: ValidationCurve | None = field(default=None, kw_only=True)  # if that one chooses
     rules: ClassVar[tuple[Rule, ...]] = ("one_sigma", "minimum")  # the first is the default
 
     @property
@@ -91,7 +92,8 @@ class ValidationCurve(Printable):
     def select(self, rule: Rule | None = None) -> int:
         """Return the number of components that a rule chooses. Ties go to the smaller model.
 
-        Several responses are pooled, each relative to its spread.
+        Several responses are pooled, each relative to its spread. Where the curve is that of blocks
+        of batches or sites, the rule reads that of shuffled folds.
 
         Parameters
         ----------
@@ -102,6 +104,8 @@ class ValidationCurve(Printable):
             for classes and streams "one_sigma".
         """
         rule = self.rules[0] if rule is None else choice(rule, "rule", self.rules)
+        if self.shuffled:
+            return self.shuffled.select(rule)
         loss, allowance = self.loss_for(rule)
         if rule == "randomization":
             units = self.design.units[self.design.splits.record_rows]
@@ -116,6 +120,10 @@ class ValidationCurve(Printable):
             | per_response("Q²", self.q2, self.y_names)
         )
 
+    def errors_as(self, title: str) -> Columns:
+        """Return the errors that the rules read, as columns with this title."""
+        return per_response(title, self.rmse, self.y_names)
+
     def describe_folds(self) -> str:
         """Describe the folds in a few words."""
         return self.design.describe(self.records.row_weights > 0)
@@ -123,6 +131,8 @@ class ValidationCurve(Printable):
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         columns = self.to_dict()
+        if self.shuffled:
+            columns |= self.shuffled.errors_as("shuffled")
         choices = {rule: self.select(rule) for rule in self.rules}
         columns["chosen by"] = [
             ", ".join(rule for rule, count in choices.items() if count == a)

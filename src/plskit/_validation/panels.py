@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._engine.splits import Splits
-from plskit._folds.assign import Folds
+from plskit._folds.folds import Folds
 from plskit._linalg.algebra import Array, Index, Mask
 
 _MOST = 10

@@ -21,7 +21,7 @@ from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
 from plskit._engine.recipe import Options, method_named
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
-from plskit._folds.dependence import Dependence, find_dependence
+from plskit._folds.dependence import Dependence
 from plskit._folds.given import FoldsLike
 from plskit._linalg.algebra import Array
 from plskit._validation.cross_validation import Study
@@ -62,7 +62,7 @@ class PermutationTest(Printable):
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         null = self.null_distribution
-        kind = "rotations" if self.dependence.in_time_order else "shuffles"
+        kind = "rotations" if self.dependence.order else "shuffles"
         return [
             f"Permutation test: {self.name} = {self.statistic:.4g}, p = {self.pvalue:.3g}",
             f"{len(null):,} {kind} gave a median of {np.median(null):.4g} "
@@ -124,13 +124,13 @@ def permutation_test(
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
     random = generator(rng)
-    study = Study(training, recipe, assign(training, recipe, folds, random, group_labels=groups))
+    study = Study(training, recipe, assign(training, folds, random, group_labels=groups))
     count = study.counts_to_try(whole(n_components, "n_components", 0))
     resamples = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
     check_result_size(2 * resamples * training.Y.shape[1], "The errors", "Use fewer resamples.")
     if not deviations(training.Y, training.row_weights).any():
         raise ValueError("Y is constant, so no shuffle changes it. Check the responses.")
-    dependence = dependence_of(study)
+    dependence = study.folds.found
     draws = shuffles_of(training, dependence, resamples, random)
 
     null = (
@@ -143,17 +143,11 @@ def permutation_test(
     return PermutationTest(_q2(study, count), null, "Q²", dependence)
 
 
-def dependence_of(study: Study) -> Dependence:
-    """Return what a shuffle must respect, even if the folds that the user gave do not."""
-    training, recipe, folds = study
-    return folds.dependence if folds.dealt else find_dependence(training, recipe)
-
-
 def shuffles_of(
     training: TrainingSet, dependence: Dependence, count: int, rng: np.random.Generator
 ) -> Draws:
     """Draw reorderings of the responses that keep their dependence on each other."""
-    if dependence.in_time_order:
+    if dependence.order:
         return rotations(training.row_weights, count, rng)
     return permutations(dependence.units, training.Y, training.row_weights, count, rng)
 

@@ -23,9 +23,11 @@ from plskit._engine.engine import ACCURACY, Engine
 from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
-from plskit._folds.assign import DEFAULT_FOLDS, TIME_BLOCKS, Folds, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
 from plskit._folds.dependence import find_dependence
+from plskit._folds.folds import Folds
 from plskit._folds.given import OptionalFolds
+from plskit._folds.order import BLOCKS
 from plskit._linalg.algebra import Array, read_only
 from plskit._model.decomposition import decompose
 from plskit._validation.resampled import Bootstrap, Jackknife
@@ -78,9 +80,9 @@ def jackknife(
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     training = with_groups(training, groups)
-    assigned = assign(training, recipe, "loo" if folds is None else folds, rng, 1, groups)
-    if folds is None and assigned.notes:
-        assigned = assign(training, recipe, DEFAULT_FOLDS, rng)
+    assigned = assign(training, "loo" if folds is None else folds, rng, 1, groups)
+    if folds is None and assigned.found.order:
+        assigned = dealt(training, assigned.found, DEFAULT_FOLDS, 1, generator(rng))
     if not assigned.splits.partitions:
         raise ValueError(
             "The jackknife needs folds that hold out each row once and train on the rest. "
@@ -156,16 +158,16 @@ def bootstrap(
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
     training = with_groups(training, groups)
-    dependence = find_dependence(training, recipe)
+    dependence = find_dependence(training)
     units, weights, random = dependence.units, training.row_weights, generator(rng)
     k = int(np.count_nonzero(np.bincount(units, weights)))
-    if k >= max(_MANY_UNITS, 2 * training.shape[1]) and not dependence.in_time_order:
+    if k >= max(_MANY_UNITS, 2 * training.shape[1]) and not dependence.order:
         draws = resamples(units, weights, count, random)
         found = _refitted(training, recipe, n_components, draws, ACCURACY, progress)
         return Bootstrap(*found, remarks=tuple(dependence.lines()))
 
-    left_out = -(-k // (TIME_BLOCKS if dependence.in_time_order else _MANY_UNITS))
-    draws = omissions(units, weights, left_out, dependence.in_time_order, count, random)
+    left_out = -(-k // (BLOCKS if dependence.order else _MANY_UNITS))
+    draws = omissions(units, weights, left_out, bool(dependence.order), count, random)
     found = _refitted(training, recipe, n_components, draws, ACCURACY / 50, progress)
     # Shao and Wu (1989): so stretched, the fits vary as those to new data sets would.
     replicates = found.replicates
@@ -173,7 +175,7 @@ def bootstrap(
     replicates *= np.sqrt((k - left_out) / left_out)
     replicates += found.coef
     how = f"Each fit leaves out {left_out:,} of {k:,} samples, and its departure is scaled up."
-    dof = TIME_BLOCKS - 1 if dependence.in_time_order else k - 1
+    dof = BLOCKS - 1 if dependence.order else k - 1
     return Bootstrap(*found, remarks=(how, *dependence.lines()), dof=dof)
 
 

@@ -8,11 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plskit._core.method import PLS
 from plskit._core.nipals import FromKernel, FromRows, Scores, nipals, rotations
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import learn
-from plskit._engine.recipe import Recipe
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign
 from plskit._linalg.algebra import TINY, Array, Index, ratio
@@ -52,7 +50,7 @@ class Trial(NamedTuple):
             else np.unique(examples.groups[rows], return_inverse=True)[1]
         )
         training = TrainingSet(X, Y[rows], None, Layout(p, None, None, None, False), groups=groups)
-        folds = assign(training, Recipe(PLS, scale=examples.scale), DEFAULT_FOLDS, rng=0)
+        folds = assign(training, DEFAULT_FOLDS, rng=0)
         x = learn(X.values, weights[rows], True, examples.scale)
         y = learn(Y[rows], weights[rows], True, True)
         Z = dense(X.values) - x.mean

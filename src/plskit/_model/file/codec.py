@@ -156,6 +156,7 @@ def _encode_evidence(evidence: OutOfFold | Textbook) -> dict[str, Any]:
         "mass": listed(evidence.shares),
         "errors": listed(evidence.errors),
         "effective": listed(evidence.effective),
+        "found": evidence.found or None,
         "widening": widening
         and {"knees": listed(widening.knees), "slopes": listed(widening.slopes)},
         "quiet": quiet and {"factors": listed(quiet.factors), "spe": listed(quiet.spe)},
@@ -180,6 +181,7 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
         shares=array("mass", "k"),
         errors=array("errors", "km"),
         effective=float(plain["effective"]),
+        found=str(plain["found"] or ""),
         widening=widening
         and Widening(shapes.array(widening, "knees", "m"), shapes.array(widening, "slopes", "m")),
         quiet=quiet

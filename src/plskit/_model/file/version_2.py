@@ -16,5 +16,6 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     return model | {
         "axis": {"affixes": ["", ""], "spectra": True},  # a grid matches within a share of a step
         "sparse": False,  # its limits are for all the columns
+        "limits": model["limits"] and model["limits"] | {"found": None},
         "steps": [step | _NEW_IN_STEPS.get(step["step"], {}) for step in model["steps"]],
     }

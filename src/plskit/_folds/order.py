@@ -1,0 +1,142 @@
+"""Finding rows whose order matters, as in batches, sites and time, and cutting them into blocks."""
+
+from enum import Enum
+
+import numpy as np
+
+from plskit._folds.sketch import View
+from plskit._linalg.algebra import (
+    TINY,
+    Array,
+    Index,
+    dot,
+    is_sorted,
+    length,
+    ratio,
+    safe_length,
+    unit,
+)
+from plskit._linalg.sampling import scattered
+
+BLOCKS = 5  # ten would let too many held-out rows lie next to training rows
+
+_LEAST_ROWS = 20  # fewer give no test any power
+_RUN = 24
+_RUNS = 25  # so many runs of neighbouring rows stand for a longer table
+_BY_CHANCE = 3.2  # standard errors, which one shuffled table in a thousand passes
+_STRONG = 0.25  # a cosine between neighbours at which shuffled folds make the domain too tight
+_WORSE = 1.15  # an error so much larger than the stated one leaves intervals covering 91%
+_DRIFT = 0.7  # a row's distance to the next over that to the third. Within a batch it is near 1
+_ROUNDING = 1e-13  # of the largest eigenvalue
+_PENALTIES = 10.0 ** np.arange(-10, 2)  # as shares of it
+
+
+class Order(Enum):
+    """What the order of the rows holds. It is false if nothing."""
+
+    NONE = ""
+    STRETCHES = "neighbouring rows are alike, as in batches, sites or time order"
+    DRIFT = "the rows look to be in time order"
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+
+def order_of(view: View, rows: Index, U: Array, classes: Index | None) -> Order:
+    """Tell whether neighbouring rows agree in what y does not explain, and whether that matters.
+
+    So a table that is merely sorted by y has no order. U holds the responses of the rows at unit
+    spread, or their dummies. Without any, X alone decides.
+    """
+    if len(rows) < _LEAST_ROWS:
+        return Order.NONE
+    if len(rows) > _RUN * _RUNS:
+        some = (scattered(len(rows) // _RUN, _RUNS)[:, None] * _RUN + np.arange(_RUN)).ravel()
+        rows, U = rows[some], U[some]
+        classes = None if classes is None else classes[some]
+    Z = view.take(rows)
+    Z -= Z.mean(axis=0)
+    basis = _explained_by(U, with_curves=classes is None)
+    unexplained = Z - basis @ (basis.T @ Z)
+    whitened, _ = _principal_scores(unexplained, np.vdot(Z, Z))
+    E = unit(whitened[:, -(len(rows) // 4) :])
+    cosines = dot(E[1:], E[:-1])
+    agreement = cosines.mean()
+    if not agreement > _BY_CHANCE * cosines.std() / np.sqrt(len(cosines)):
+        return Order.NONE
+    to_next, to_third = (length(unexplained[lag:] - unexplained[:-lag]).mean() for lag in (1, 3))
+    if to_next < _DRIFT * to_third:
+        return Order.DRIFT
+    if agreement > _STRONG:
+        return Order.STRETCHES
+    # Blocks of a table that is sorted by y must extrapolate, so they always predict worse.
+    is_sorted_by_y = classes is None and any(map(is_sorted, U.T))
+    if U.size and not is_sorted_by_y and _blocks_predict_worse(Z, U, classes):
+        return Order.STRETCHES
+    return Order.NONE
+
+
+def blocks(count: int, strata: Index, shift: float = 0.0) -> Index:
+    """Return each row's block within its stratum, once the rows are turned by the share `shift`."""
+    labels = np.zeros(len(strata), dtype=np.intp)
+    for stratum in np.unique(strata[strata >= 0]):
+        own = strata == stratum
+        n = int(np.count_nonzero(own))
+        labels[own] = np.roll(np.arange(n) * min(count, n) // n, int(shift * n))
+    return labels
+
+
+def independent_share(errors: Array) -> float:
+    """Return what share of errors (k, m) in their order are as good as independent."""
+    E = np.nan_to_num(errors.T)
+    E = ratio(E, safe_length(E)[:, None])
+    spectrum = np.fft.rfft(E, 2 * len(errors))
+    correlations = np.fft.irfft(np.abs(spectrum) ** 2)[:, 1 : len(errors)]
+    # Past the first lag at which they vanish, only noise is left (Geyer 1992).
+    memory = np.sum(correlations, axis=1, where=np.logical_and.accumulate(correlations > 0, axis=1))
+    return float(1 / (1 + 2 * memory.max(initial=0)))
+
+
+def _explained_by(U: Array, with_curves: bool) -> Array:
+    """Return an orthonormal basis (n, k) of the responses, and curves in the best sorted one."""
+    n, m = U.shape
+    terms = [np.ones(n)]
+    if m and with_curves:
+        y = U[:, np.abs(np.diff(U, axis=0)).sum(axis=0).argmin()]
+        ordered = np.sort(y)
+        ranks = (ordered.searchsorted(y) + ordered.searchsorted(y, "right")) / n - 1
+        terms += [y, ranks, ranks**2, ranks**3]
+    known = np.column_stack([*terms, U])[:, : n // 3]
+    return _principal_scores(known, np.vdot(known, known))[0]
+
+
+def _principal_scores(Z: Array, squares: float) -> tuple[Array, Array]:
+    """Return the scores at unit length and their squares, rising, without those of rounding."""
+    values, axes = np.linalg.eigh(np.nan_to_num(Z.T @ Z, posinf=0, neginf=0))
+    real = values > _ROUNDING * squares
+    return Z @ (axes[:, real] / np.sqrt(values[real])), values[real]
+
+
+def _blocks_predict_worse(Z: Array, U: Array, classes: Index | None) -> bool:
+    """Compare blocks with interleaved folds, by a ridge regression whose folds need no refit."""
+    n = len(Z)
+    scores, squares = _principal_scores(Z, np.vdot(Z, Z))
+    F = U - U.mean(axis=0)
+    kept = squares / (squares + squares[-1] * _PENALTIES[:, None])
+    residuals = F - scores @ (kept[..., None] * (scores.T @ F))
+    leverages = 1 / n + kept @ (scores**2).T
+    best = np.sum(length(residuals) / (1 - leverages), axis=1).argmin()
+    V = np.column_stack([np.full(n, n**-0.5), scores * np.sqrt(kept[best])])
+    strata = np.zeros(n, dtype=np.intp) if classes is None else classes
+
+    def squared_errors(labels: Index) -> Array:
+        total = np.zeros(U.shape[1])
+        for fold in np.unique(labels):
+            own, fitted = V[labels == fold], residuals[best, labels == fold]
+            others = np.eye(V.shape[1]) * (1 + _PENALTIES[0]) - own.T @ own
+            errors = fitted + own @ np.linalg.solve(others, own.T @ fitted)
+            total += dot(errors.T, errors.T)
+        return total
+
+    worse = squared_errors(blocks(BLOCKS, strata)) / (squared_errors(np.arange(n) % BLOCKS) + TINY)
+    return bool(worse.max() > _WORSE**2)
