@@ -230,3 +230,33 @@ def test_a_categorical_keeps_its_own_order():
         clf = plskit.classify(X, ordered, n_components=2)
         assert clf.classes.tolist() == order
         assert np.mean(clf.predict(X) == labels) > 0.9
+
+
+@pytest.mark.parametrize("count", [2, 4, 6])
+def test_a_stranger_between_the_classes_is_out_of_domain(count, tmp_path):
+    found = []
+    for rng in map(np.random.default_rng, range(8)):
+        means, names = 1.5 * rng.normal(size=(count, 40)), np.array(list("abcdef"))
+        codes = np.arange(count).repeat(130)
+        X = means[codes] + 0.3 * rng.normal(size=(len(codes), 40))
+        train = np.arange(len(codes)) % 130 < 30
+        clf = plskit.classify(X[train], names[codes[train]])
+        plskit.save(clf, tmp_path / "m.json")
+        strangers = X[codes == 0] + 0.3 * (means[1] - means[0])
+        new = plskit.load(tmp_path / "m.json").assess(strangers)
+        assert new.reason.tolist() == clf.assess(strangers).reason.tolist()
+        assert f"unlike class '{clf.predict(strangers)[0]}'" in new.reason[0]
+        found.append([clf.assess(X[~train]).in_domain.mean(), new.in_domain.mean()])
+    own, passed = np.mean(found, axis=0)
+    assert 0.92 < own < 0.98
+    assert passed < 0.01
+
+
+def test_a_tight_class_has_tighter_limits_than_a_loose_one():
+    rng = np.random.default_rng(0)
+    codes = np.arange(400) % 2
+    noise = rng.normal(size=(400, 60))
+    X = 10 * np.eye(60)[codes] + noise * np.where(codes, 1, 0.2)[:, None]
+    clf = plskit.classify(X[:200], codes[:200])
+    assert clf.assess(X[200:]).in_domain.mean() > 0.88
+    assert clf.assess(10 * np.eye(60)[0] + 0.5 * noise[200:]).in_domain.mean() < 0.05

@@ -13,7 +13,9 @@ from plskit._data.labels import listing
 from plskit._data.options import Groups, LabelsLike, Progress, Seed, choice
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
+from plskit._engine.engine import Engine
 from plskit._engine.recipe import Options, method_named
+from plskit._engine.single import fit
 from plskit._engine.training import TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.given import FoldsLike
@@ -29,9 +31,11 @@ from plskit._jobs.classifier import Classifier
 from plskit._jobs.grid import Grid, SearchLike
 from plskit._jobs.validated import more_components, noted
 from plskit._linalg.algebra import Array
+from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
-from plskit._model.decomposition import decompose
-from plskit._model.out_of_fold import held_out_rows, out_of_fold
+from plskit._model.decomposition import Decomposition, decompose
+from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
+from plskit._model.predictor import Predictor
 from plskit._validation.classes import (
     ClassValidation,
     class_weights,
@@ -126,8 +130,10 @@ def classify(
             _performance(classes, later, training), performance, key=attrgetter("auc")
         )
     held = held_out_rows(engine, assigned.splits, d.predictor)
+    domain, from_class = _class_domain(d, held, engine, cv)
     evidence = out_of_fold(held, training, assigned.dependence, d.predictor)
-    model = ClassModel.of(d.with_evidence(evidence), classes, rule)
+    of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
+    model = ClassModel.of(of_dummies, classes, rule, domain)
     gross = describe_gross(training, far_in_x(held), np.arange(0))
     beats_the_mean = found.table is None or performance.beats_chance
     notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
@@ -164,6 +170,18 @@ def _best(
         found = best_classifier(grid, most, rule, priors, progress)
         if not may_grow or (most := more_components(found.study, found.cv)) is None:
             return found
+
+
+def _class_domain(
+    d: Decomposition, held: HeldOutRows, engine: Engine, cv: ClassValidation
+) -> tuple[ClassDomain, Array]:
+    """Find where each class lies, with enough components to span them all."""
+    count = min(len(cv.priors) - 1, cv.max_components)
+    scorer = None
+    if d.n_components < count and not d.fit.recipe.keep:  # more would need more columns
+        wider = Predictor.of(fit(d.fit.training, d.fit.recipe, count))
+        held, scorer = held_out_rows(engine, cv.design.splits, wider), wider.scorer
+    return ClassDomain.of(held, cv.row_codes[held.rows], scorer)
 
 
 def _performance(classes: NDArray[Any], found: Winner, training: TrainingSet) -> ClassPerformance:

@@ -10,8 +10,10 @@ from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, Shown, Table, as_column, per_response, plural
 from plskit._linalg.algebra import Array, Mask
 
+type Reasons = NDArray[np.object_]
 
-def reasons(failures: dict[str, Mask]) -> NDArray[np.object_]:
+
+def reasons(failures: dict[str, Mask]) -> Reasons:
     """Name the tests that each row fails, given the rows (n,) that fail each."""
     codes = sum(failed * (1 << bit) for bit, failed in enumerate(failures.values()))
     texts = [""]

@@ -20,6 +20,7 @@ class Bounds(NamedTuple):
     spe: float
     basis: str
     scaled_spe: float = np.inf
+    from_class: tuple[float, ...] = ()
 
 
 class Widening(NamedTuple):
@@ -70,7 +71,8 @@ class Transferred(NamedTuple):
         """Return the bounds with their limits stretched."""
         t2, spe, scaled_spe = self.stretch * [bounds.t2, bounds.spe, bounds.scaled_spe]
         basis = f"{bounds.basis}; and the error of the transfer"
-        return Bounds(bounds.half_width, t2, spe, basis, scaled_spe)
+        from_class = tuple(limit * self.stretch.max() for limit in bounds.from_class)
+        return Bounds(bounds.half_width, t2, spe, basis, scaled_spe, from_class)
 
 
 def student(dof: float, level: float) -> float:
@@ -153,6 +155,7 @@ class OutOfFold:
     widening: Widening | None
     quiet: QuietColumns | None
     found: str = ""  # the dependence between the rows that was allowed for
+    from_class: Array | None = None  # a classifier's distances (2, k) from each row's class
     kind: ClassVar = "out-of-fold"
 
     def usual_distances(self, n_components: int) -> Array:
@@ -171,14 +174,17 @@ class OutOfFold:
             _half_width(errors, shares, rmse, level, k, self.effective * k / count, needed)
             for errors, k, rmse in zip(self.errors.T, counts, self.rmse, strict=True)
         ]
-        distances = [self.t2, self.spe] + ([self.quiet.spe] if self.quiet else [])
+        from_class = [] if self.from_class is None else list(self.from_class)
+        distances = [self.t2, self.spe, *from_class] + ([self.quiet.spe] if self.quiet else [])
         if count < needed:
             each = level ** (1 / len(distances))
             limits = [max(chi2_limit(*moments(v, shares), each), v.max()) for v in distances]
         else:
             limits = _box(distances, shares, level, count)
         basis = self._basis(level, counts.min(initial=count), needed)
-        return Bounds(np.array(half_widths), limits[0], limits[1], basis, *limits[2:])
+        scaled_spe = limits.pop() if self.quiet else np.inf
+        t2, spe, *others = limits
+        return Bounds(np.array(half_widths), t2, spe, basis, scaled_spe, tuple(others))
 
     def _basis(self, level: float, fewest: float, needed: float) -> str:
         count = self.independent

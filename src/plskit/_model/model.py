@@ -12,7 +12,7 @@ from plskit._data.options import fraction
 from plskit._data.render import Shown, row_labels
 from plskit._folds.dependence import allowed_for
 from plskit._linalg.algebra import Array
-from plskit._model.assessment import Assessment, reasons
+from plskit._model.assessment import Assessment, Reasons, reasons
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
 from plskit._model.fitted import WithFactors
@@ -76,7 +76,7 @@ class Model(WithFactors):
         predictor, data = self.predictor.intake(X, forgiving=True)
         c = predictor.components
         measured, faults = predictor.each_usable(data, partial(self.measure, predictor.scorer))
-        T, spe, scaled_spe, missing, gap_errors, moved = measured
+        T, spe, scaled_spe, missing, gap_errors, moved, own = measured
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
         value = c.predict(T)
@@ -98,6 +98,8 @@ class Model(WithFactors):
             "a constant column moved": moved
             > (self.constants.most_moved(level) if self.constants else 0),
         }
+        reason = self.with_own_reasons(reasons(failures), own, bounds)
+        reason = np.where(faults == "", reason, faults)
         least, most = (-np.inf, np.inf) if self.y_range is None else self.y_range
         shaped = predictor.layout.shaped
         return Assessment(
@@ -111,8 +113,8 @@ class Model(WithFactors):
             t2_limit=bounds.t2,
             spe_limit=bounds.spe,
             scaled_spe_limit=bounds.scaled_spe,
-            in_domain=~np.any(list(failures.values()), axis=0),
-            reason=np.where(faults == "", reasons(failures), faults),
+            in_domain=reason == "",
+            reason=reason,
             in_range=np.all((least <= value) & (value <= most), axis=1),
             missing=missing,
             missing_limit=missing_limit,
@@ -121,6 +123,14 @@ class Model(WithFactors):
             rows=row_labels(data.rows, len(t2)),
             y_names=self.y_names,
         )
+
+    def own_measures(self, block: Data, T: Array, spe: Array) -> Array:
+        """Return whatever else (n, k) this kind of model judges processed rows by."""
+        return np.empty((len(T), 0))
+
+    def with_own_reasons(self, reason: Reasons, measures: Array, bounds: Bounds) -> Reasons:
+        """Add to the reasons (n,) those that `own_measures` give."""
+        return reason
 
     def measure(self, scorer: Scorer, block: Data) -> tuple[Array, ...]:
         """Return the scores of processed rows, and all that `assess` holds against a limit."""
@@ -131,7 +141,9 @@ class Model(WithFactors):
             scaled_spe = np.zeros(len(T))
         missing = gap_shares(block, scorer.skip)
         moved = self.constants.moved(block) if self.constants else np.zeros(len(T))
-        return T, spe, scaled_spe, missing, scorer.gap_errors(block, missing), np.asarray(moved)
+        gap_errors = scorer.gap_errors(block, missing)
+        own = self.own_measures(block, T, spe)
+        return T, spe, scaled_spe, missing, gap_errors, np.asarray(moved), own
 
     def heading(self, what: str) -> str:
         """Describe the model in a few lines, calling it `what`."""

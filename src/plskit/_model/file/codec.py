@@ -1,6 +1,7 @@
 """A `Model` to and from the plain data of the current format."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from plskit._data.labels import Names, as_names
 from plskit._data.numerals import PLAIN
 from plskit._data.options import choice
 from plskit._engine.training import Layout
+from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
 from plskit._model.constants import Constants
 from plskit._model.discriminant import Discriminant
@@ -31,7 +33,7 @@ _OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, P
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
-# classes and e for the two ends of a range.
+# classes and e for a pair, such as the ends of a range.
 
 
 def encode(model: Model) -> dict[str, Any]:
@@ -157,6 +159,7 @@ def _encode_evidence(evidence: OutOfFold | Textbook) -> dict[str, Any]:
         "errors": listed(evidence.errors),
         "effective": listed(evidence.effective),
         "found": evidence.found or None,
+        "from_class": None if evidence.from_class is None else listed(evidence.from_class),
         "widening": widening
         and {"knees": listed(widening.knees), "slopes": listed(widening.slopes)},
         "quiet": quiet and {"factors": listed(quiet.factors), "spe": listed(quiet.spe)},
@@ -182,6 +185,7 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
         errors=array("errors", "km"),
         effective=float(plain["effective"]),
         found=str(plain["found"] or ""),
+        from_class=plain["from_class"] and array("from_class", "ek"),
         widening=widening
         and Widening(shapes.array(widening, "knees", "m"), shapes.array(widening, "slopes", "m")),
         quiet=quiet
@@ -190,12 +194,13 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
 
 
 def _encode_classifier(model: ClassModel) -> dict[str, Any]:
-    rule = model.discriminant
+    rule, domain = model.discriminant, model.domain
     return _encode_classes(model.classes) | {
         "priors": listed(rule.priors),
         "doubt": rule.prior_share,
         "offsets": listed(rule.offsets),
         "slopes": listed(rule.slopes),
+        "domain": domain and _encode_domain(domain),
     }
 
 
@@ -208,7 +213,32 @@ def _decode_classifier(plain: dict[str, Any], model: Model, shapes: Shapes) -> C
         offsets=shapes.array(plain, "offsets", "K"),
         slopes=shapes.array(plain, "slopes", "AK"),
     )
-    return ClassModel.of(model, classes, rule)
+    domain = plain["domain"] and _decode_domain(plain["domain"], model, shapes)
+    return ClassModel.of(model, classes, rule, domain)
+
+
+def _encode_domain(domain: ClassDomain) -> dict[str, Any]:
+    return {
+        "whiten": listed(domain.whiten),
+        "centres": listed(domain.centres),
+        "usual": listed(domain.usual),
+        "components": domain.scorer and _encode_components(domain.scorer.components),
+    }
+
+
+def _decode_domain(plain: dict[str, Any], model: Model, shapes: Shapes) -> ClassDomain:
+    scorer = None
+    if plain["components"]:
+        own = Shapes()
+        own.lengths = {axis: shapes.lengths[axis] for axis in "pm"}
+        components = _decode_components(plain["components"], model.n_rows, own)
+        scorer = replace(model.predictor.scorer, components=components)
+    return ClassDomain(
+        whiten=shapes.array(plain, "whiten", "mm"),
+        centres=shapes.array(plain, "centres", "Km"),
+        usual=shapes.array(plain, "usual", "eK"),
+        scorer=scorer,
+    )
 
 
 def _encode_constants(constants: Constants) -> dict[str, Any]:

@@ -16,6 +16,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     return model | {
         "axis": {"affixes": ["", ""], "spectra": True},  # a grid matches within a share of a step
         "sparse": False,  # its limits are for all the columns
-        "limits": model["limits"] and model["limits"] | {"found": None},
+        "limits": model["limits"] and model["limits"] | {"found": None, "from_class": None},
+        "classifier": model["classifier"] and model["classifier"] | {"domain": None},
         "steps": [step | _NEW_IN_STEPS.get(step["step"], {}) for step in model["steps"]],
     }
