@@ -277,3 +277,30 @@ def test_replicates_that_only_a_candidates_steps_reveal_stay_together(job):
     result = quietly(job, X, y if job is plskit.calibrate else (sample % 2), search=search)
     assert "120 rows look like replicates of 40 samples" in str(result)
     assert "No candidate clearly beats the mean" in str(result)
+
+
+@pytest.mark.parametrize("noisy", [slice(100), slice(360, None), np.r_[0:60, 250:400]])
+def test_a_search_copes_with_noisy_ends_on_few_samples(noisy):
+    rng, place = np.random.default_rng(0), np.linspace(0, 1, 400)
+    amounts = rng.uniform(1, 5, (225, 3))
+    clean = 0.1 * amounts @ np.exp(-(((place - [[0.4], [0.45], [0.5]]) / 0.06) ** 2))
+    clean += 1e-3 * rng.normal(size=clean.shape)
+    spoiled = clean.copy()
+    spoiled[:, noisy] += 0.3 * rng.normal(size=clean.shape)[:, noisy]
+    falling = pd.DataFrame(spoiled, columns=1000 + np.arange(400)).iloc[:, ::-1]
+    cals = [
+        quietly(plskit.calibrate, Z[:25], amounts[:25, 1], search="spectra")
+        for Z in (clean, falling)
+    ]
+    errors = [
+        cal.report(Z[25:], amounts[25:, 1]).rmsep
+        for cal, Z in zip(cals, (clean, falling), strict=True)
+    ]
+    assert errors[1] < 1.5 * errors[0]
+    assert [len(cal.search.candidates) for cal in cals] == [15, 30]
+
+
+def test_the_printed_result_names_candidates_that_could_not_run(meat):
+    chains = [[], [plskit.preprocess.SavitzkyGolay(101, 2)]]
+    cal = plskit.calibrate(meat.X, meat.Y[:, 1], 15, n_components=5, search={"preprocess": chains})
+    assert "1 could not run; see search. The first: SavitzkyGolay's window of 101" in str(cal)
