@@ -123,7 +123,7 @@ def out_of_fold(
         effective *= _TRUST[dependence.order] * independent_share(unit_means(errors, units))
 
     reach = np.sqrt(1 + held.leverage)[:, None]
-    sizes_of_errors = np.abs(errors)
+    sizes_of_errors = np.abs(errors, out=errors)
     widening = None
     if not training.has_classes:
         widening = _widening(sizes_of_errors / reach, held.predictions, shares, effective)
