@@ -149,3 +149,66 @@ def test_the_report_tests_whether_a_correction_is_due():
     assert_allclose(report.bias_pvalue, stats.ttest_rel(predicted, measured).pvalue)
     assert_allclose(report.slope_pvalue, 2 * stats.t.sf(abs(line.slope - 1) / line.stderr, 41))
     assert "slope (predicted on measured)" in str(report)
+
+
+def test_scans_of_a_standard_are_held_out_together():
+    rng, some = np.random.default_rng(0), np.arange(6).repeat(3)
+    new, old = (rows[some] + 1e-5 * rng.normal(size=(18, 100)) for rows in (NEW, OLD))
+    found, told, ignored = (
+        plskit.transfer(CAL, new, X_original=old, groups=groups).transferred
+        for groups in (None, some, np.arange(18))
+    )
+    assert_allclose(found.error, told.error)
+    assert (found.dof, ignored.dof) == (5, 17)
+    assert "from 6 standards (18 rows look like replicates" in found.how
+
+
+@pytest.mark.parametrize("steps", [(), Columns(between=(870, 1020))], ids=repr)
+def test_arrays_and_coefficients_follow_the_new_instruments_order(steps):
+    first, second = pd.DataFrame(X, columns=AXIS), pd.DataFrame(SECOND, columns=AXIS)
+    d, old = plskit.pls(first, FAT, 6, preprocess=steps), first.iloc[STANDARDS]
+    expected = plskit.transfer(d, second.iloc[STANDARDS], X_original=old).predict(SECOND)
+    for order in np.arange(100)[::-1], np.random.default_rng(0).permutation(100):
+        model = plskit.transfer(d, second.iloc[STANDARDS, order], X_original=old)
+        assert_allclose(model.predict(SECOND[:, order]), expected)
+        assert_allclose(SECOND[:, order] @ model.coef + model.intercept, expected)
+        assert_allclose(model.predict(second), expected)
+
+
+@pytest.mark.parametrize("method", ["offset", "sst", "pds", "bias"])
+def test_a_constant_column_that_the_instrument_moves_is_no_alarm(method):
+    first = np.c_[np.zeros(215), X]
+    cal = plskit.calibrate(first[TRAIN], FAT[TRAIN], n_components=10)
+    model = plskit.transfer(
+        cal, first[STANDARDS] + 0.05, X_original=first[STANDARDS], method=method
+    )
+    assert model.assess(first[~TRAIN] + 0.05).in_domain.mean() > 0.8
+
+
+@pytest.mark.parametrize("method", ["offset", "sst", "pds", "slope_bias"])
+def test_a_model_that_takes_gaps_still_does(method, tmp_path):
+    cal = plskit.calibrate(X[TRAIN], FAT[TRAIN], n_components=10, missing="skip")
+    plskit.save(plskit.transfer(cal, NEW, X_original=OLD, method=method), tmp_path / "m.json")
+    model, gappy = plskit.load(tmp_path / "m.json"), np.where(np.eye(215, 100, 4), np.nan, SECOND)
+    assert rms(model.predict(gappy) - model.predict(SECOND)) < 0.3
+    assert model.assess(gappy).missing[0] == 0.01
+    with pytest.raises(ValueError, match="missing values"):
+        plskit.transfer(CAL, NEW, X_original=OLD, method=method).predict(gappy)
+
+
+def test_a_correction_of_the_predictions_keeps_the_domain_sharp():
+    shift, foreign = (np.exp(-(((AXIS - at) / 6) ** 2)) for at in (930, 1000))
+    model = plskit.transfer(CAL, OLD + 0.3 * shift, Y=FAT[STANDARDS])
+    assert model.assess(X[~TRAIN] + 0.3 * shift).in_domain.mean() > 0.85
+    assert not model.assess(X[~TRAIN] + 0.3 * shift + 0.02 * foreign).in_domain.any()
+
+
+@pytest.mark.parametrize("unit", [0.01, 100])
+def test_slope_and_bias_do_not_mind_the_new_unit(unit):
+    for given in {"X_original": OLD}, {"Y": FAT[STANDARDS]}:
+        same, other = (
+            plskit.transfer(CAL, k * OLD, method="slope_bias", **given).assess(k * X)
+            for k in (1, unit)
+        )
+        assert_allclose(other.upper, same.upper, rtol=1e-6)
+        assert_array_equal(other.in_domain, same.in_domain)

@@ -9,7 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
-from plskit._data.options import choice, whole
+from plskit._data.options import Groups, choice, whole
+from plskit._folds.dependence import Dependence, dependence_in
+from plskit._folds.order import Order
+from plskit._jobs.realigned import realigned
 from plskit._jobs.standards import Standards, check_paired, read_standards
 from plskit._linalg.algebra import Array, Index, ratio, safe_length
 from plskit._model.class_model import ClassModel
@@ -65,6 +68,7 @@ def transfer(
     method: TransferMethod = "auto",
     window: int | None = None,
     n_components: int | None = None,
+    groups: Groups = None,
 ) -> Model:
     """Return a model for a second instrument, from standards that were measured on it.
 
@@ -88,6 +92,8 @@ def transfer(
         For PDS, the full width; odd.
     n_components : int, optional
         For PDS and SST.
+    groups : array of shape (k,), optional
+        The scans of one standard, which are held out together. By default they are looked for.
 
     Returns
     -------
@@ -112,13 +118,14 @@ def transfer(
     model = model_to_keep(fitted)
     choice(method, "method", ["auto", *_SETTINGS])
     standards = read_standards(model.predictor, X, X_original, Y)
-    ways = _ways(model, standards, method, window, n_components)
+    dependence = _samples(standards, groups)
+    ways = _ways(model, standards, dependence.count, method, window, n_components)
     by_reference = standards.old is None or (method in _ON_PREDICTIONS and Y is not None)
     target = standards.Y if by_reference else _answers(standards.rest, standards.old)
     assert target is not None
     _check_pairs(standards, by_reference)
 
-    answers, corrected = _held_out(standards, ways, target)
+    answers = _held_out(standards, ways, target, dependence.units)
     errors = answers - target
     spread = safe_length((target - target.mean(axis=0)).T)
     losses = safe_length((errors / np.where(spread, spread, 1)).reshape(len(ways), -1))
@@ -127,23 +134,30 @@ def transfer(
     ((steps, rest),) = _fitted(standards, ways[best : best + 1], target, np.arange(len(target)))
 
     on_own_channels = replace(model, predictor=standards.rest, transferred=None)
+    distances = _held_out_distances(
+        on_own_channels, standards, ways[best], target, dependence.units
+    )
+    found = f" ({dependence.describe()})" if dependence.describe() else ""
     record = Transferred(
-        how=f"{ways[best]}, from {len(target)} standards",
-        error=_added_error(model, errors[best], by_reference),
-        dof=len(target) - 1,
-        stretch=_stretch(
-            on_own_channels, standards.new._replace(values=corrected[best]), standards.old
-        ),
+        how=f"{ways[best]}, from {dependence.count} standards{found}",
+        error=_added_error(model, errors[best], dependence.count, by_reference),
+        dof=dependence.count - 1,
+        stretch=_stretch(on_own_channels, distances, standards.old),
     )
     front = standards.front
-    predictor = replace(rest, chain=front.chain + steps + rest.chain, layout=front.layout)
-    return replace(model, predictor=predictor, transferred=record.after(model.transferred))
+    corrected = (steps + rest.chain).apply(standards.new)
+    return replace(
+        model,
+        predictor=replace(rest, chain=front.chain + steps + rest.chain, layout=front.layout),
+        constants=model.constants and model.constants.still_in(corrected),
+        transferred=record.after(model.transferred),
+    )
 
 
 def _ways(
-    model: Model, standards: Standards, method: str, window: int | None, count: int | None
+    model: Model, standards: Standards, k: int, method: str, window: int | None, count: int | None
 ) -> list[_Way]:
-    """List what is to be tried, from the simplest up."""
+    """List what is to be tried on k standards, from the simplest up."""
     for name, value in ("window", window), ("n_components", count):
         if value is not None and name not in _SETTINGS.get(method, ()):
             raise TypeError(
@@ -152,7 +166,7 @@ def _ways(
     if window is not None and whole(window, "window", 1) % 2 == 0:
         raise ValueError(f"window={window} has no middle channel. Use an odd number.")
     counts = () if count is None else (whole(count, "n_components", 1, window),)
-    k, p = standards.new.values.shape
+    p = standards.new.values.shape[1]
     windows = [w for w in _WINDOWS if w <= p] if window is None else [min(window, 2 * p - 1)]
     ways = [
         _Way("offset"),
@@ -189,6 +203,12 @@ def _ways(
     ]
 
 
+def _samples(standards: Standards, groups: Groups) -> Dependence:
+    """Find the scans of each standard. So few rows show no order."""
+    Y = np.zeros((len(standards.new.values), 0)) if standards.Y is None else standards.Y
+    return replace(dependence_in(standards.new, Y, groups), order=Order.NONE)
+
+
 def _check_pairs(standards: Standards, by_reference: bool) -> None:
     new, old, Y, _, rest = standards
     if old is not None:
@@ -207,25 +227,42 @@ def _answers(rest: Predictor, rows: Data | None) -> Array:
     return rest.scorer.predict(processed) if has_responses else rest.scorer.scores(processed)
 
 
-def _held_out(standards: Standards, ways: list[_Way], target: Array) -> tuple[Array, Array]:
-    """Return the held-out answers (ways, k, m) and corrected rows (ways, k, p)."""
-    new = standards.new
-    k = len(target)
+def _folds(units: Index, most: int) -> list[tuple[Index, Index]]:
+    """Return the training and the test rows of up to so many folds."""
+    folds = units % most
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def _held_out(standards: Standards, ways: list[_Way], target: Array, units: Index) -> Array:
+    """Return the held-out answers (ways, k, m)."""
     answers = np.empty((len(ways), *target.shape))
-    corrected = np.empty((len(ways), *new.values.shape))
-    # Choosing needs more precise errors than widening the intervals does.
-    folds = np.arange(k) % (_MOST_FOLDS if len(ways) > 1 or k < 15 else 5)
-    for fold in np.unique(folds):
-        test = np.flatnonzero(folds == fold)
-        train = np.flatnonzero(folds != fold)
+    for train, test in _folds(units, _MOST_FOLDS):
         for i, (steps, rest) in enumerate(_fitted(standards, ways, target, train)):
-            rows = steps.apply(new.take(test))
-            corrected[i, test] = rows.values
             try:
-                answers[i, test] = _answers(rest, rows)
+                answers[i, test] = _answers(rest, steps.apply(standards.new.take(test)))
             except ValueError:  # a poor correction can leave a row that a step refuses
                 answers[i, test] = np.nan
-    return answers, corrected
+    return answers
+
+
+def _held_out_distances(
+    model: Model, standards: Standards, way: _Way, target: Array, units: Index
+) -> Array:
+    """Return the three distances (3, k) of each standard, corrected by the others."""
+    distances = np.empty((3, len(target)))
+    for train, test in _folds(units, _MOST_FOLDS):
+        ((steps, rest),) = _fitted(standards, [way], target, train)
+        rows = steps.apply(standards.new.take(test))
+        distances[:, test] = _distances(replace(model, predictor=rest), rows)
+    return distances
+
+
+def _distances(model: Model, rows: Data) -> Array:
+    predictor = model.predictor
+    (T, spe, scaled_spe, *_), _ = predictor.each_usable(
+        rows, partial(model.measure, predictor.scorer)
+    )
+    return np.array([predictor.components.t2(T), spe, scaled_spe])
 
 
 def _fitted(
@@ -237,7 +274,7 @@ def _fitted(
         group = list(alike)
         counts = [way.components for way in group]
         if method in _ON_PREDICTIONS:
-            yield Chain(), _on_a_line(rest, _answers(rest, new.take(rows)), target[rows], counts[0])
+            yield Chain(), _on_a_line(standards, target, rows, with_slope=bool(counts[0]))
             continue
         assert old is not None
         pair = new.values[rows], old.values[rows]
@@ -251,45 +288,30 @@ def _fitted(
             yield Chain((step,)), rest
 
 
-def _on_a_line(predictor: Predictor, predicted: Array, target: Array, with_slope: int) -> Predictor:
+def _on_a_line(standards: Standards, target: Array, rows: Index, with_slope: bool) -> Predictor:
     """Return the predictor whose answers are the regression of the target on its present ones."""
-    c = predictor.components
-    centred = (predicted - predicted.mean(axis=0)).T
-    slope = np.ones(len(centred))
-    if with_slope:
-        direction = ratio(centred, safe_length(centred)[:, None])
-        along = ratio(
-            np.vecdot(direction, target.T - target.mean(axis=0)[:, None]), safe_length(centred)
-        )
-        slope = np.where(centred.any(axis=1), along, 1)
-    y_mean = target.mean(axis=0) + slope * (c.y_mean - predicted.mean(axis=0))
-    moved = replace(c, Q=c.Q * slope, y_mean=y_mean)
-    return replace(predictor, scorer=replace(predictor.scorer, components=moved))
+    rest = standards.rest
+    new = rest.chain.apply(standards.new.take(rows)).values
+    old = None if standards.old is None else rest.chain.apply(standards.old.take(rows)).values
+    moved = realigned(rest.components, new, old, target[rows], with_slope)
+    return replace(rest, scorer=replace(rest.scorer, components=moved))
 
 
-def _added_error(model: Model, errors: Array, by_reference: bool) -> Array:
+def _added_error(model: Model, errors: Array, samples: int, by_reference: bool) -> Array:
     """Return the deviation (m,) that the transfer adds to a prediction."""
-    k = len(errors)
-    rmse = safe_length(errors.T)[: len(model.Q)] / np.sqrt(k)
+    rmse = safe_length(errors.T)[: len(model.Q)] / np.sqrt(len(errors))
     if not by_reference or model.evidence is None:
         return np.asarray(rmse)
     # Against reference values, the model's own error is in it. The line's uncertainty remains.
     own = ratio(model.bounds(0.95).half_width / 2, rmse)
-    return np.asarray(rmse * np.sqrt(np.maximum(1 - own**2, 2 / k)))
+    return np.asarray(rmse * np.sqrt(np.maximum(1 - own**2, 2 / samples)))
 
 
-def _stretch(model: Model, corrected: Data, old: Data | None) -> Array:
+def _stretch(model: Model, distances: Array, old: Data | None) -> Array:
     """Return by how much the three distances of corrected standards exceed the usual ones."""
     if model.evidence is None:
         return np.ones(3)
-
-    def typical(rows: Data) -> Array:
-        (T, spe, scaled_spe, *_), _ = model.predictor.each_usable(
-            rows, partial(model.measure, model.predictor.scorer)
-        )
-        return np.asarray(np.nanmedian([model.predictor.components.t2(T), spe, scaled_spe], axis=1))
-
     usual = model.evidence.usual_distances(model.n_components)
     if old is not None:
-        usual = np.maximum(usual, typical(old))
-    return np.asarray(np.maximum(ratio(typical(corrected), usual), 1))
+        usual = np.maximum(usual, np.nanmedian(_distances(model, old), axis=1))
+    return np.asarray(np.maximum(ratio(np.nanmedian(distances, axis=1), usual), 1))

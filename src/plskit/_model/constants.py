@@ -32,6 +32,15 @@ class Constants:
         parts = (piece.values[:, self.positions] for piece in data.pieces())
         return np.concatenate([_departures(part, self.values).sum(axis=1) for part in parts])
 
+    def still_in(self, data: Data) -> Constants | None:
+        """Return those of the columns that these rows leave alone, if any."""
+        still = ~np.asarray(_departures(dense(data.values[:, self.positions]), self.values)).any(
+            axis=0
+        )
+        return (
+            Constants(self.positions[still], self.values[still], self.lone) if still.any() else None
+        )
+
     def describe(self, names: Names | None) -> str:
         """Name the columns, given the labels of all."""
         labels = self.positions.tolist() if names is None else [names[j] for j in self.positions]

@@ -10,6 +10,7 @@ import numpy as np
 from plskit._core.nipals import nipals, rotations
 from plskit._data.arrays import Data
 from plskit._linalg.algebra import TINY, Array, Index, dot, sum_squares, unit
+from plskit._linalg.matrix import is_sparse
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._step import SpectralStep, State
 
@@ -17,10 +18,35 @@ from plskit.preprocess._step import SpectralStep, State
 _ROUNDING = 1e-12
 
 
-class Piecewise(SpectralStep, saved_as="Piecewise"):
+class _Correction(SpectralStep):
+    """A map that takes rows with gaps too, if it knows the `mean` (p,) of the new instrument.
+
+    A gap is bridged while the others are corrected, and stays a gap for the model to fill.
+    """
+
+    mean: Array | None
+
+    def apply(self, X: Data) -> Data:
+        if self.mean is None or is_sparse(X.values) or not (gaps := np.isnan(X.values)).any():
+            return super().apply(X)
+        values = np.array(X.values, dtype=np.float64)
+        for i in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
+            lacking, present = np.flatnonzero(gaps[i]), np.flatnonzero(~gaps[i])
+            departures = np.interp(lacking, present, (values[i] - self.mean)[present])
+            values[i, lacking] = self.mean[lacking] + departures
+        corrected = super().apply(X._replace(values=values))
+        corrected.values[gaps] = np.nan
+        return corrected
+
+    def state(self) -> State:
+        return {"mean": None if self.mean is None else _listed(self.mean)}
+
+
+class Piecewise(_Correction, saved_as="Piecewise"):
     """Column j becomes offsets[j] + Σᵢ weights[j, i] · x[taps[j, i]]."""
 
-    def __init__(self, taps: Index, weights: Array, offsets: Array) -> None:
+    def __init__(self, taps: Index, weights: Array, offsets: Array, mean: Array | None) -> None:
+        self.mean = mean
         self.taps = taps
         self.weights = weights
         self.offsets = offsets
@@ -41,7 +67,7 @@ class Piecewise(SpectralStep, saved_as="Piecewise"):
         return raw
 
     def state(self) -> State:
-        return {
+        return super().state() | {
             "taps": self.taps.tolist(),
             "weights": _listed(self.weights),
             "offsets": _listed(self.offsets),
@@ -50,15 +76,17 @@ class Piecewise(SpectralStep, saved_as="Piecewise"):
     @classmethod
     def restored(cls, state: State) -> Self:
         taps = np.arange(len(state["taps"]))[np.array(state["taps"], dtype=np.intp)]
-        return cls(
-            taps, *(np.array(state[key], dtype=np.float64) for key in ("weights", "offsets"))
+        weights, offsets = (
+            np.array(state[key], dtype=np.float64) for key in ("weights", "offsets")
         )
+        return cls(taps, weights, offsets, _mean_in(state))
 
 
-class LowRank(SpectralStep, saved_as="LowRank"):
+class LowRank(_Correction, saved_as="LowRank"):
     """A row x becomes x + (x · into) · back + offsets, with `into` and `back` of shape (A, p)."""
 
-    def __init__(self, into: Array, back: Array, offsets: Array) -> None:
+    def __init__(self, into: Array, back: Array, offsets: Array, mean: Array | None) -> None:
+        self.mean = mean
         self.into = into.reshape(-1, len(offsets))
         self.back = back.reshape(-1, len(offsets))
         self.offsets = offsets
@@ -72,7 +100,7 @@ class LowRank(SpectralStep, saved_as="LowRank"):
         return np.asarray(B + self.into.T @ (self.back @ B))
 
     def state(self) -> State:
-        return {
+        return super().state() | {
             "into": _listed(self.into),
             "back": _listed(self.back),
             "offsets": _listed(self.offsets),
@@ -80,7 +108,12 @@ class LowRank(SpectralStep, saved_as="LowRank"):
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(*(np.array(state[key], dtype=np.float64) for key in ("into", "back", "offsets")))
+        into, back, offsets = (np.array(state[key], float) for key in ("into", "back", "offsets"))
+        return cls(into, back, offsets, _mean_in(state))
+
+
+def _mean_in(state: State) -> Array | None:
+    return None if state["mean"] is None else np.array(state["mean"], dtype=np.float64)
 
 
 def _listed(values: Array) -> object:
@@ -99,7 +132,7 @@ def space_transformations(new: Array, old: Array, counts: list[int]) -> list[Low
     for count in counts:
         into = np.linalg.pinv(V[:count, p:]).T.copy()
         back = V[:count, :p] - V[:count, p:]
-        steps.append(LowRank(into, back, old_mean - new_mean - into @ new_mean @ back))
+        steps.append(LowRank(into, back, old_mean - new_mean - into @ new_mean @ back, new_mean))
     return steps
 
 
@@ -132,7 +165,7 @@ def piecewise_standardisations(
         q = np.where(real, scores.Ft[:, 1:, 0] / squares, 0)
     parts = q[..., None] * rotations(np.where(real[..., None], W, 0), P)
     by_count = (parts[:, :count].sum(axis=1) for count in counts)
-    return [Piecewise(taps, B, old_mean - dot(B, new_mean[taps])) for B in by_count]
+    return [Piecewise(taps, B, old_mean - dot(B, new_mean[taps]), new_mean) for B in by_count]
 
 
 def _windows(channels: Channels, window: int) -> tuple[Index, Array]:

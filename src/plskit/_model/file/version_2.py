@@ -8,6 +8,8 @@ from typing import Any
 _NEW_IN_STEPS: dict[str, dict[str, Any]] = {
     "EMSC": {"places": None},  # a polynomial in the rank of the channels
     "RBF": {"gain": None},
+    "Piecewise": {"mean": None},  # they refuse gaps
+    "LowRank": {"mean": None},
 }
 
 
