@@ -289,3 +289,12 @@ def test_a_stream_keeps_adjacent_replicates_with_their_own_responses_together(rn
     order = rng.permutation(210)
     notes = plskit.summarize([(X[order], y[order])], folds=4).cross_validate(2).notes
     assert "Some lie in different folds" in notes[0]
+
+
+def test_samples_that_lie_close_stay_apart_and_a_noisy_scan_stays_with_its_own(rng):
+    samples = rng.normal(size=(20, 60))
+    samples[1] = samples[0] + 0.3 * rng.normal(size=60)
+    sample = np.arange(20).repeat(4)
+    noise = np.where(np.arange(80) == 79, 0.3, 0.02)[:, None] * rng.normal(size=(80, 60))
+    cv = plskit.cross_validate(samples[sample] + noise, rng.normal(size=80), 1, folds="loo")
+    assert_array_equal(cv.folds, sample)

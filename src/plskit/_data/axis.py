@@ -19,6 +19,7 @@ _CUT = 1.5  # a step this many times those on both sides of it has lost a channe
 # Neighbouring channels differ by less than this share of the squares by which distant ones do.
 # Genes and plant tags are near 1, and real spectra under 0.05.
 _ALIKE = 1 / 3
+_ENOUGH = 32  # channels. Fewer columns resemble each other by chance, and must do so more
 _SAMPLE = 12, 48  # rows and columns that show it
 
 
@@ -168,6 +169,7 @@ def go_together(X: Raw, order: Index) -> bool:
     n, p = X.shape[0], len(order)
     if not n or p < _LEAST_CHANNELS:
         return False
+    alike = _ALIKE * min(p / _ENOUGH, 1)
     places = scattered(p - 1, _SAMPLE[1])
     columns = order[np.concatenate([places, places + 1, (places + p // 3) % p])]
     with np.errstate(all="ignore"):
@@ -181,10 +183,10 @@ def go_together(X: Raw, order: Index) -> bool:
 
         # A few strong peaks show in the sum, and a quiet part beside a noisy one column by column.
         near, far = squares(sample).sum(axis=1)
-        if near < _ALIKE * far:
+        if near < alike * far:
             return True
         near, far = squares(unit(sample))
-        return n > 2 and bool(np.mean(ratio(near, far) + (far == 0) < _ALIKE) > 0.5)
+        return n > 2 and bool(np.mean(ratio(near, far) + (far == 0) < alike) > 0.5)
 
 
 def _longest_like(steps: Array, factor: float, wobble: float) -> Array:

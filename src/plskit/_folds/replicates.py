@@ -16,6 +16,7 @@ from plskit._linalg.sampling import scattered, upper_median
 
 _PROBES = 27
 _LEAST_JUMP = 1.5  # from the farthest replicate to the nearest stranger; a drift gives up to √2
+_TIGHT = 2  # times the usual distance, within which nearly all scans of a sample lie
 _RARE = 3  # a jump that chance gives to one probe in e³, which is 20
 _FEW_ROWS = 5  # so few close rows are replicates, whatever their responses
 _FEW_CLUSTERS = 7.5  # fewer large sets than this are populations, unless equal responses tell
@@ -42,7 +43,7 @@ def replicate_sets(
             if (gap := _gap(Z)) is None:
                 break
             Z = Z if len(Z) == len(leaders) else view.take(rows[leaders])
-            close = _merged(sets, leaders, close_sets(Z, gap.radius))
+            close = _merged(sets, leaders, _close(Z, gap))
             if gap.size > _FEW_ROWS and len(Z) / gap.size < _FEW_CLUSTERS:
                 clusters = clusters or _clusters(close, U, classes)
                 break
@@ -58,10 +59,22 @@ def replicate_sets(
 
 
 class _Gap(NamedTuple):
-    """The distance within which rows are replicates, and how many that usually joins."""
+    """The usual distances to the farthest replicate and the nearest stranger, and a set's size."""
 
-    radius: float
+    inner: float
+    outer: float
     size: float
+
+
+def _close(Z: Array, gap: _Gap) -> Index:
+    """Join the rows within half the gap, but not whole samples that happen to lie so close."""
+    radius = (gap.inner + gap.outer) / 2
+    wide = close_sets(Z, radius)
+    if radius <= _TIGHT * gap.inner:
+        return wide
+    tight = close_sets(Z, _TIGHT * gap.inner)
+    is_lone = np.bincount(tight)[tight] == 1  # a noisier scan, which needs the wide radius
+    return np.where(np.bincount(wide, is_lone)[wide] > 0, wide, tight)
 
 
 def _leaders(sets: Index) -> Index:
@@ -114,7 +127,7 @@ def _gap(Z: Array) -> _Gap | None:
     if _rows_can_coincide(Z):
         return None
     inner, outer = np.sqrt(nearest[found, last]), np.sqrt(nearest[found, last + 1])
-    return _Gap(float(upper_median(inner + outer) / 2), float(upper_median(last) + 2))
+    return _Gap(*upper_median(np.array([inner, outer, last + 2])).tolist())
 
 
 def _duplicates(Z: Array) -> Index | None:
