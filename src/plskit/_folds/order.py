@@ -6,12 +6,12 @@ import numpy as np
 
 from plskit._folds.sketch import View
 from plskit._linalg.algebra import (
-    TINY,
     Array,
     Index,
     dot,
     is_sorted,
     length,
+    project_off,
     ratio,
     safe_length,
     unit,
@@ -22,7 +22,7 @@ BLOCKS = 5  # ten would let too many held-out rows lie next to training rows
 
 _LEAST_ROWS = 20  # fewer give no test any power
 _RUN = 24
-_RUNS = 25  # so many runs of neighbouring rows stand for a longer table
+_RUNS = 13  # so many runs of neighbouring rows stand for a longer table
 _BY_CHANCE = 3.2  # standard errors, which one shuffled table in a thousand passes
 _STRONG = 0.25  # a cosine between neighbours at which shuffled folds make the domain too tight
 _WORSE = 1.15  # an error so much larger than the stated one leaves intervals covering 91%
@@ -56,14 +56,15 @@ def order_of(view: View, rows: Index, U: Array, classes: Index | None) -> Order:
         classes = None if classes is None else classes[some]
     Z = view.take(rows)
     Z -= Z.mean(axis=0)
-    basis = _explained_by(U, with_curves=classes is None)
-    unexplained = Z - basis @ (basis.T @ Z)
-    whitened, _ = _principal_scores(unexplained, np.vdot(Z, Z))
-    E = unit(whitened[:, -(len(rows) // 4) :])
+    scores, squares = _principal_scores(Z)
+    known = _explained_by(U, with_curves=classes is None)
+    whitened = project_off(scores.T[-(len(rows) // 4) :], known)
+    E = unit(whitened.T)
     cosines = dot(E[1:], E[:-1])
     agreement = cosines.mean()
     if not agreement > _BY_CHANCE * cosines.std() / np.sqrt(len(cosines)):
         return Order.NONE
+    unexplained = project_off(Z.T, known).T
     to_next, to_third = (length(unexplained[lag:] - unexplained[:-lag]).mean() for lag in (1, 3))
     if to_next < _DRIFT * to_third:
         return Order.DRIFT
@@ -71,7 +72,7 @@ def order_of(view: View, rows: Index, U: Array, classes: Index | None) -> Order:
         return Order.STRETCHES
     # Blocks of a table that is sorted by y must extrapolate, so they always predict worse.
     is_sorted_by_y = classes is None and any(map(is_sorted, U.T))
-    if U.size and not is_sorted_by_y and _blocks_predict_worse(Z, U, classes):
+    if U.size and not is_sorted_by_y and _blocks_predict_worse(scores, squares, U, classes):
         return Order.STRETCHES
     return Order.NONE
 
@@ -98,7 +99,7 @@ def independent_share(errors: Array) -> float:
 
 
 def _explained_by(U: Array, with_curves: bool) -> Array:
-    """Return an orthonormal basis (n, k) of the responses, and curves in the best sorted one."""
+    """Return an orthonormal basis (k, n) of the responses, and curves in the best sorted one."""
     n, m = U.shape
     terms = [np.ones(n)]
     if m and with_curves:
@@ -107,20 +108,20 @@ def _explained_by(U: Array, with_curves: bool) -> Array:
         ranks = (ordered.searchsorted(y) + ordered.searchsorted(y, "right")) / n - 1
         terms += [y, ranks, ranks**2, ranks**3]
     known = np.column_stack([*terms, U])[:, : n // 3]
-    return _principal_scores(known, np.vdot(known, known))[0]
+    return _principal_scores(known)[0].T
 
 
-def _principal_scores(Z: Array, squares: float) -> tuple[Array, Array]:
+def _principal_scores(Z: Array) -> tuple[Array, Array]:
     """Return the scores at unit length and their squares, rising, without those of rounding."""
-    values, axes = np.linalg.eigh(np.nan_to_num(Z.T @ Z, posinf=0, neginf=0))
-    real = values > _ROUNDING * squares
+    G = Z.T @ Z
+    values, axes = np.linalg.eigh(np.where(np.isfinite(G), G, 0))
+    real = values > _ROUNDING * values[-1]
     return Z @ (axes[:, real] / np.sqrt(values[real])), values[real]
 
 
-def _blocks_predict_worse(Z: Array, U: Array, classes: Index | None) -> bool:
+def _blocks_predict_worse(scores: Array, squares: Array, U: Array, classes: Index | None) -> bool:
     """Compare blocks with interleaved folds, by a ridge regression whose folds need no refit."""
-    n = len(Z)
-    scores, squares = _principal_scores(Z, np.vdot(Z, Z))
+    n = len(U)
     F = U - U.mean(axis=0)
     kept = squares / (squares + squares[-1] * _PENALTIES[:, None])
     residuals = F - scores @ (kept[..., None] * (scores.T @ F))
@@ -129,14 +130,12 @@ def _blocks_predict_worse(Z: Array, U: Array, classes: Index | None) -> bool:
     V = np.column_stack([np.full(n, n**-0.5), scores * np.sqrt(kept[best])])
     strata = np.zeros(n, dtype=np.intp) if classes is None else classes
 
-    def squared_errors(labels: Index) -> Array:
-        total = np.zeros(U.shape[1])
-        for fold in np.unique(labels):
-            own, fitted = V[labels == fold], residuals[best, labels == fold]
-            others = np.eye(V.shape[1]) * (1 + _PENALTIES[0]) - own.T @ own
-            errors = fitted + own @ np.linalg.solve(others, own.T @ fitted)
-            total += dot(errors.T, errors.T)
-        return total
-
-    worse = squared_errors(blocks(BLOCKS, strata)) / (squared_errors(np.arange(n) % BLOCKS) + TINY)
-    return bool(worse.max() > _WORSE**2)
+    labels = np.array([blocks(BLOCKS, strata), np.arange(n) % BLOCKS])
+    is_held = labels[:, None] == np.arange(BLOCKS)[:, None]
+    rows = np.argsort(is_held, descending=True, stable=True)[..., : is_held.sum(axis=-1).max()]
+    is_real = np.take_along_axis(is_held, rows, axis=-1)[..., None]
+    own, fitted = V[rows] * is_real, residuals[best, rows] * is_real
+    # With H the hat matrix, a fold's errors are its residuals times the inverse of I − H there.
+    errors = np.linalg.solve((1 + _PENALTIES[0]) * np.eye(rows.shape[-1]) - own @ own.mT, fitted)
+    in_blocks, interleaved = np.square(errors).sum(axis=(1, 2))
+    return bool(np.any(in_blocks > _WORSE**2 * interleaved))

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from plskit._engine.training import GLIMPSE, TrainingSet
-from plskit._linalg.algebra import Array, Index, length, ratio, unit
+from plskit._linalg.algebra import Array, Index, length, ratio
 from plskit._linalg.matrix import Raw, dense, is_sparse
 from plskit._linalg.sampling import evenly_spaced, scattered
 
@@ -21,6 +21,7 @@ class View:
     """Some columns of a table, centred and brought to the given sizes. Gaps become zeros."""
 
     def __init__(self, X: Raw, columns: Index, sample: Index, sizes: Array | float = 1.0) -> None:
+        self._n = X.shape[0]
         self._X = X
         self._columns = columns
         self._sample = sample
@@ -31,12 +32,9 @@ class View:
 
     def take(self, rows: Index) -> Array:
         """Return some rows, on about 64 columns at most."""
-        middle, gain = self._scaling
-        Z = self.values(rows)
-        Z -= middle
-        Z *= gain
-        Z[np.isnan(Z)] = 0
-        return Z
+        if self._n > _KEPT_WHOLE:
+            return self._scaled(self.values(rows), self.values(self._sample))
+        return self._whole.take(rows, axis=0)
 
     def values(self, rows: Index) -> Array:
         """Return a new array of these rows, before centring and scaling."""
@@ -48,15 +46,23 @@ class View:
         return dense(X[rows[:, None], self._columns])
 
     @cached_property
-    def _scaling(self) -> tuple[Array, Array]:
-        middle, spread = _middle_and_spread(self.values(self._sample))
-        return middle, ratio(np.asarray(self._sizes), spread)
+    def _whole(self) -> Array:
+        Z = self.values(np.arange(self._n))
+        return self._scaled(Z, Z[self._sample])
+
+    def _scaled(self, Z: Array, sample: Array) -> Array:
+        middle, spread = _middle_and_spread(sample)
+        Z -= middle
+        Z *= ratio(np.asarray(self._sizes), spread)
+        Z[np.isnan(Z)] = 0
+        return Z
 
 
 class Shapes(View):
     """The same columns, once each row has lost its baseline and its size, as under scatter."""
 
-    def __init__(self, view: View, sample: Index) -> None:
+    def __init__(self, view: View, n: int, sample: Index) -> None:
+        self._n = n
         self._view = view
         self._sample = sample
         self._sizes = 1.0
@@ -66,11 +72,13 @@ class Shapes(View):
         Z = self._view.values(rows)
         if np.isnan(Z).any():
             Z = np.where(np.isnan(Z), _middle_and_spread(self._view.values(self._sample))[0], Z)
-        Z /= np.abs(Z).max(axis=1, keepdims=True)
+        Z /= max(Z.max(initial=0), -Z.min(initial=0))  # so that no square leaves the range
+        sizes = length(Z)
         basis = _polynomials(Z.shape[1])
         Z -= Z @ basis @ basis.T
-        Z[length(Z) < _CONSTANT] = 0
-        return unit(Z)
+        left = length(Z)
+        Z *= ratio(1.0 * (left > _CONSTANT * sizes), left)[:, None]
+        return Z
 
 
 class Sketch:
@@ -85,6 +93,7 @@ class Sketch:
         X = _binned(X) if is_sparse(X) else X
         raw = X if training.glimpse is None else training.glimpse
         self._sample = rows[scattered(len(rows), _ROWS)]
+        self._n = X.shape[0]
         self.is_copy = X.shape[0] <= _KEPT_WHOLE
         _, spread = _middle_and_spread(dense(X[self._sample]))
         columns, sizes = _drawn(spread)
@@ -95,7 +104,7 @@ class Sketch:
     @cached_property
     def views(self) -> list[View]:
         """All the views."""
-        shapes = [Shapes(self.even, self._sample)] if self._has_shapes else []
+        shapes = [Shapes(self.even, self._n, self._sample)] if self._has_shapes else []
         return [self.loud, self.even, *shapes]
 
 

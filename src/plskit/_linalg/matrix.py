@@ -17,6 +17,10 @@ SMALL = 1 << 19  # entries; up to here a copy costs less than the care needed to
 _VIEW_BLOCK = 3 << 18  # entries; stays in the shared cache, yet is worth BLAS's threads
 _COPY_BLOCK = 3 << 14  # entries; stays in one core's cache
 
+# glibc hands freed memory back to the system unless it has once seen a block of half that size go,
+# and each fit then pays for its pages anew: a quarter of a validation. This block is never touched.
+np.empty(16 << 20, dtype=np.uint8)
+
 
 def is_sparse(X: object) -> bool:
     """Tell whether X is a SciPy sparse matrix, without importing SciPy."""
