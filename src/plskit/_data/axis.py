@@ -10,7 +10,7 @@ from plskit._data.labels import Names
 from plskit._data.numerals import PLAIN, Affixes, numerals, shared_affixes
 from plskit._linalg.algebra import Array, Index, Mask, dot, is_sorted, ratio, unit
 from plskit._linalg.matrix import Raw, dense
-from plskit._linalg.sampling import scattered
+from plskit._linalg.sampling import evenly_spaced, scattered
 
 _LEAST_CHANNELS = 8  # fewer labels fall into step by chance, and their columns show too little
 _STEADY = 1.25  # an instrument's step changes by less than this factor from one channel to the next
@@ -170,10 +170,12 @@ def go_together(X: Raw, order: Index) -> bool:
     if not n or p < _LEAST_CHANNELS:
         return False
     alike = _ALIKE * min(p / _ENOUGH, 1)
-    places = scattered(p - 1, _SAMPLE[1])
+    places = _sampled(p - 1, _SAMPLE[1])
     columns = order[np.concatenate([places, places + 1, (places + p // 3) % p])]
     with np.errstate(all="ignore"):
-        sample = dense(X[scattered(n, _SAMPLE[0])][:, columns]).T.reshape(3, len(places), -1)
+        sample = dense(X.T[columns[:, None], evenly_spaced(n, _SAMPLE[0])]).reshape(
+            3, len(places), -1
+        )
         sample = sample - sample[..., :1] if n > 1 else sample
         sample[~np.isfinite(sample)] = 0
 
@@ -187,6 +189,11 @@ def go_together(X: Raw, order: Index) -> bool:
             return True
         near, far = squares(unit(sample))
         return n > 2 and bool(np.mean(ratio(near, far) + (far == 0) < alike) > 0.5)
+
+
+@lru_cache(maxsize=64)
+def _sampled(count: int, most: int) -> Index:
+    return scattered(count, most)
 
 
 def _longest_like(steps: Array, factor: float, wobble: float) -> Array:

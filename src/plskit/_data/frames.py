@@ -128,6 +128,8 @@ def unpack(frame: Any, name: str, wanted: Axis | None) -> tuple[Any, Names]:
         return frame.to_numpy(), columns
     dtypes = frame.dtypes.tolist() if pandas else frame.dtypes
     kinds = set(dtypes)
+    if pandas and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in kinds):
+        return frame.to_numpy(dtype=None if len(kinds) == 1 else np.float64), columns
     if unusable := {dtype for dtype in kinds if not (_is_numeric(dtype) or _is_text(dtype))}:
         bad = [j for j, dtype in enumerate(dtypes) if dtype in unusable]
         raise ValueError(
@@ -143,8 +145,6 @@ def unpack(frame: Any, name: str, wanted: Axis | None) -> tuple[Any, Names]:
         return frame.to_numpy(), columns
     if has_text:
         return frame.astype(object).to_numpy(na_value=np.nan), columns
-    if all(isinstance(dtype, np.dtype) for dtype in kinds):
-        return frame.to_numpy(dtype=None if len(kinds) == 1 else np.float64), columns
     return frame.astype(np.float64).to_numpy(dtype=np.float64), columns
 
 

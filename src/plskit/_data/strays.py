@@ -54,7 +54,7 @@ def refuse_strays(X: Data, Y: Data) -> list[str]:
         if is_sure:
             raise ValueError(message)
         doubts.append(message)
-    if set(np.flatnonzero(axis.others)) - faults.keys():
+    if axis.others.any() and set(np.flatnonzero(axis.others)) - faults.keys():
         doubts.append(f"{_other_columns(axis)} {_AS_AN_ARRAY}")
     if _header_is_a_row(X, axis):
         doubts.append(
@@ -110,7 +110,8 @@ def warn_if_transposed(X: Data) -> None:
 
 def _has_names(X: Data) -> bool:
     """Tell whether the columns have labels other than those that pandas makes up."""
-    return X.columns is not None and X.columns != tuple(range(len(X.columns)))
+    labels = X.columns or ()
+    return any(label != place for place, label in enumerate(labels))
 
 
 def _dropping(labels: list[Label]) -> str:
@@ -121,6 +122,8 @@ def _dropping(labels: list[Label]) -> str:
 
 def _counters(X: Data, axis: Axis) -> Index:
     """Return the named columns of distinct whole numbers whose label, place or order is telling."""
+    if axis.is_whole:
+        return np.arange(0)
     first = X.values[0]
     suspects = np.flatnonzero((first == np.round(first)) & np.isnan(axis.values))
     if not len(suspects):
