@@ -76,6 +76,8 @@ def coverage(X, y, options, splits=200, rows=None):
 
 def dependent_rows(kind, rng):
     """Return 150 training rows, 60 later or new ones, their y, and a y unrelated to X."""
+    if kind == "daily batches":
+        return *batches(rng, 21, 10), rng.normal(size=21).repeat(10) + rng.normal(size=210)
     if kind == "replicated":
         columns, sample = replicated(rng, 70, 3, p=32)
         columns = columns[np.argsort(sample >= 50, kind="stable")]

@@ -149,7 +149,7 @@ def test_in_range_and_reason_describe_each_row():
 
 @pytest.mark.parametrize(
     ("kind", "least_covered"),
-    [("independent", 0.93), ("replicated", 0.93), ("in time order", 0.85)],
+    [("independent", 0.93), ("replicated", 0.93), ("in time order", 0.9), ("daily batches", 0.9)],
 )
 def test_intervals_and_tests_keep_their_level_on_dependent_rows(kind, least_covered):
     covered, _, alarms = under_dependence(kind, draws=60)
