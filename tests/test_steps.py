@@ -153,3 +153,19 @@ def test_a_step_of_ones_own_is_safe_without_any_flag(tmp_path):
         plskit.jackknife(noise, y, 2, preprocess=Best())
     with pytest.raises(ValueError, match="its file would lose what it holds"):
         plskit.save(d, tmp_path / "m.json")
+
+
+def test_learning_is_inherited_from_a_mixin_and_a_plain_step_is_cloned_whole():
+    class Ranking:
+        learn = Best.learn
+
+    class Mixed(Ranking, plskit.preprocess.Step):
+        apply = Best.apply
+
+        def __init__(self, note):
+            self.note = note
+
+    rng = np.random.default_rng(0)
+    noise, y = rng.normal(size=(60, 500)), rng.normal(size=60)
+    assert plskit.cross_validate(noise, y, 2, preprocess=Mixed("a")).q2[2] < 0
+    assert clone(Mixed("a")).note == "a"

@@ -13,10 +13,11 @@ from plskit._data.sheets import check_read_well, explained, in_columns
 from plskit._linalg.algebra import Index
 
 _QUOTED = re.compile(r'"[^"]*"')
-# The operations after which polars and Dask promise no order of the rows.
+# The operations after which polars promises no order of the rows.
 _REORDERS = re.compile(
-    r"JOIN|SORT BY|maintain_order: false|\.(shuffle|sample|unique)\w*\("
-    r"|Merge|Shuffle|DropDuplicates"
+    r"^(?!.*ASOF).*JOIN|SORT BY(?!.*maintain_order: true)|maintain_order: false"
+    r"|\.(shuffle|sample|unique)\w*\(",
+    re.MULTILINE,
 )
 
 
@@ -56,9 +57,9 @@ def check_order_is_fixed(table: Any) -> None:
         is_polars = type(table).__module__.startswith("polars")
         plan = _QUOTED.sub("", table.explain(optimized=False)) if is_polars else "JOIN"
         may_change, remedy = bool(_REORDERS.search(plan)), "collect"
-    elif hasattr(type(table), "npartitions") and hasattr(table, "expr"):
-        operations = " ".join(type(node).__name__ for node in table.expr.walk())
-        may_change, remedy = bool(_REORDERS.search(operations)), "compute"
+    elif hasattr(type(table), "__dask_graph__"):
+        tasks = table.__dask_graph__() or ()
+        may_change, remedy = any("shuffle" in str(task) for task in tasks), "compute"
     else:
         return
     if may_change:

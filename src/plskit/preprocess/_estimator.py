@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
 from types import MappingProxyType
@@ -61,7 +62,7 @@ class Estimator:
         return routing
 
     def __sklearn_clone__(self) -> Self:
-        return self._fresh(self.get_params())
+        return self._fresh(self.get_params()) if is_dataclass(self) else deepcopy(self)
 
     def _fresh(self, params: dict[str, Any]) -> Self:
         output = (self._sklearn_output_config or {}).get("transform")

@@ -25,6 +25,7 @@ type State = dict[str, Any]
 
 # The steps that a model file can hold, by the name under which they are saved.
 SAVED_STEPS: dict[str, type[Step]] = {}
+_OF_LEARNING = {"learn", "learn_and_apply", "learns"}
 _BOOKKEEPING = {"written", "_example", "_sklearn_output_config", "_fit_requests"}
 
 
@@ -84,7 +85,8 @@ class Step(Estimator):
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         cls.saved_as = saved_as
-        if {"learn", "learn_and_apply"} & vars(cls).keys() and "learns" not in vars(cls):
+        declaring = next(vars(base) for base in cls.__mro__ if vars(base).keys() & _OF_LEARNING)
+        if "learns" not in declaring:
             cls.learns = True  # to forget the flag must be the safe way
         # A step may also be saved as another, which then restores it.
         if saved_as and (saved_as not in SAVED_STEPS or "restored" in vars(cls)):
@@ -114,7 +116,7 @@ class Step(Estimator):
     ) -> Self:
         """Learn what the step needs from X (n, p), and perhaps y, weights and groups (n,)."""
         self.check_params()
-        data = read(X, "X", as_row=True).decided()
+        data = read(X, "X", as_row=True, alone=y is None).decided()
         self.check_columns(data)
         self.learn(_examples(data, y if self.learns else None, sample_weight, groups))
         nothing = np.zeros((0, data.values.shape[1]))
@@ -126,7 +128,7 @@ class Step(Estimator):
         self.check_params()
         step, example = self, self._example
         wanted = self.wanted_from(X) if self.any_axis else example and example.reading
-        data = read(X, "X", wanted, as_row=True)
+        data = read(X, "X", wanted, as_row=True, alone=True)
         if not self.is_fitted:
             if self.learns:
                 raise ValueError(f"{self!r} has learned nothing yet. Call fit first.")
@@ -148,7 +150,7 @@ class Step(Estimator):
         groups: Groups = None,
     ) -> Array:
         """Fit the step to X (n, p) and apply it."""
-        data = read(X, "X", as_row=True)
+        data = read(X, "X", as_row=True, alone=y is None)
         self.fit(data, y, sample_weight, groups)
         return self.transform(X if data.values.shape[0] == 1 else data)
 
