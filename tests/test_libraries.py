@@ -216,3 +216,29 @@ def test_a_model_loads_under_lazy_imports(tmp_path):
 def test_the_limit_of_jackson_and_mudholkar_rises_with_the_level():
     limits = [plskit.limits.spe_jackson_mudholkar([1.0], level) for level in (0.001, 0.01, 0.5)]
     assert limits == sorted(limits)
+
+
+def test_a_shuffle_anywhere_in_a_dask_graph_is_refused_and_a_stable_sort_is_not():
+    parts = dd.from_pandas(FRAME.assign(y=y, key=np.arange(60) % 7), 3)
+    for table in parts.sort_values("key"), parts.set_index("key"):
+        with pytest.raises(ValueError, match=r"Call compute\(\)"):
+            plskit.pls(table[list(FRAME)].values, table["y"].values, 3)
+    table = LAZY.sort("y", maintain_order=True)
+    d = plskit.pls(table.drop("JOIN", "y"), table.select("y"), 3)
+    assert_allclose(d.coef[:, 0], MODEL.coef)
+
+
+def test_a_step_alone_takes_a_lazy_table_in_any_order():
+    rows = LAZY.unique().drop("JOIN", "y")
+    assert_allclose(np.sort(SNV().fit_transform(rows), axis=0), np.sort(SNV().fit_transform(X), 0))
+
+
+def test_without_takes_what_numpy_gives_and_never_guesses_at_a_period():
+    hours = pd.date_range("2020", periods=60, freq="h")
+    cal, is_out = plskit.calibrate(FRAME.set_axis(hours), y, n_components=2), np.arange(60) == 59
+    for rows in np.where(is_out), 1 * is_out, [59], [-1]:
+        assert cal.without(rows).left_out == (hours[59],)
+    with pytest.raises(ValueError, match="'2020-01-02' is a period"):
+        cal.without("2020-01-02")
+    with pytest.raises(ValueError, match="holds a mask"):
+        cal.without(labels=is_out)

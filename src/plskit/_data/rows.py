@@ -25,18 +25,19 @@ def row_mask(X: Data, rows: Rows | None, labels: Rows | None, positions: Rows | 
     if positions is not None:
         return _by_position(X, _listed(positions, X))
     chosen = _listed(rows, X)
-    if chosen.dtype == bool:
+    if chosen.dtype == bool or _are_flags(chosen, X):
         check_aligned(X, "rows", len(chosen), labelled(rows).rows)
-        return chosen
+        return chosen.astype(bool)
     if chosen.dtype.kind not in "iu":
         return _by_label(X, chosen)
-    are_labels = np.isin(chosen, _own_labels(X)).any()
-    if not are_labels:
+    own = _own_labels(X)
+    if own.dtype.kind not in "iufO" or not np.isin(chosen, own).any():
         return _by_position(X, chosen)
-    if chosen.max() >= X.values.shape[0]:
+    if chosen.max() >= len(own):
         return _by_label(X, chosen)
     mask = _by_position(X, chosen)
-    if not np.array_equal(mask, np.isin(_own_labels(X), chosen)):
+    counts_from_the_end = not np.isin(chosen[chosen < 0], own).all()
+    if not (counts_from_the_end or np.array_equal(mask, np.isin(own, chosen))):
         numbers = listing(chosen.tolist())
         raise ValueError(
             f"The numbers {numbers} name some rows as labels, and others as positions. Say which "
@@ -44,6 +45,12 @@ def row_mask(X: Data, rows: Rows | None, labels: Rows | None, positions: Rows | 
             "print labels."
         )
     return mask
+
+
+def _are_flags(entries: NDArray[Any], X: Data) -> bool:
+    """Tell whether the entries are a 0 or a 1 for each row."""
+    is_one_each = entries.dtype.kind in "iu" and len(entries) == X.values.shape[0]
+    return bool(is_one_each and np.isin(entries, [0, 1]).all())
 
 
 def _own_labels(X: Data) -> NDArray[Any]:
@@ -54,6 +61,8 @@ def _listed(given: Any, X: Data) -> NDArray[Any]:
     """Return the entries. A tuple is one label where the rows have tuples as theirs."""
     if isinstance(given, tuple) and isinstance(_own_labels(X)[0], tuple):
         given = given if given and isinstance(given[0], tuple) else [given]
+    if isinstance(given, tuple) and len(given) == 1 and isinstance(given[0], np.ndarray):
+        return given[0]  # as np.where gives it
     if isinstance(given, list | tuple | set | frozenset):
         is_plain = set(map(type, given)) <= {bool} or all(map(_is_whole, given))
         return np.array(list(given)) if is_plain and given else np.fromiter(given, dtype=object)
@@ -82,6 +91,13 @@ def _by_position(X: Data, positions: NDArray[Any]) -> Mask:
 
 def _by_label(X: Data, labels: NDArray[Any]) -> Mask:
     own = _own_labels(X)
+    if labels.dtype == bool and own.dtype != bool:
+        raise ValueError("labels= holds a mask. Pass it as without(mask).")
+    if own.dtype.kind == "M":
+        for text in (label for label in labels if isinstance(label, str)):
+            period = np.datetime64(text)
+            if len(np.unique(own[own.astype(period.dtype) == period])) > 1:
+                raise ValueError(f"'{text}' is a period with several times in it. Pass a mask.")
     if own.dtype.kind in "mM":
         labels = labels.astype(own.dtype)
     places: dict[object, list[int]] = {}
