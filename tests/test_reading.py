@@ -78,13 +78,13 @@ def test_real_genes_metabolites_and_tags_get_no_axis(reference, name):
     for _ in range(25):
         rows = np.sort(rng.permutation(len(values))[: rng.integers(8, 60)])
         table = pd.DataFrame(values[rows]).rename(columns=lambda j: f"v_{101 + j}")
-        assert not plskit.pca(table, 1).predictor.layout.axis.are_spectra
+        assert not has_axis(table)
 
 
 @pytest.mark.parametrize("name", ["gasoline", "tecator", "tablets", "nirsoil"])
 def test_real_spectra_get_one(reference, name):
     table = pd.DataFrame(reference(f"data/{name}")["X"]).rename(columns=lambda j: f"w_{900 + j}")
-    assert plskit.pca(table, 1).predictor.layout.axis.are_spectra
+    assert has_axis(table)
 
 
 def test_only_spectra_match_within_a_share_of_a_step():
@@ -232,3 +232,75 @@ def test_a_sparse_classifier_needs_only_its_panel():
     assert_allclose(clf.predict_proba(panel), clf.predict_proba(GENES.to_numpy()))
     assert_array_equal(clf.assess(panel).in_domain, clf.assess(GENES).in_domain)
     assert clf.report(panel, LEVEL > 210).auc > 0.8
+
+
+@pytest.mark.parametrize("labels", [range(1, 61), range(101, 125)], ids=["lags", "trays"])
+def test_a_count_of_things_that_go_together_is_no_axis(labels):
+    table = pd.DataFrame(X[:, : len(labels)], columns=[f"t_{k}" for k in labels])
+    assert plskit.pls(table.assign(flow=NOISE[:50, 0]), y, 2, preprocess=SNV()).n_components == 2
+
+
+def has_axis(table):
+    return plskit.pca(table, 1).predictor.layout.axis.are_spectra
+
+
+def test_few_columns_must_be_more_alike_to_get_an_axis():
+    rng = np.random.default_rng(0)
+    tags = (drifting(rng, 8, 30, 0.8).T for _ in range(100))
+    assert sum(has_axis(pd.DataFrame(table, columns=AXIS[:8])) for table in tags) <= 5
+
+
+def test_a_loud_noisy_end_does_not_hide_that_the_rest_go_together():
+    assert has_axis(spelled("w_{}", X + 10 * NOISE[:50] * (AXIS > 1170)))
+
+
+@pytest.mark.parametrize("label", [0, "25"])
+def test_a_number_far_below_the_spectra_is_another_column(label):
+    table = FRAME.copy()
+    table[label] = NOISE[:50, 0]
+    with pytest.raises(ValueError, match=f"not on their axis: {label!r}"):
+        SNV().fit(table)
+
+
+def test_spectra_of_two_instruments_are_not_filtered_across_their_joint():
+    labels = [f"nir_{w}" for w in AXIS[:30]] + [f"raman_{w}" for w in AXIS[30:]]
+    with pytest.raises(ValueError, match="not on their axis"):
+        SLOPE.fit(FRAME.set_axis(labels, axis=1))
+
+
+def test_negative_labels_as_r_writes_them_are_an_axis():
+    in_r = [f"X.{-w}" if w < 0 else f"X{w}" for w in AXIS - 1002]
+    d = plskit.pls(FRAME.set_axis(AXIS - 1002, axis=1), y, 2)
+    assert_allclose(d.predict(FRAME.set_axis(in_r, axis=1).iloc[:, ::-1]), d.predict(X))
+
+
+def test_every_digit_of_an_identifier_counts_even_beside_a_decimal():
+    labels = [str(100_287_102 + 17 * j**2) for j in range(60)]
+    d = plskit.pls(pd.DataFrame(NOISE, columns=labels), NOISE.sum(axis=1), 2)
+    with pytest.raises(ValueError, match="lacks 1 "):
+        d.predict(pd.DataFrame(NOISE, columns=["100287103", *labels[1:]]).assign(**{"7.1": 0.0}))
+
+
+def test_a_label_that_could_mean_two_columns_matches_neither():
+    masses = np.array([100.2, 100.8, 133.31, 171.77, 250.1, 391.9])
+    d = plskit.pls(pd.DataFrame(NOISE[:, :6], columns=masses), NOISE[:, 9], 2)
+    twice = pd.DataFrame(NOISE[:, :7], columns=[*map(str, masses), "391.90"])
+    with pytest.raises(ValueError, match=r"lacks 1 .* 391\.9"):
+        d.predict(twice)
+    halves = plskit.pls(pd.DataFrame(NOISE[:, :3], columns=[99.5, 100.5, 170.1]), NOISE[:, 9], 2)
+    with pytest.raises(ValueError, match="lacks 2 "):
+        halves.predict(pd.DataFrame(NOISE[:, :2], columns=[100, 170]))
+
+
+def test_a_few_rounded_labels_need_not_balance():
+    exact = pd.DataFrame(X[:, :5], columns=1000.62 + 1.3 * np.arange(5))
+    d = plskit.pls(exact, y, 1)
+    assert_allclose(d.predict(exact.rename(columns=round)), d.predict(exact))
+
+
+@pytest.mark.parametrize(
+    "steps", [Resample(AXIS[5:50] + 1), [Resample(AXIS[5:50]), SLOPE]], ids=str
+)
+def test_a_sparse_model_resamples_its_panel_alone(steps):
+    cal = plskit.calibrate(FRAME, y, n_components=2, keep=3, preprocess=steps)
+    assert_allclose(cal.predict(FRAME.loc[:, cal.selected]), cal.predict(X))

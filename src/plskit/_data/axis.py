@@ -20,6 +20,7 @@ _CUT = 1.5  # a step this many times those on both sides of it has lost a channe
 # Genes and plant tags are near 1, and real spectra under 0.05.
 _ALIKE = 1 / 3
 _ENOUGH = 32  # channels. Fewer columns resemble each other by chance, and must do so more
+_FAR = 50  # steps, which no removed band next to the first channel takes
 _SAMPLE = 12, 48  # rows and columns that show it
 
 
@@ -60,6 +61,8 @@ class Axis:
         count = int(np.count_nonzero(axis.is_channel))
         if not axis.is_grid or count < max(len(labels) / 2, _LEAST_CHANNELS):
             return written(labels)
+        if axis.affixes != PLAIN and not axis.unit and _may_be_serial(axis.values[axis.is_channel]):
+            return written(labels)
         if not (len(axis.all_units) > 1 or go_together(X, axis.channel_order)):
             return written(labels)
         return written(labels, axis.affixes, are_spectra=True)
@@ -81,14 +84,14 @@ class Axis:
 
     @cached_property
     def unit(self) -> str:
-        """The unit that most labels name, or ""."""
-        counts = {name: np.count_nonzero(self.units == name) for name in sorted(self.all_units)}
-        return max(counts, key=lambda name: int(counts[name]), default="")
+        """The unit that most numbers have, or ""."""
+        units, counts = np.unique(self.units[~np.isnan(self.values)], return_counts=True)
+        return str(units[counts.argmax()]) if len(units) else ""
 
     @cached_property
     def is_channel(self) -> Mask:
         """Which labels (p,) are numbers in that unit."""
-        return np.asarray(~np.isnan(self.values) & np.isin(self.units, ["", self.unit]))
+        return np.asarray(~np.isnan(self.values) & (self.units == self.unit))
 
     @cached_property
     def channel_order(self) -> Index:
@@ -142,7 +145,13 @@ def written(labels: Names, affixes: Affixes = PLAIN, are_spectra: bool = False) 
     shorter, longer = np.minimum(steps[1:], steps[:-1]), np.maximum(steps[1:], steps[:-1])
     is_steady = longer <= _longest_like(shorter, _STEADY, wobble)
     is_grid = bool(is_steady.mean() >= _MOSTLY)
-    return replace(axis, wobble=wobble, is_grid=is_grid, are_spectra=is_grid and are_spectra)
+    if not (is_grid and are_spectra):
+        return replace(axis, wobble=wobble, is_grid=is_grid)
+    # pandas labels a column without a name 0, and that is no wavelength far below the others.
+    low = np.sort(values[axis.is_channel])[2]
+    is_stray = (values >= 0) & (values < min(low / 4, low - _FAR * np.median(steps)))
+    values = np.where(is_stray, np.nan, values)
+    return replace(axis, values=values, wobble=wobble, is_grid=True, are_spectra=True)
 
 
 def claimed(labels: Names) -> Axis:
@@ -189,6 +198,12 @@ def go_together(X: Raw, order: Index) -> bool:
             return True
         near, far = squares(unit(sample))
         return n > 2 and bool(np.mean(ratio(near, far) + (far == 0) < alike) > 0.5)
+
+
+def _may_be_serial(numbers: Array) -> bool:
+    """Tell whether numbers may just count things that go together: lags, trays or markers."""
+    are_consecutive = np.ptp(numbers) == len(numbers) - 1
+    return bool(are_consecutive and (numbers.min() <= 1 or len(numbers) < _ENOUGH))
 
 
 @lru_cache(maxsize=64)

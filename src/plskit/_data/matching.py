@@ -50,8 +50,8 @@ def _as_numbers(labels: Names, ours: Axis) -> Index:
     nearest = order[np.searchsorted((values[1:] + values[:-1]) / 2, ours.values)]
     offsets = theirs.values[nearest] - ours.values
     to_the_digits = max(ours.rounding, theirs.rounding) + FLOAT32 * np.abs(ours.values)
-    if min(ours.rounding, theirs.rounding) >= 0.5:  # whole numbers, such as long identifiers
-        to_the_digits = np.full(len(offsets), 0.5)
+    if not ours.are_spectra:  # a whole number may be an identifier, of which every digit counts
+        to_the_digits[ours.values == ours.values.round()] = 0
     least = SAME_CHANNEL * ours.spacing if ours.are_spectra else 0
     reach = np.clip(to_the_digits, least, np.where(ours.spacing, ours.spacing / 2, np.inf))
     is_near = np.abs(offsets) <= reach * (1 + 1e-9)

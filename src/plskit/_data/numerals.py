@@ -21,9 +21,10 @@ _UNITS = {
     **dict.fromkeys(["cm-1", "cm^-1", "cm⁻¹", "cm−1", "cm.1", "1/cm", "/cm"], "cm⁻¹"),
     **{unit.lower(): unit for unit in ["ppm", "Hz", "eV", "keV", "m/z", "min"]},
 }
-# R puts an X before a number, and a dot for a space.
+# R puts an X before a number, and a dot for a space or a minus sign.
 _NUMBER = re.compile(r"X?([-+]?(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\.?\s*(.*)")
-_DIGITS = re.compile(r"[0-9]+(?:[.,][0-9]+)?")
+_NEGATIVE_IN_R = re.compile(r"^X\.(?=[0-9])")
+_DIGITS = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?:[eE][-+][0-9]+)?")
 _THOUSANDS = re.compile(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
 _MOST_DECIMALS = 20  # more than a float has
 _NO_NUMBER = ("nan", "")
@@ -62,7 +63,7 @@ def shared_affixes(labels: Names) -> Affixes:
             continue
         for number in _DIGITS.finditer(label):
             affixes = label[: number.start()], label[number.end() :]
-            if 2 * np.count_nonzero(~np.isnan(numerals(labels, affixes).values)) > len(labels):
+            if 2 * np.count_nonzero(~np.isnan(numerals(labels, affixes).values)) >= len(labels):
                 return affixes
     return PLAIN
 
@@ -70,7 +71,7 @@ def shared_affixes(labels: Names) -> Affixes:
 def _plain(label: Label) -> tuple[str, str]:
     if not isinstance(label, str):
         return _NO_NUMBER if isinstance(label, bool) else (repr(label), "")
-    found = _NUMBER.fullmatch(label.strip())
+    found = _NUMBER.fullmatch(_NEGATIVE_IN_R.sub("-", label.strip()))
     if found is None:
         return _NO_NUMBER
     unit = found[2].strip("()[] ").lower()

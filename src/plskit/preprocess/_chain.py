@@ -120,7 +120,8 @@ class Chain:
         """Return fitted steps that make the `needed` columns alone, and the raw ones they take."""
         steps = []
         for step in reversed(self.steps):
-            used = None if step.any_axis else step.used(needed)
+            finds_its_own = step.any_axis and step is self.steps[0]
+            used = None if finds_its_own else step.used(needed)
             steps.append(narrowed(step, used, needed))
             needed = used
         return Chain(tuple(reversed(steps))), needed

@@ -7,6 +7,7 @@ from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
 from plskit.preprocess._columns import Keeping
 from plskit.preprocess._log import Log
+from plskit.preprocess._resample import Resample
 from plskit.preprocess._step import Step
 
 
@@ -14,6 +15,8 @@ def narrowed(step: Step, used: Mask | None, needed: Mask | None) -> Step:
     """Return a step that takes the `used` columns to the `needed` ones. None means all."""
     if isinstance(step, Log) or (used is None and needed is None):
         return step
+    if isinstance(step, Resample) and used is None and needed is not None:
+        return step.only(np.flatnonzero(needed))
     if not isinstance(step, Keeping):
         return _Part(step, used, needed)
     assert step.positions_ is not None
@@ -40,6 +43,7 @@ class _Part(Step):
             values[:, self._used] = dense(X.values)
             labels = np.arange(len(self._used)).astype(object)
             labels[self._used] = X.columns or labels[self._used]
-            X = Data(values, X.name, X.columns and tuple(labels), X.rows)
+            named = X.columns and not self._step.any_axis
+            X = Data(values, X.name, tuple(labels) if named else None, X.rows)
         X = self._step.apply(X)
         return X if self._needed is None else X.only(self._needed)

@@ -1,5 +1,6 @@
 """Interpolation to another axis."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -108,6 +109,12 @@ class Resample(Step, saved_as="Resample"):
                     sides = values[rows].take(left, axis=1), values[rows].take(right, axis=1)
                     _between(*sides, share, out[rows])
         return X._replace(values=out, columns=self._target.labels, kept=None, reading=self._target)
+
+    def only(self, kept: Index) -> Resample:
+        """Return the fitted step that makes some of the new channels alone."""
+        part: Resample = copy(self)
+        part._target = self._target.take(kept)
+        return part
 
     def names_after(self, names: Names) -> Names:
         return self._target.labels
