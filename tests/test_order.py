@@ -129,7 +129,15 @@ def test_what_given_folds_find_does_not_change_with_the_callers_array(rng):
 def test_small_groups_of_a_slow_process_go_in_blocks(rng):
     groups = rng.permutation(50).repeat(3)
     cv = plskit.cross_validate(drifting(rng, 150, 30), drifting(rng, 150, 1), 2, groups=groups)
-    assert_array_equal(cv.folds, split.consecutive(150, 5))
+    assert set(np.diff(cv.folds)) == {0, 1}
+    assert_array_equal(cv.folds, cv.folds[::3].repeat(3))
+
+
+@pytest.mark.parametrize("sizes", [(25, 40, 18, 37, 30), (40, 40, 40, 40), (55, 40, 55)])
+def test_blocks_end_where_the_sites_do(rng, sizes):
+    site = np.arange(len(sizes)).repeat(sizes)
+    X = rng.normal(size=(len(site), 30)) + 2 * rng.normal(size=(len(sizes), 30))[site]
+    assert_array_equal(plskit.cross_validate(X, X[:, :3].sum(axis=1), 3).folds, site)
 
 
 @pytest.mark.parametrize("fit", [plskit.pls, plskit.pcr, plskit.opls, plskit.pca])
@@ -189,3 +197,50 @@ def test_a_stream_in_time_order_is_dealt_in_stretches_and_says_so(rng, size):
         curve.rmse, plskit.cross_validate(X, y, 4, folds=np.arange(2000) // 120 % 5).rmse
     )
     assert "time order" in curve.notes[0]
+
+
+def test_two_laboratories_one_after_the_other_are_not_forgetting(rng):
+    X, y = regression(200, 8)
+    fit = plskit.pls(X, y, 2, weights=np.repeat([1e-4, 1], 100))
+    assert fit.assess(X).basis.startswith("200 out-of-fold rows")
+
+
+def test_rows_of_next_to_no_weight_set_no_limits_in_any_order(rng):
+    X, y = regression(200, 8)
+    fit = plskit.pls(X, y, 2, weights=np.tile([1e-9, 0.7], 100))
+    assert fit.assess(X).basis.startswith("100 out-of-fold rows")
+
+
+def test_a_few_large_sites_are_found(rng):
+    site, said = np.arange(3).repeat(100), 0
+    for _ in range(30):
+        X = rng.normal(size=(300, 60)) + 0.5 * rng.normal(size=(3, 60))[site]
+        said += "sites" in str(plskit.cross_validate(X, X[:, 0] + rng.normal(size=3)[site]))
+    assert said >= 12  # blocks within three sites do not always predict worse
+
+
+def test_a_drift_is_told_from_batches_and_counts_even_where_y_ignores_it(rng):
+    assert "time order" in str(plskit.cross_validate(drifting(rng, 150, 30), rng.normal(size=150)))
+    X = rng.normal(size=(150, 16)) + rng.normal(size=(15, 16)).repeat(10, axis=0)
+    assert "as in batches" in str(plskit.pca(X, 2).model)
+
+
+def test_blocks_never_raise_the_figures_of_a_classifier(rng):
+    for _ in range(10):
+        X = rng.normal(size=(120, 50)) + rng.normal(size=(20, 50)).repeat(6, axis=0)
+        labels = rng.permutation(120) % 2
+        both = [quietly(plskit.classify, X, labels, groups=g) for g in (None, np.arange(120))]
+        assert both[0].auc <= both[1].auc
+
+
+@pytest.mark.parametrize(("p", "noise", "waves"), [(4, 0.1, 0), (40, 0.5, 1)])
+def test_curves_in_a_sorted_response_are_no_order(rng, p, noise, waves):
+    said = 0
+    for _ in range(20):
+        logs = np.sort(rng.normal(size=150))
+        curves = np.c_[
+            logs, (1 - waves) * np.exp(logs), waves * np.sin(4 * logs), waves * np.cos(3 * logs)
+        ]
+        X = curves @ rng.normal(size=(4, p)) + noise * rng.normal(size=(150, p))
+        said += "Allowed for" in str(plskit.cross_validate(X, np.exp(logs), 3))
+    assert said <= 2

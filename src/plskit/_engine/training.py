@@ -30,6 +30,7 @@ _MOST_GLIMPSED = 1 << 15  # rows, whose glimpse takes 16 MB
 # half-lives. Inverse variances span more than that, but no noise differs a thousandfold.
 _FORGOTTEN_WITH_AGE = 1e-3
 _FORGOTTEN = 1e-6
+_LEAST_AGES = 8  # fewer distinct weights are those of laboratories or instruments
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ class TrainingSet:
         if self.weights is None or self.condensed or are_counts(weights):
             return weights
         used = weights > 0
-        go_by_age = is_sorted(weights[used]) and not any(map(is_sorted, self.Y[used].T))
+        are_graded = is_sorted(weights[used]) and len(np.unique(weights)) > _LEAST_AGES
+        go_by_age = are_graded and not any(map(is_sorted, self.Y[used].T))
         least = weights.max() * (_FORGOTTEN_WITH_AGE if go_by_age else _FORGOTTEN)
         remembered = weights > least
         return 1.0 * (remembered if np.count_nonzero(remembered) > 2 else used)

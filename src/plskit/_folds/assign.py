@@ -50,8 +50,12 @@ def assign(
     rng: Seed,
     repeats: int = 1,
     group_labels: LabelsLike | None = None,
+    known: Dependence | None = None,
 ) -> Folds:
-    """Turn the user's `folds` into splits. A splitter gets the groups as the user gave them."""
+    """Turn the user's `folds` into splits. A splitter gets the groups as the user gave them.
+
+    `known` holds units that more rows have shown, and that these alone may no longer show.
+    """
     repeats = whole(repeats, "repeats", 1, _MOST_REPEATS)
     is_count = folds is None or (np.isscalar(folds) and not isinstance(folds, str))
     if repeats > 1 and not is_count:
@@ -60,6 +64,8 @@ def assign(
             "Pass a count, such as folds=10, or a splitter that repeats by itself."
         )
     look = Look(training)
+    if known and not look.dependence.units_were_found:
+        look.dependence = replace(look.dependence, units=known.units, kind=known.kind, clusters=0)
     if isinstance(folds, CountOr):
         is_count = look.dependence.kind != "rows" or bool(look.dependence.order)
         folds = folds.folds if is_count else folds.splitter
@@ -97,17 +103,19 @@ def dealt(
         shuffled = dealt(training, replace(found, order=Order.NONE), count, repeats, rng)
     count = BLOCKS if is_default else count
     shifts = [0.0, *rng.random(repeats - 1)]
-    deals = [_in_blocks(training, found.units, count, shift) for shift in shifts]
+    deals = [_in_blocks(training, found, count, shift) for shift in shifts]
     return Folds(Splits.of_labels(*deals), found, count, shuffled)
 
 
-def _in_blocks(training: TrainingSet, units: Index, count: int, shift: float) -> Index:
+def _in_blocks(training: TrainingSet, found: Dependence, count: int, shift: float) -> Index:
     """Cut the units into contiguous blocks, within each class."""
+    units = found.units
     first_rows = np.sort(np.unique(units, return_index=True)[1])
     strata = np.zeros_like(first_rows) if training.classes is None else training.classes[first_rows]
     has_a_say = np.bincount(units, training.say)[units[first_rows]] > 0
     labels = np.empty(len(first_rows), dtype=np.intp)
-    labels[units[first_rows]] = blocks(count, np.where(has_a_say, strata, -1), shift)
+    jumps = None if found.jumps is None else found.jumps[first_rows]
+    labels[units[first_rows]] = blocks(count, np.where(has_a_say, strata, -1), jumps, shift)
     return labels[units]
 
 

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from plskit._folds.neighbours import close_sets
+from plskit._folds.neighbours import close_sets, joined
 from plskit._folds.sketch import View
 from plskit._linalg.algebra import TINY, Array, Index, dot, length, safe_length
 from plskit._linalg.matrix import Raw, dense, is_sparse
-from plskit._linalg.sampling import evenly_spaced
+from plskit._linalg.sampling import evenly_spaced, scattered, upper_median
 
-_ZERO = 1e-4  # of a row's size: a sum under this is zero, but for digits that a file has dropped
+_ZERO = 1e-2  # of a row's size: a sum under this is zero, but for digits that a file has dropped
 _LEAST_SUBJECTS = 4  # fewer are batches that were centred, and could not be held out
 _MOST_SIZE = 20  # among more rows, each says next to nothing of another
 _MOST_ROWS = 10_000  # a model learns next to nothing of one among more
 _MOST_SOLVED = 600  # rows, for which the solution below takes some 20 ms
 _RIDGE = 1e-9  # of a row's squares: between the weakest real direction and those dropped digits
-_PROBES = 8  # random vectors, on all of which two subjects never agree
+_PROBES = 9  # rows or random vectors, which never all mislead
+_MIRRORED = 0.2  # of the distance to the next row; a dropped row moves the mean by less
+_LEAST_COLUMNS = 4  # in fewer, some row lies so near by chance
 
 
 def look_centred(view: View, rows: Index) -> bool:
@@ -31,33 +33,46 @@ def subjects(view: View, rows: Index, X: Raw) -> Index | None:
     """Return for each of the rows the place of the first of its subject, if all have one."""
     Z = view.values(rows)
     Z /= safe_length(Z.ravel()) / np.sqrt(len(Z))
-    for find in _adjacent, _mirrored, lambda _: _dependent(X, rows):
+    for find in _adjacent, lambda _: _dependent(X, rows):
         sets = find(Z)
         if sets is not None and _are_subjects(sets, Z):
             return sets
     return None
 
 
+def pairs(view: View, rows: Index) -> Index | None:
+    """Return the same for pairs that mirror each other about the mean, wherever that lies."""
+    if not 2 * _LEAST_SUBJECTS <= len(rows) <= _MOST_ROWS:
+        return None
+    Z = view.take(rows)
+    Z -= Z.mean(axis=0)
+    probes = Z[scattered(len(Z), _PROBES)]
+    to_mirror_images = 2 * probes @ Z.T + dot(Z, Z) + dot(probes, probes)[:, None]
+    nearest, second = upper_median(np.top_k(to_mirror_images, 2, mode="smallest")[0].T)
+    if not abs(nearest) < _MIRRORED**2 * second or Z.shape[1] < _LEAST_COLUMNS or _is_design(Z):
+        return None
+    both = close_sets(np.vstack([Z, -Z]), np.sqrt(second) / 2) % len(Z)
+    return joined(np.arange(len(Z)), both[: len(Z)], both[len(Z) :])
+
+
+def _is_design(Z: Array) -> bool:
+    """Tell whether the entries are a few levels. The rows of a factorial design mirror too."""
+    return len(np.unique(Z)) < Z.size / 4
+
+
 def _are_subjects(sets: Index, Z: Array) -> bool:
-    """Tell whether small sets add up to zero, and not as the rows of a factorial design do."""
+    """Tell whether small sets add up to zero."""
     sizes = np.bincount(sets)
     sums = np.zeros((len(sizes), Z.shape[1]))
     np.add.at(sums, sets, Z)
     is_plausible = np.count_nonzero(sizes > 1) >= _LEAST_SUBJECTS and sizes.max() <= _MOST_SIZE
-    is_measured = len(np.unique(Z)) > Z.size / 4
-    return bool(is_plausible and is_measured and length(sums).max() < _ZERO)
+    return bool(is_plausible and length(sums).max() < _ZERO and not _is_design(Z))
 
 
 def _adjacent(Z: Array) -> Index:
     """Cut where the running sum is back at zero."""
     starts = np.append(True, length(Z.cumsum(axis=0))[:-1] < _ZERO)
     return np.asarray(np.maximum.accumulate(np.arange(len(Z)) * starts))
-
-
-def _mirrored(Z: Array) -> Index:
-    """Pair the rows that differ by their sign alone."""
-    signs = np.sign(Z @ np.sqrt(np.arange(2, Z.shape[1] + 2)))
-    return close_sets(Z * signs[:, None], _ZERO)
 
 
 def _dependent(X: Raw, rows: Index) -> Index | None:
@@ -70,4 +85,4 @@ def _dependent(X: Raw, rows: Index) -> Index | None:
     kernel = Z @ Z.T / np.mean(dot(Z, Z))
     probes = np.random.default_rng(0).normal(size=(n, _PROBES))
     vanishing = np.linalg.solve(kernel + _RIDGE * np.eye(n), _RIDGE * probes)
-    return close_sets(np.asarray(vanishing), np.sqrt(_ZERO))
+    return close_sets(np.asarray(vanishing), _ZERO)

@@ -11,7 +11,7 @@ from plskit._data.codes import encode
 from plskit._data.options import Groups
 from plskit._engine.training import Layout, TrainingSet
 from plskit._folds import centred
-from plskit._folds.order import Order, order_of
+from plskit._folds.order import Order, jumps, order_of
 from plskit._folds.replicates import replicate_sets
 from plskit._folds.sketch import Sketch
 from plskit._linalg.algebra import Array, Index, ratio, safe_length
@@ -21,6 +21,7 @@ type Kind = Literal["rows", "groups", "replicates", "subjects"]
 # Among more samples than this per column, a model can learn next to nothing of any one by heart.
 _ROWS_PER_COLUMN = 100
 _LEAST_EXAMINED = 4000
+_MOST_FOR_JUMPS = 20_000  # units, whose sketch takes 10 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +30,14 @@ class Dependence:
 
     A unit is a group that the user gave, a set of replicates or a subject that was found, or a
     single row. `clusters` counts a few tight sets of rows, which may or may not be replicates.
+    `jumps` (n,) says how strongly each row seems to begin a new stretch.
     """
 
     units: Index
     kind: Kind = "rows"
     order: Order = Order.NONE
     clusters: int = 0
+    jumps: Array | None = None
 
     @property
     def count(self) -> int:
@@ -45,6 +48,12 @@ class Dependence:
     def units_were_found(self) -> bool:
         """Whether the units come from the data, and not from the user."""
         return self.kind in ("replicates", "subjects")
+
+    def among(self, rows: Index) -> Dependence | None:
+        """Return the units that were found, on some of the rows, if any still has several."""
+        units = np.unique(self.units[rows], return_inverse=True)[1]
+        are_left = self.units_were_found and units.max() + 1 < len(units)
+        return Dependence(units, self.kind) if are_left else None
 
     def describe(self) -> str:
         """Say what was found in the data, or nothing."""
@@ -83,7 +92,8 @@ def allowed_for(found: str) -> list[str]:
 class Look:
     """A look at the rows. On a small table, the work waits until its `dependence` is asked for."""
 
-    def __init__(self, training: TrainingSet) -> None:
+    def __init__(self, training: TrainingSet, few_are_samples: bool = False) -> None:
+        self._few_are_samples = few_are_samples
         n, p = training.shape
         self._groups = training.groups
         if self._groups is not None and self._groups.max() == n - 1:
@@ -114,7 +124,11 @@ class Look:
             firsts = np.sort(np.unique(units[rows], return_index=True)[1])
             own_classes = None if classes is None else classes[firsts]
             order = order_of(sketch.even, rows[firsts], U[firsts], own_classes)
-        return Dependence(units, kind, order, clusters)
+            if order is not Order.STRETCHES or len(firsts) > _MOST_FOR_JUMPS:
+                return Dependence(units, kind, order, clusters)
+            of_rows = np.zeros(self._n)
+            of_rows[rows[firsts]] = jumps(sketch.even, rows[firsts])
+        return Dependence(units, kind, order, clusters, of_rows)
 
     def _units(self, sketch: Sketch, U: Array) -> tuple[Index, Kind, int]:
         if self._groups is not None:
@@ -122,13 +136,18 @@ class Look:
         rows, each = self._rows, np.arange(self._n)
         sets, clusters = self._subjects, 0
         if sets is None:
-            sets, clusters = replicate_sets(sketch, rows, U, self._classes, self._most_examined)
+            sets = centred.pairs(sketch.even, rows)
+        kind: Kind = "replicates" if sets is None else "subjects"
+        if sets is None:
+            sets, clusters = replicate_sets(
+                sketch, rows, U, self._classes, self._most_examined, self._few_are_samples
+            )
         if np.array_equal(sets, np.arange(len(rows))):
             return each, "rows", clusters
         first_rows = each.copy()
         first_rows[rows] = rows[sets]
         units = np.cumsum(first_rows == each)[first_rows] - 1
-        return units, "replicates" if self._subjects is None else "subjects", 0
+        return units, kind, 0
 
 
 def find_dependence(training: TrainingSet) -> Dependence:
@@ -136,13 +155,15 @@ def find_dependence(training: TrainingSet) -> Dependence:
     return Look(training).dependence
 
 
-def dependence_in(X: Data, Y: Array, groups: Groups, classes: Index | None = None) -> Dependence:
+def dependence_in(
+    X: Data, Y: Array, groups: Groups, classes: Index | None = None, few_are_samples: bool = False
+) -> Dependence:
     """Look at rows that no model is fitted to, such as a test set or standards."""
     layout = Layout(X.values.shape[1], None, None, None, False)
     codes = None if groups is None else encode(groups, "groups", X)[1]
     has_classes = classes is not None
     rows = TrainingSet(X, Y, None, layout, target=classes, has_classes=has_classes, groups=codes)
-    return find_dependence(rows)
+    return Look(rows, few_are_samples).dependence
 
 
 def unit_means(values: Array, units: Index) -> Array:

@@ -24,6 +24,11 @@ _LEAST_ROWS = 20  # fewer give no test any power
 _RUN = 24
 _RUNS = 13  # so many runs of neighbouring rows stand for a longer table
 _BY_CHANCE = 3.2  # standard errors, which one shuffled table in a thousand passes
+_RARELY = 4.5  # standard errors, which one of 64 directions passes as seldom
+_SITES = 0.7  # so much of a direction lies between stretches, and not within them
+_ROWS_PER_DIRECTION = 8  # with fewer, some mix of directions seems to persist by chance
+_WINDOW = 3  # rows on each side that show a jump
+_CLEAR = 1 / 6  # of the largest squared jump. Batches differ less, and rows within a site more
 _STRONG = 0.25  # a cosine between neighbours at which shuffled folds make the domain too tight
 _WORSE = 1.15  # an error so much larger than the stated one leaves intervals covering 91%
 _DRIFT = 0.7  # a row's distance to the next over that to the third. Within a batch it is near 1
@@ -62,7 +67,9 @@ def order_of(view: View, rows: Index, U: Array, classes: Index | None) -> Order:
     E = unit(whitened.T)
     cosines = dot(E[1:], E[:-1])
     agreement = cosines.mean()
-    if not agreement > _BY_CHANCE * cosines.std() / np.sqrt(len(cosines)):
+    # A few large sites lie along a few directions, which the others would drown.
+    has_sites = _memories(whitened).max(initial=0) > max(_SITES, _RARELY / np.sqrt(len(rows)))
+    if not (has_sites or agreement > _BY_CHANCE * cosines.std() / np.sqrt(len(cosines))):
         return Order.NONE
     unexplained = project_off(Z.T, known).T
     to_next, to_third = (length(unexplained[lag:] - unexplained[:-lag]).mean() for lag in (1, 3))
@@ -77,14 +84,55 @@ def order_of(view: View, rows: Index, U: Array, classes: Index | None) -> Order:
     return Order.NONE
 
 
-def blocks(count: int, strata: Index, shift: float = 0.0) -> Index:
-    """Return each row's block within its stratum, once the rows are turned by the share `shift`."""
+def jumps(view: View, rows: Index) -> Array:
+    """Return how strongly each of the rows seems to begin a new stretch."""
+    Z = view.take(rows)
+    return _jumps_in(_principal_scores(Z - Z.mean(axis=0))[0])
+
+
+def blocks(count: int, strata: Index, jumps: Array | None = None, shift: float = 0.0) -> Index:
+    """Return each row's block within its stratum, once the rows are turned by the share `shift`.
+
+    A cut through a batch would leave part of it in training, so each moves to a jump nearby.
+    """
     labels = np.zeros(len(strata), dtype=np.intp)
     for stratum in np.unique(strata[strata >= 0]):
-        own = strata == stratum
-        n = int(np.count_nonzero(own))
-        labels[own] = np.roll(np.arange(n) * min(count, n) // n, int(shift * n))
+        rows = np.flatnonzero(strata == stratum)
+        n = len(rows)
+        turn = int(shift * n)
+        cuts = -(-np.arange(1, min(count, n)) * n // min(count, n))
+        if jumps is not None and (reach := n // (2 * count)):
+            since_the_last = np.maximum.reduceat(jumps[: rows[-1] + 1], np.r_[0, rows[:-1] + 1])
+            cuts = _at_jumps(cuts, np.roll(since_the_last, -turn), reach)
+        labels[rows] = np.roll(np.searchsorted(cuts, np.arange(n), "right"), turn)
     return labels
+
+
+def _at_jumps(cuts: Index, jumps: Array, reach: int) -> Index:
+    """Move each cut to the largest jump within reach. Among clear ones, drop those without."""
+    around = cuts[:, None] + np.arange(-reach, reach)
+    moved = cuts - reach + jumps[around].argmax(axis=1)
+    clear = moved[jumps[moved] > _CLEAR * jumps[moved].max()]
+    return np.unique(clear if len(clear) > 1 else moved)
+
+
+def _memories(scores: Array) -> Array:
+    """Return the correlation of each row of scores (k, n) with itself one step on."""
+    return ratio(dot(scores[:, 1:], scores[:, :-1]), dot(scores, scores))
+
+
+def _jumps_in(scores: Array) -> Array:
+    """Compare the rows before each place with those after it, in the directions that persist."""
+    leading = scores[:, -max(len(scores) // _ROWS_PER_DIRECTION, 1) :]
+    lagged = leading[1:].T @ leading[:-1]
+    memories, directions = np.linalg.eigh((lagged + lagged.T) / 2)
+    # Each direction counts by its share that persists over its share that does not.
+    lasting = leading @ directions * ratio(np.maximum(memories, 0), 1 - memories) ** 0.5
+    sums = np.cumsum(np.pad(lasting, ((_WINDOW + 1, _WINDOW - 1), (0, 0)), mode="edge"), axis=0)
+    steps = sums[2 * _WINDOW :] - 2 * sums[_WINDOW:-_WINDOW] + sums[: -2 * _WINDOW]
+    sizes = dot(steps, steps)
+    is_peak = (sizes >= np.roll(sizes, 1)) & (sizes >= np.roll(sizes, -1))
+    return np.where(is_peak, sizes, 0)
 
 
 def independent_share(errors: Array) -> float:
@@ -130,7 +178,7 @@ def _blocks_predict_worse(scores: Array, squares: Array, U: Array, classes: Inde
     V = np.column_stack([np.full(n, n**-0.5), scores * np.sqrt(kept[best])])
     strata = np.zeros(n, dtype=np.intp) if classes is None else classes
 
-    labels = np.array([blocks(BLOCKS, strata), np.arange(n) % BLOCKS])
+    labels = np.array([blocks(BLOCKS, strata, _jumps_in(scores)), np.arange(n) % BLOCKS])
     is_held = labels[:, None] == np.arange(BLOCKS)[:, None]
     rows = np.argsort(is_held, descending=True, stable=True)[..., : is_held.sum(axis=-1).max()]
     is_real = np.take_along_axis(is_held, rows, axis=-1)[..., None]

@@ -25,7 +25,12 @@ _COINCIDENCE = 0.01  # the expected number of equal rows from which chance expla
 
 
 def replicate_sets(
-    sketch: Sketch, rows: Index, U: Array, classes: Index | None, most_examined: int
+    sketch: Sketch,
+    rows: Index,
+    U: Array,
+    classes: Index | None,
+    most_examined: int,
+    few_are_samples: bool,
 ) -> tuple[Index, int]:
     """Return for each of the rows the place of the first in its set, and the count of clusters.
 
@@ -44,7 +49,8 @@ def replicate_sets(
                 break
             Z = Z if len(Z) == len(leaders) else view.take(rows[leaders])
             close = _merged(sets, leaders, _close(Z, gap))
-            if gap.size > _FEW_ROWS and len(Z) / gap.size < _FEW_CLUSTERS:
+            are_few = gap.size > _FEW_ROWS and len(Z) / gap.size < _FEW_CLUSTERS
+            if are_few and not few_are_samples:
                 clusters = clusters or _clusters(close, U, classes)
                 break
             wider = _without_clusters(close, U, classes, sets)

@@ -5,15 +5,17 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from plskit._engine.training import GLIMPSE, TrainingSet
-from plskit._linalg.algebra import Array, Index, length, ratio
+from plskit._linalg.algebra import Array, Index, dot, length, ratio
 from plskit._linalg.matrix import Raw, dense, is_sparse
-from plskit._linalg.sampling import evenly_spaced, scattered
+from plskit._linalg.sampling import evenly_spaced, scattered, upper_median
 
 _ROWS = 16  # enough to tell the columns that vary much from those that vary little
 _LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
 _KEPT_WHOLE = 4000  # rows
 _CONSTANT = 1e-13  # of its size: a column that varies less holds only rounding
 _BASELINE = 5  # the degree of a polynomial that takes out what derivatives and baselines do
+_SKEWED = 0.4  # a mean deviation over the mean that intensities pass, and spectra do not
+_DETECTED = 0.02  # of the usual value: it keeps a zero from an endless logarithm
 _LEAST_FOR_A_SHAPE = 24  # columns: with fewer, that polynomial would take too much
 
 
@@ -71,7 +73,7 @@ class Shapes(View):
         """Return the corrected rows."""
         Z = self._view.values(rows)
         if np.isnan(Z).any():
-            Z = np.where(np.isnan(Z), _middle_and_spread(self._view.values(self._sample))[0], Z)
+            Z = _filled(Z, _middle_and_spread(self._view.values(self._sample))[0])
         Z /= max(Z.max(initial=0), -Z.min(initial=0))  # so that no square leaves the range
         sizes = length(Z)
         basis = _polynomials(Z.shape[1])
@@ -79,6 +81,17 @@ class Shapes(View):
         left = length(Z)
         Z *= ratio(1.0 * (left > _CONSTANT * sizes), left)[:, None]
         return Z
+
+
+class Logs(Shapes):
+    """The logarithms of intensities or counts, less each row's mean, which is its dilution."""
+
+    def values(self, rows: Index) -> Array:
+        """Return the corrected rows."""
+        usual, _ = _middle_and_spread(self._view.values(self._sample))
+        Z = self._view.values(rows)
+        Z = np.log(np.maximum(ratio(np.where(np.isnan(Z), usual, Z), usual), 0) + _DETECTED)
+        return Z - Z.mean(axis=1, keepdims=True)
 
 
 class Sketch:
@@ -104,8 +117,27 @@ class Sketch:
     @cached_property
     def views(self) -> list[View]:
         """All the views."""
-        shapes = [Shapes(self.even, self._n, self._sample)] if self._has_shapes else []
-        return [self.loud, self.even, *shapes]
+        if not self._has_shapes:
+            return [self.loud, self.even]
+        sample = self.even.values(self._sample)
+        middle, spread = _middle_and_spread(sample)
+        is_skewed = not np.any(sample < 0) and upper_median(ratio(spread, middle)) > _SKEWED
+        corrections = (Shapes, Logs) if is_skewed else (Shapes,)
+        return [
+            self.loud,
+            self.even,
+            *(kind(self.even, self._n, self._sample) for kind in corrections),
+        ]
+
+
+def _filled(Z: Array, usual: Array) -> Array:
+    """Fill each row's gaps from its own regression on the usual row, which follows its scatter."""
+    present = ~np.isnan(Z)
+    counts = 1.0 * present.sum(axis=1, keepdims=True)
+    known = np.where(present, Z, 0)
+    shape = usual - ratio(present @ usual[:, None], counts)
+    slopes = ratio(dot(known, shape), dot(present * shape, shape))[:, None]
+    return np.where(present, Z, ratio(known.sum(axis=1, keepdims=True), counts) + slopes * shape)
 
 
 def _gathered(X: Raw, columns: Index) -> Raw:

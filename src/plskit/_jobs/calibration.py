@@ -103,10 +103,11 @@ class Calibration(Validated, Coefficients):
             raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
         rest = training.among(kept, normalised(training.row_weights[kept]))
         rest = with_groups(rest, rest.groups)
+        known = folds.found.among(kept)
         if request.folds is None:
-            again = assign(rest, folds.splits.among(kept), request.rng)
+            again = assign(rest, folds.splits.among(kept), request.rng, known=known)
         else:
-            again = assign(rest, request.folds, request.rng, folds.repeats)
+            again = assign(rest, request.folds, request.rng, folds.repeats, known=known)
         gone = row_labels(training.X.rows, len(dropped))[dropped]
         own = tuple(gone if gone.dtype.kind in "mM" else gone.tolist())
         study = Study(rest, recipe, again)
