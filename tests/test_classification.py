@@ -260,3 +260,20 @@ def test_a_tight_class_has_tighter_limits_than_a_loose_one():
     clf = plskit.classify(X[:200], codes[:200])
     assert clf.assess(X[200:]).in_domain.mean() > 0.88
     assert clf.assess(10 * np.eye(60)[0] + 0.5 * noise[200:]).in_domain.mean() < 0.05
+
+
+def test_a_rare_loose_class_is_not_out_of_its_own_domain():
+    rng, codes = np.random.default_rng(0), np.arange(3).repeat([100, 100, 8])
+    means, spreads = 1.5 * rng.normal(size=(3, 40)), np.array([[0.1], [0.1], [0.5]])
+    clf = plskit.classify(means[codes] + spreads[codes] * rng.normal(size=(208, 40)), codes)
+    assert clf.assess(means[2] + 0.5 * rng.normal(size=(200, 40))).in_domain.mean() > 0.8
+
+
+def test_many_small_classes_keep_their_new_rows():
+    found = []
+    for rng in map(np.random.default_rng, range(10)):
+        codes = np.arange(600) % 6
+        X = 1.5 * rng.normal(size=(6, 8))[codes] + 0.3 * rng.normal(size=(600, 8))
+        new = plskit.classify(X[:36], codes[:36], groups=np.arange(36)).assess(X[36:], 0.8)
+        found.append(np.mean(["tells the classes apart" in reason for reason in new.reason]))
+    assert np.mean(found) < 0.08

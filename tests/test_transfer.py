@@ -6,7 +6,7 @@ import pytest
 from coverage_study import quietly, shares
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import error, textbook
-from scipy import stats
+from scipy import sparse, stats
 
 import plskit
 from plskit.preprocess import SNV, Columns, SavitzkyGolay
@@ -212,3 +212,35 @@ def test_slope_and_bias_do_not_mind_the_new_unit(unit):
         )
         assert_allclose(other.upper, same.upper, rtol=1e-6)
         assert_array_equal(other.in_domain, same.in_domain)
+
+
+def test_a_few_standards_with_many_scans_count_as_few():
+    rng, some = np.random.default_rng(0), np.arange(5).repeat(6)
+    new, old = (rows[some] + 1e-5 * rng.normal(size=(30, 100)) for rows in (NEW, OLD))
+    assert "from 5 standards" in plskit.transfer(CAL, new, X_original=old).transferred.how
+
+
+def test_standards_of_a_few_kinds_stay_apart_and_the_classes_keep_their_domain():
+    rng, codes = np.random.default_rng(0), np.arange(520) % 4
+    first = 1.5 * rng.normal(size=(4, 40))[codes] + 0.3 * rng.normal(size=(520, 40))
+    second = first + 0.5 + 0.3 * rng.normal(size=first.shape)
+    clf = plskit.classify(first[:120], codes[:120])
+    model = plskit.transfer(clf, second[:16], X_original=first[:16], method="offset")
+    assert "from 16 standards" in model.transferred.how
+    assert model.assess(second[120:]).in_domain.mean() > 0.85
+
+
+@pytest.mark.parametrize("method", ["offset", "pds"])
+def test_a_sparse_table_is_transferred_as_a_dense_one(method):
+    model = plskit.transfer(
+        CAL, sparse.csr_array(NEW), X_original=sparse.csr_array(OLD), method=method
+    )
+    expected = plskit.transfer(CAL, NEW, X_original=OLD, method=method).predict(SECOND)
+    assert_allclose(model.predict(sparse.csr_array(SECOND)), expected)
+
+
+def test_a_sparse_model_still_needs_only_its_panel_after_an_offset():
+    first, second = pd.DataFrame(X, columns=AXIS), pd.DataFrame(SECOND, columns=AXIS)
+    cal = quietly(plskit.calibrate, first, FAT, n_components=3, keep=4)
+    model = plskit.transfer(cal, second[:20], X_original=first[:20], method="offset")
+    assert_allclose(model.predict(second.loc[:, cal.selected]), model.predict(second))

@@ -132,9 +132,12 @@ def classify(
     held = held_out_rows(engine, assigned.splits, d.predictor)
     domain, from_class = _class_domain(d, held, engine, cv)
     evidence = out_of_fold(held, training, assigned.dependence, d.predictor)
+    domain = domain.with_leeway(evidence, cv.row_codes[held.rows])
     of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
     model = ClassModel.of(of_dummies, classes, rule, domain)
-    gross = describe_gross(training, far_in_x(held), np.arange(0))
+    far = far_in_x(held)
+    is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
+    gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
     beats_the_mean = found.table is None or performance.beats_chance
     notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
     if found.is_flattered:

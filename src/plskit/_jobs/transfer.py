@@ -10,11 +10,10 @@ import numpy as np
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
 from plskit._data.options import Groups, choice, whole
-from plskit._folds.dependence import Dependence, dependence_in
-from plskit._folds.order import Order
+from plskit._folds.dependence import Dependence, dependence_in, unit_means
 from plskit._jobs.realigned import realigned
 from plskit._jobs.standards import Standards, check_paired, read_standards
-from plskit._linalg.algebra import Array, Index, ratio, safe_length
+from plskit._linalg.algebra import Array, Index, ratio, safe_length, unit
 from plskit._model.class_model import ClassModel
 from plskit._model.evidence import Transferred
 from plskit._model.file import Saveable, model_to_keep
@@ -38,6 +37,8 @@ _ON_PREDICTIONS = ("bias", "slope_bias")
 _WINDOWS = (1, 3, 5, 11, 21, 41)
 _SST_COUNTS = (1, 2, 3, 4, 6, 8)
 _MOST_FOLDS = 15
+_SEEN_BY_BOTH = 0.3  # a correlation within sets, which the noise of two instruments stays far under
+_DIFFERENT_REFERENCES = 0.1  # of their spread, by which those of one standard never differ
 
 
 class _Way(NamedTuple):
@@ -196,7 +197,8 @@ def _ways(
     if k < least:
         raise ValueError(
             f"{k} standards are too few for method={method!r}, which needs {least} here in order "
-            "to measure its own error. Measure more; about 15 are usual."
+            "to measure its own error. Measure more; about 15 are usual. Scans of one standard "
+            "count as one, unless groups says otherwise."
         )
     return [
         way for way in ways if way.components + 2 + (method == "auto" and way.components > 0) <= k
@@ -205,8 +207,22 @@ def _ways(
 
 def _samples(standards: Standards, groups: Groups) -> Dependence:
     """Find the scans of each standard. So few rows show no order."""
-    Y = np.zeros((len(standards.new.values), 0)) if standards.Y is None else standards.Y
-    return replace(dependence_in(standards.new, Y, groups), order=Order.NONE)
+    new, old, Y, _, _ = standards
+    k = len(new.values)
+    found = dependence_in(new, np.zeros((k, 0)) if Y is None else Y, groups, few_are_samples=True)
+    units = found.units
+
+    def within(values: Array) -> Array:
+        return ratio(values - unit_means(values, units)[units], values.std(axis=0)).ravel()
+
+    # Standards of a few kinds lie close too, but both instruments see how they differ.
+    if found.kind == "groups":
+        are_distinct = False
+    elif old is not None:
+        are_distinct = bool(unit(within(new.values)) @ unit(within(old.values)) > _SEEN_BY_BOTH)
+    else:
+        are_distinct = Y is not None and bool(within(Y).std() > _DIFFERENT_REFERENCES)
+    return Dependence(np.arange(k)) if are_distinct else Dependence(units, found.kind)
 
 
 def _check_pairs(standards: Standards, by_reference: bool) -> None:
@@ -248,21 +264,21 @@ def _held_out(standards: Standards, ways: list[_Way], target: Array, units: Inde
 def _held_out_distances(
     model: Model, standards: Standards, way: _Way, target: Array, units: Index
 ) -> Array:
-    """Return the three distances (3, k) of each standard, corrected by the others."""
-    distances = np.empty((3, len(target)))
+    """Return the distances (d, k) of the standards, each corrected by the others."""
+    distances = []
     for train, test in _folds(units, _MOST_FOLDS):
         ((steps, rest),) = _fitted(standards, [way], target, train)
         rows = steps.apply(standards.new.take(test))
-        distances[:, test] = _distances(replace(model, predictor=rest), rows)
-    return distances
+        distances.append(_distances(replace(model, predictor=rest), rows))
+    return np.hstack(distances)
 
 
 def _distances(model: Model, rows: Data) -> Array:
     predictor = model.predictor
-    (T, spe, scaled_spe, *_), _ = predictor.each_usable(
+    (T, spe, scaled_spe, *_, own), _ = predictor.each_usable(
         rows, partial(model.measure, predictor.scorer)
     )
-    return np.array([predictor.components.t2(T), spe, scaled_spe])
+    return np.array([predictor.components.t2(T), spe, scaled_spe, *own.T[1:]])
 
 
 def _fitted(
@@ -308,7 +324,7 @@ def _added_error(model: Model, errors: Array, samples: int, by_reference: bool) 
 
 
 def _stretch(model: Model, distances: Array, old: Data | None) -> Array:
-    """Return by how much the three distances of corrected standards exceed the usual ones."""
+    """Return by how much the distances of corrected standards exceed the usual ones."""
     if model.evidence is None:
         return np.ones(3)
     usual = model.evidence.usual_distances(model.n_components)

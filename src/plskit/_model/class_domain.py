@@ -1,17 +1,20 @@
 """Whether a row is like the training rows of one class, and not merely like those of any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plskit._core.scorer import Scorer
+from plskit._engine.splits import RowLists
 from plskit._linalg.algebra import Array, Index, dot, ratio
 from plskit._linalg.matrix import Matrix
+from plskit._model.evidence import OutOfFold
 from plskit._model.out_of_fold import HeldOutRows
 
 TESTS = ("in what tells the classes apart", "in its residual")
 
 _BORROWED = 5  # rows of all classes that steady the usual distances of a small one
+_HIGH = 0.9  # a class whose usual row lies beyond this share of all would mostly fail
 _EXACT = 1e-6  # predicted dummies that agree so far differ by rounding
 
 
@@ -21,6 +24,8 @@ class ClassDomain:
 
     `whiten` (m, m) gives their scatter within the classes unit size, and `centres` (K, m) are the
     classes after it. `usual` (2, K) holds both distances for an ordinary row of each class.
+    A rare class may lie beyond the limits of all rows together. Its `leeway` (3, K) then widens
+    those of T², SPE and the scaled SPE.
 
     Few components may tell K classes apart, and yet lay a stranger on top of one. The domain then
     has a `scorer` of its own, with K − 1.
@@ -29,6 +34,7 @@ class ClassDomain:
     whiten: Array
     centres: Array
     usual: Array
+    leeway: Array
     scorer: Scorer | None = None
 
     @classmethod
@@ -46,7 +52,9 @@ class ClassDomain:
         # Few rows show too little scatter in some directions.
         scatter += (scatter.trace() / k + _EXACT**2) * np.eye(m)
         whiten = np.linalg.inv(np.linalg.cholesky(scatter)).T
-        plain = cls(np.ascontiguousarray(whiten), means @ whiten, np.ones((2, count)))
+        plain = cls(
+            np.ascontiguousarray(whiten), means @ whiten, np.ones((2, count)), np.ones((3, count))
+        )
         # A new row is judged against the class that it is given, so a wrong label here must not be.
         nearest = np.argmax(
             predictions @ (whiten @ plain.centres.T) - dot(plain.centres, plain.centres) / 2, axis=1
@@ -62,8 +70,21 @@ class ClassDomain:
         of_others = (sums[:, nearest] - roots) / (totals[nearest] - 1)
         usual = (sums / totals) ** 2
         usual[0] = np.maximum(usual[0], _EXACT)
-        domain = cls(plain.whiten, plain.centres, usual, scorer)
+        domain = cls(plain.whiten, plain.centres, usual, plain.leeway, scorer)
         return domain, ratio(distances, of_others**2)
+
+    def with_leeway(self, evidence: OutOfFold, codes: Index) -> ClassDomain:
+        """Return the domain with the leeway that the held-out rows of these classes call for."""
+        leeway = self.leeway.copy()
+        pooled = [evidence.t2, evidence.spe] + ([evidence.quiet.spe] if evidence.quiet else [])
+        by_class = RowLists.by_label(codes)
+        for distances, factors in zip(pooled, leeway, strict=False):
+            usual, high = np.quantile(distances, [0.5, _HIGH])
+            for code in set(codes[distances > high].tolist()):
+                own = np.median(distances[by_class.rows[by_class.entries(code)]])
+                if own > high and usual > 0:
+                    factors[code] = own / usual
+        return replace(self, leeway=leeway)
 
     def distances(self, predictions: Array, spe: Array, codes: Index) -> Array:
         """Return how far (2, n) rows lie from these classes, over what is usual for each."""

@@ -66,6 +66,12 @@ class ClassModel(Model):
         spe = np.where(spe > self.predictor.spe_floor, spe, 0)
         return np.column_stack([codes, *self.domain.distances(predictions, spe, codes)])
 
+    def leeway(self, measures: Array) -> Array:
+        """Return that of the class that each row is given."""
+        if self.domain is None:
+            return super().leeway(measures)
+        return self.domain.leeway[:, np.nan_to_num(measures[:, 0]).astype(np.intp)]
+
     def with_own_reasons(self, reason: Reasons, measures: Array, bounds: Bounds) -> Reasons:
         """Add that a row is unlike the class that it is given."""
         names = np.array([repr(name) for name in as_names(self.classes)], dtype=object)

@@ -48,7 +48,7 @@ class Transferred(NamedTuple):
     """What moving a model to another instrument has cost, as held-out standards showed.
 
     `error` (m,) is the deviation that it adds to a prediction, with `dof` degrees of freedom.
-    `stretch` (3,) multiplies the limits of T², SPE and the scaled SPE.
+    `stretch` multiplies the limits of T², SPE, the scaled SPE, and any distances from a class.
     """
 
     how: str
@@ -69,10 +69,10 @@ class Transferred(NamedTuple):
 
     def applied_to(self, bounds: Bounds) -> Bounds:
         """Return the bounds with their limits stretched."""
-        t2, spe, scaled_spe = self.stretch * [bounds.t2, bounds.spe, bounds.scaled_spe]
+        limits = [bounds.t2, bounds.spe, bounds.scaled_spe, *bounds.from_class]
+        t2, spe, scaled_spe, *from_class = self.stretch * limits
         basis = f"{bounds.basis}; and the error of the transfer"
-        from_class = tuple(limit * self.stretch.max() for limit in bounds.from_class)
-        return Bounds(bounds.half_width, t2, spe, basis, scaled_spe, from_class)
+        return Bounds(bounds.half_width, t2, spe, basis, scaled_spe, tuple(from_class))
 
 
 def student(dof: float, level: float) -> float:
@@ -159,9 +159,10 @@ class OutOfFold:
     kind: ClassVar = "out-of-fold"
 
     def usual_distances(self, n_components: int) -> Array:
-        """Return the usual T², SPE and scaled SPE."""
+        """Return the usual T², SPE, scaled SPE, and any distances from a class."""
         scaled = self.quiet.spe if self.quiet else np.zeros(len(self.spe))
-        return np.median([self.t2, self.spe, scaled], axis=1)
+        from_class = [] if self.from_class is None else list(self.from_class)
+        return np.median([self.t2, self.spe, scaled, *from_class], axis=1)
 
     def bounds(self, level: float, n: float, n_components: int) -> Bounds:
         """Return the bounds that `level` of new rows like these will meet."""

@@ -90,10 +90,11 @@ class Model(WithFactors):
 
         # With little left to see, a row has small distances and a wrong value.
         missing_limit = max(self.most_missing, 0.1, 1 / len(c.x_mean))
+        leeway = self.leeway(own)
         failures = {
-            "T²": ~(t2 <= bounds.t2),
-            "SPE": ~(spe <= bounds.spe),
-            "SPE in quiet columns": ~(scaled_spe <= bounds.scaled_spe),
+            "T²": ~(t2 <= bounds.t2 * leeway[0]),
+            "SPE": ~(spe <= bounds.spe * leeway[1]),
+            "SPE in quiet columns": ~(scaled_spe <= bounds.scaled_spe * leeway[2]),
             "too many gaps": missing > missing_limit,
             "a constant column moved": moved
             > (self.constants.most_moved(level) if self.constants else 0),
@@ -127,6 +128,10 @@ class Model(WithFactors):
     def own_measures(self, block: Data, T: Array, spe: Array) -> Array:
         """Return whatever else (n, k) this kind of model judges processed rows by."""
         return np.empty((len(T), 0))
+
+    def leeway(self, measures: Array) -> Array:
+        """Return the factors (3, ...) by which `own_measures` widen the three limits."""
+        return np.ones(3)
 
     def with_own_reasons(self, reason: Reasons, measures: Array, bounds: Bounds) -> Reasons:
         """Add to the reasons (n,) those that `own_measures` give."""

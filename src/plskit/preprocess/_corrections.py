@@ -3,14 +3,16 @@
 `new` and `old` (k, p) hold the same standards as the second and the first instrument saw them.
 """
 
+from math import prod
 from typing import Self
 
 import numpy as np
 
 from plskit._core.nipals import nipals, rotations
 from plskit._data.arrays import Data
-from plskit._linalg.algebra import TINY, Array, Index, dot, sum_squares, unit
-from plskit._linalg.matrix import is_sparse
+from plskit._data.options import check_result_size
+from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, sum_squares, unit
+from plskit._linalg.matrix import dense, is_sparse
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._step import SpectralStep, State
 
@@ -27,7 +29,10 @@ class _Correction(SpectralStep):
     mean: Array | None
 
     def apply(self, X: Data) -> Data:
-        if self.mean is None or is_sparse(X.values) or not (gaps := np.isnan(X.values)).any():
+        if is_sparse(X.values):
+            check_result_size(prod(X.values.shape), "The corrected X", "Pass fewer rows at a time.")
+            X = X._replace(values=dense(X.values))
+        if self.mean is None or not (gaps := np.isnan(X.values)).any():
             return super().apply(X)
         values = np.array(X.values, dtype=np.float64)
         for i in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
@@ -66,6 +71,11 @@ class Piecewise(_Correction, saved_as="Piecewise"):
         np.add.at(raw, self.taps, self.weights[..., None] * B[:, None])
         return raw
 
+    def used(self, needed: Mask | None) -> Mask | None:
+        if needed is None:
+            return None
+        return np.bincount(self.taps[needed].ravel(), minlength=len(needed)) > 0
+
     def state(self) -> State:
         return super().state() | {
             "taps": self.taps.tolist(),
@@ -98,6 +108,9 @@ class LowRank(_Correction, saved_as="LowRank"):
 
     def pull_back(self, B: Array) -> Array:
         return np.asarray(B + self.into.T @ (self.back @ B))
+
+    def used(self, needed: Mask | None) -> Mask | None:
+        return None if len(self.into) else needed
 
     def state(self) -> State:
         return super().state() | {

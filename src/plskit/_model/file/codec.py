@@ -222,6 +222,7 @@ def _encode_domain(domain: ClassDomain) -> dict[str, Any]:
         "whiten": listed(domain.whiten),
         "centres": listed(domain.centres),
         "usual": listed(domain.usual),
+        "leeway": listed(domain.leeway),
         "components": domain.scorer and _encode_components(domain.scorer.components),
     }
 
@@ -237,6 +238,7 @@ def _decode_domain(plain: dict[str, Any], model: Model, shapes: Shapes) -> Class
         whiten=shapes.array(plain, "whiten", "mm"),
         centres=shapes.array(plain, "centres", "Km"),
         usual=shapes.array(plain, "usual", "eK"),
+        leeway=shapes.array(plain, "leeway", "tK"),
         scorer=scorer,
     )
 
