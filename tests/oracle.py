@@ -113,3 +113,10 @@ def prediction_error(found, expected, Y):
     Y = Y.reshape(len(Y), -1)
     size = np.maximum(Y.std(0), np.abs(expected - np.median(Y, axis=0)))
     return (np.abs(found.reshape(expected.shape) - expected) / size).max()
+
+
+def fading(n, p, decades):
+    """Return X of rank 12 whose directions fade over some decades, and y that needs them all."""
+    rng = np.random.default_rng(0)
+    U, V = (np.linalg.qr(rng.normal(size=(size, 12)))[0] for size in (n, p))
+    return U * np.logspace(0, -decades, 12) @ V.T, U.sum(axis=1) + 0.01 * rng.normal(size=n)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from coverage_study import quietly
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, regression, spectra, textbook
+from oracle import error, fading, regression, spectra, textbook
 from scipy import sparse
 
 import plskit
@@ -191,3 +192,12 @@ def test_in_a_table_of_rare_events_a_new_one_is_ordinary(form):
     X = np.c_[rng.normal(size=(600, 3)), np.ones(600), rng.random((600, 2000)) < 0.002]
     cal = plskit.calibrate(form(X[:300]), 2 * X[:300, 0], n_components=2, scale=True)
     assert cal.assess(form(X[300:])).in_domain.mean() > 0.9
+
+
+def test_folds_do_not_fit_the_rounding_of_a_large_offset():
+    X, y = fading(3000, 12, 5)
+    X, is_held = X + 1e11, np.arange(3000) % 5 == 0
+    cv = plskit.cross_validate(X, y, 12, folds=np.arange(3000) % 5)
+    refit = quietly(plskit.pls, X[~is_held], y[~is_held], 12)
+    errors = cv.predictions[-1, is_held] - refit.predict(X[is_held])
+    assert errors.std() < 0.05 * y.std()

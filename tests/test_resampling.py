@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, regression, spectra
+from oracle import error, fading, regression, spectra
 from routes import study
 from scipy import stats
 from sklearn.preprocessing import StandardScaler
@@ -170,3 +170,12 @@ def test_a_response_in_whole_numbers_is_not_taken_for_replicates():
     tests = [plskit.permutation_test(*ages(rng, 600, 0), 2, n_resamples=19) for _ in range(400)]
     assert np.mean([test.pvalue <= 0.05 for test in tests]) < 0.08
     assert "replicate" not in str(plskit.calibrate(*ages(rng, 400, 1)))
+
+
+def test_shuffles_go_one_by_one_where_a_batch_would_lose_digits():
+    X, y = fading(120, 30, 11)
+    case = study(None, X, y[:, None], 4, "pls")
+    shuffles = draws.permutations(
+        np.arange(120), y[:, None], np.ones(120), 12, np.random.default_rng(0)
+    )
+    assert q2_together(case, 12, shuffles) is None

@@ -8,7 +8,7 @@ import pytest
 from coverage_study import after_a_search, data_sets, quietly, replicated
 from hypothesis import given
 from numpy.testing import assert_allclose
-from oracle import spectra
+from oracle import fading, spectra
 from sklearn.model_selection import ParameterGrid
 from sklearn.preprocessing import StandardScaler
 
@@ -304,3 +304,12 @@ def test_the_printed_result_names_candidates_that_could_not_run(meat):
     chains = [[], [plskit.preprocess.SavitzkyGolay(101, 2)]]
     cal = plskit.calibrate(meat.X, meat.Y[:, 1], 15, n_components=5, search={"preprocess": chains})
     assert "1 could not run; see search. The first: SavitzkyGolay's window of 101" in str(cal)
+
+
+@pytest.mark.parametrize(("decades", "offset"), [(7, 0), (5, 1e11)])
+def test_candidates_leave_their_batch_where_it_would_lose_digits(decades, offset):
+    X, y = fading(40, 90, decades)
+    X, chains = X + offset, [Columns(slice(1, None)), Columns(slice(2, None))]
+    table = quietly(plskit.calibrate, X, y, 14, search={"preprocess": chains}).search
+    for candidate, count, rmse in ranking(table):
+        assert_allclose(rmse, plskit.cross_validate(X, y, 14, **candidate).rmse[count], rtol=1e-6)
