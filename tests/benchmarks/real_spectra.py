@@ -48,9 +48,18 @@ def real_fit():
 
 
 def real_cv():
-    table = Table("Ten folds on real spectra, 20 components, by default", "Data", "n × p")
+    table = Table("Ten given folds on real spectra, 20 components", "Data", "n × p")
     for cells, X, Y in calibrations():
-        folds = plskit.cross_validate(X, Y).folds
+        folds = np.random.default_rng(0).permutation(len(X)) % 10
+        ours = {"plskit": lambda: plskit.cross_validate(X, Y, 20, folds=folds).rmse[1:]}
+        table.row(cells, ours | peers.pls_validations(X, Y, 20, folds), tolerance=1e-5)
+    table.close()
+
+
+def real_default_cv():
+    table = Table("The default validation, with the peers on its folds", "Data", "n × p")
+    for cells, X, Y in calibrations():
+        folds = plskit.cross_validate(X, Y, 20).folds
         ours = {"plskit": lambda: plskit.cross_validate(X, Y, 20).rmse[1:]}
         table.row(cells, ours | peers.pls_validations(X, Y, 20, folds), tolerance=1e-5)
     table.close()
@@ -88,22 +97,19 @@ def real_search():
     table = Table("A search over 30 chains, ten folds, 20 components", "Data", "n × p")
     chains = thirty_chains()
     for cells, X, Y in calibrations():
-        cal = plskit.calibrate(X, Y, 20, search={"preprocess": chains})
-        best = chains.index(cal.search.best["preprocess"])
+        folds = np.random.default_rng(0).permutation(len(X)) % 10
+        search = partial(plskit.calibrate, X, Y, 20, folds=folds, search={"preprocess": chains})
+        best = chains.index(search().search.best["preprocess"])
 
         def loop(name):
             curves = []
             for chain in chains:
                 processed = reduce(lambda Z, step: step.fit_transform(Z), chain, X)
-                curves.append(peers.pls_validations(processed, Y, 20, cal.cv.folds)[name]())
+                curves.append(peers.pls_validations(processed, Y, 20, folds)[name]())
             return curves[best]
 
-        calls = {
-            "plskit": lambda: plskit.calibrate(X, Y, 20, search={"preprocess": chains}).cv.rmse[1:]
-        }
-        calls |= {
-            name: partial(loop, name) for name in peers.pls_validations(X, Y, 20, cal.cv.folds)
-        }
+        calls = {"plskit": lambda: search().cv.rmse[1:]}
+        calls |= {name: partial(loop, name) for name in peers.pls_validations(X, Y, 20, folds)}
         table.row(cells, calls, tolerance=1e-5)
     table.close()
 
