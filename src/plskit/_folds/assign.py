@@ -9,7 +9,7 @@ from plskit._data.codes import encode
 from plskit._data.options import Groups, LabelsLike, Seed, choice, generator, whole
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
-from plskit._folds.dependence import Dependence, Look
+from plskit._folds.dependence import Dependence, Look, first_rows
 from plskit._folds.folds import Folds
 from plskit._folds.given import FoldsLike, Splitter, as_given
 from plskit._folds.order import BLOCKS, Order, blocks
@@ -110,12 +110,12 @@ def dealt(
 def _in_blocks(training: TrainingSet, found: Dependence, count: int, shift: float) -> Index:
     """Cut the units into contiguous blocks, within each class."""
     units = found.units
-    first_rows = np.sort(np.unique(units, return_index=True)[1])
-    strata = np.zeros_like(first_rows) if training.classes is None else training.classes[first_rows]
-    has_a_say = np.bincount(units, training.say)[units[first_rows]] > 0
-    labels = np.empty(len(first_rows), dtype=np.intp)
-    jumps = None if found.jumps is None else found.jumps[first_rows]
-    labels[units[first_rows]] = blocks(count, np.where(has_a_say, strata, -1), jumps, shift)
+    firsts = first_rows(units)
+    strata = np.zeros_like(firsts) if training.classes is None else training.classes[firsts]
+    has_a_say = np.bincount(units, training.say)[units[firsts]] > 0
+    labels = np.empty(len(firsts), dtype=np.intp)
+    jumps = None if found.jumps is None else found.jumps[firsts]
+    labels[units[firsts]] = blocks(count, np.where(has_a_say, strata, -1), jumps, shift)
     return labels[units]
 
 

@@ -102,7 +102,7 @@ class Look:
         self._n = n
         self._most_examined = max(_LEAST_EXAMINED, _ROWS_PER_COLUMN * p)
         self._rows = rows = np.flatnonzero(training.say)
-        self._Y = training.Y[rows]
+        self._Y = training.Y.take(rows, axis=0)
         self._classes = None if training.classes is None else training.classes[rows]
         self._subjects = None
         with np.errstate(all="ignore"):
@@ -121,9 +121,9 @@ class Look:
         with np.errstate(all="ignore"):
             U = _at_unit_spread(self._Y)
             units, kind, clusters = self._units(sketch, U)
-            firsts = np.sort(np.unique(units[rows], return_index=True)[1])
+            firsts = np.arange(len(rows)) if kind == "rows" else first_rows(units[rows])
             own_classes = None if classes is None else classes[firsts]
-            order = order_of(sketch.even, rows[firsts], U[firsts], own_classes)
+            order = order_of(sketch.even, rows[firsts], U.take(firsts, axis=0), own_classes)
             if order is not Order.STRETCHES or len(firsts) > _MOST_FOR_JUMPS:
                 return Dependence(units, kind, order, clusters)
             of_rows = np.zeros(self._n)
@@ -144,9 +144,9 @@ class Look:
             )
         if np.array_equal(sets, np.arange(len(rows))):
             return each, "rows", clusters
-        first_rows = each.copy()
-        first_rows[rows] = rows[sets]
-        units = np.cumsum(first_rows == each)[first_rows] - 1
+        leaders = each.copy()
+        leaders[rows] = rows[sets]
+        units = np.cumsum(leaders == each)[leaders] - 1
         return units, kind, 0
 
 
@@ -164,6 +164,11 @@ def dependence_in(
     has_classes = classes is not None
     rows = TrainingSet(X, Y, None, layout, target=classes, has_classes=has_classes, groups=codes)
     return Look(rows, few_are_samples).dependence
+
+
+def first_rows(units: Index) -> Index:
+    """Return where each unit first appears, in rising order."""
+    return np.sort(np.unique(units, return_index=True)[1])
 
 
 def unit_means(values: Array, units: Index) -> Array:

@@ -41,9 +41,9 @@ def replicate_sets(
     clusters = 0
     if len(rows) <= most_examined and (equal := _duplicates(sketch.loud.take(rows))) is not None:
         sets = _without_clusters(equal, U, classes, sets)
+    leaders = _leaders(sets)
     for view in sketch.views:
         while True:
-            leaders = _leaders(sets)
             Z = view.take(rows[leaders[scattered(len(leaders), most_examined)]])
             if (gap := _gap(Z)) is None:
                 break
@@ -56,12 +56,11 @@ def replicate_sets(
             wider = _without_clusters(close, U, classes, sets)
             if np.array_equal(wider, sets):
                 break
-            sets = wider
-    if U.shape[1] and classes is None:
-        leaders = _leaders(sets)
-        if (tied := tied_replicates(sketch.views, rows[leaders], U[leaders], U)) is not None:
-            sets = _merged(sets, leaders, tied)
-    return sets, clusters
+            sets, leaders = wider, _leaders(wider)
+    if not U.shape[1] or classes is not None:
+        return sets, clusters
+    tied = tied_replicates(sketch.views, rows[leaders], U.take(leaders, axis=0), U)
+    return (sets if tied is None else _merged(sets, leaders, tied)), clusters
 
 
 class _Gap(NamedTuple):

@@ -11,7 +11,7 @@ from plskit._linalg.sampling import evenly_spaced, scattered, upper_median
 
 _ROWS = 16  # enough to tell the columns that vary much from those that vary little
 _LEADERS = 8  # fewer columns than this, such as a time and a row number, cannot drown the others
-_KEPT_WHOLE = 4000  # rows
+_KEPT_WHOLE = 10_000  # rows, of which each view takes 10 MB
 _CONSTANT = 1e-13  # of its size: a column that varies less holds only rounding
 _BASELINE = 5  # the degree of a polynomial that takes out what derivatives and baselines do
 _SKEWED = 0.4  # a mean deviation over the mean that intensities pass, and spectra do not
