@@ -46,7 +46,7 @@ def test_each_plot_returns_the_axes_given(name):
     figure, ax = plt.subplots()
     assert getattr(plot, name)(*ARGUMENTS.get(name, [CAL]), ax=ax) is ax
     assert ax.has_data()
-    assert len(plt.get_fignums()) == 1
+    assert plt.get_fignums()[-1] == figure.number
     figure.canvas.draw()
 
 
