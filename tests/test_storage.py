@@ -172,6 +172,14 @@ def test_a_json_tool_does_no_harm(result, tmp_path):
     assert_same(getattr(result, "model", result), plskit.load(path))
 
 
+@pytest.mark.parametrize("result", results().values(), ids=results())
+def test_a_tool_that_gives_every_number_a_point_does_no_harm(result, tmp_path):
+    path = tmp_path / "m.json"
+    plskit.save(result, path)
+    path.write_text(json.dumps(json.loads(path.read_text(), parse_int=float)))
+    assert_same(getattr(result, "model", result), plskit.load(path))
+
+
 @pytest.mark.parametrize("name", ["calibration", "classifier", "fit", "gaps", "cut"])
 def test_a_json_tool_does_no_harm_to_version_1(name, tmp_path):
     original, path = DATA / f"version_1_{name}.json", tmp_path / "m.json"

@@ -132,7 +132,8 @@ class Columns(Keeping, saved_as="Columns"):
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["positions"]).fit(np.zeros((0, state["width"])))
+        positions = list(map(int, state["positions"]))
+        return cls(positions).fit(np.zeros((0, int(state["width"]))))
 
 
 def _ranges(between: Any) -> Array:

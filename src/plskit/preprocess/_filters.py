@@ -158,7 +158,8 @@ class SavitzkyGolay(LinearFilter, saved_as="SavitzkyGolay"):
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["window"], state["degree"], state["derivative"]).with_channels_of(state)
+        settings = (int(state[name]) for name in ("window", "degree", "derivative"))
+        return cls(*settings).with_channels_of(state)
 
 
 @lru_cache(maxsize=64)
@@ -238,7 +239,7 @@ class Detrend(LinearFilter, saved_as="Detrend"):
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        return cls(state["degree"]).with_channels_of(state)
+        return cls(int(state["degree"])).with_channels_of(state)
 
 
 @lru_cache(maxsize=32)

@@ -249,7 +249,7 @@ class EMSC(_AgainstReference, saved_as="EMSC"):
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        step = cls(state["degree"], state["reference"])
+        step = cls(int(state["degree"]), state["reference"])
         step.reference_ = np.array(state["reference"], dtype=np.float64)
         step.channels = Channels.restored(state["channels"])
         step._places = state["places"] and np.array(state["places"], dtype=np.float64)
