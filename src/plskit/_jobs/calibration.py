@@ -312,7 +312,6 @@ def _validated(
 ) -> tuple[Search | None, Study, Optimism, Validation]:
     """Search if asked to, and validate the winner. By default, go on while its curve falls."""
     most, rule, grid = request.max_components, request.n_components, request.grid
-    may_grow = most is None and isinstance(rule, str)
     while True:
         table, winner = None, study
         optimism = Optimism(np.ones(study.training.Y.shape[1]), beats_the_mean=True)
@@ -322,5 +321,6 @@ def _validated(
             winner = winner._replace(folds=study.folds)
         count = count_to_validate(winner, most, rule)
         validation = winner.validate_and_choose(count, None if grid else progress, keep=True)
-        if not may_grow or (most := more_components(winner, validation.cv)) is None:
+        most = more_components(winner, validation.cv, request.max_components, rule)
+        if most is None:
             return table, winner, optimism, validation

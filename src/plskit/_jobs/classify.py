@@ -164,14 +164,15 @@ def classify(
 
 
 def _best(
-    grid: Grid, most: int | None, rule: RuleOrCount, priors: Array, progress: Progress
+    grid: Grid, max_components: int | None, rule: RuleOrCount, priors: Array, progress: Progress
 ) -> Winner:
     """Choose the model. By default, go on to more components while its curve falls."""
     grid = grid._replace(base=grid.base.for_choosing)
-    may_grow = most is None and isinstance(rule, str)
+    most = max_components
     while True:
         found = best_classifier(grid, most, rule, priors, progress)
-        if not may_grow or (most := more_components(found.study, found.cv)) is None:
+        most = more_components(found.study, found.cv, max_components, rule)
+        if most is None:
             return found
 
 

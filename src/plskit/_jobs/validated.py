@@ -122,8 +122,12 @@ def count_to_validate(study: Study, max_components: int | None, n_components: Ru
     return max(count, min(fixed, n, n if study.recipe.steps else p))
 
 
-def more_components(study: Study, cv: ValidationCurve) -> int | None:
-    """Return a larger count to validate, if the curve is still falling and the folds allow one."""
+def more_components(
+    study: Study, cv: ValidationCurve, max_components: int | None, n_components: RuleOrCount
+) -> int | None:
+    """Return a larger count to validate, if the user has set none and the curve still falls."""
+    if max_components is not None or not isinstance(n_components, str):
+        return None
     count = cv.max_components
     larger = min(2 * count, study.most_components, _MOST_BY_DEFAULT)
     # A curve that falls slowly may rise by chance at its very last count.
