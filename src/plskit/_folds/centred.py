@@ -33,11 +33,10 @@ def subjects(view: View, rows: Index, X: Raw) -> Index | None:
     """Return for each of the rows the place of the first of its subject, if all have one."""
     Z = view.values(rows)
     Z /= safe_length(Z.ravel()) / np.sqrt(len(Z))
-    for find in _adjacent, lambda _: _dependent(X, rows):
-        sets = find(Z)
-        if sets is not None and _are_subjects(sets, Z):
-            return sets
-    return None
+    if _are_subjects(adjacent := _adjacent(Z), Z):
+        return adjacent
+    dependent = _dependent(X, rows)
+    return dependent if dependent is not None and _are_subjects(dependent, Z) else None
 
 
 def pairs(view: View, rows: Index) -> Index | None:

@@ -150,11 +150,6 @@ class Look:
         return units, kind, 0
 
 
-def find_dependence(training: TrainingSet) -> Dependence:
-    """Look for replicates, unless the user has given groups, and for an order that matters."""
-    return Look(training).dependence
-
-
 def dependence_in(
     X: Data, Y: Array, groups: Groups, classes: Index | None = None, few_are_samples: bool = False
 ) -> Dependence:

@@ -10,7 +10,7 @@ import numpy as np
 
 from plskit._folds.neighbours import joined
 from plskit._folds.sketch import View
-from plskit._linalg.algebra import Array, Index, Mask, length
+from plskit._linalg.algebra import Array, Index, Mask, length, project_off
 from plskit._linalg.sampling import scattered, upper_median
 
 _PAIRS = 48  # of tied rows, and of others, that are compared
@@ -65,7 +65,7 @@ def _likeness(x_steps: Array, y_steps: Array, count: int) -> _Sign | None:
         return None
     basis = np.linalg.qr(y_steps[count:, : len(others) // 3])[0]
     freedom = 1 - basis.shape[1] / len(others)
-    untied = length(others - basis @ (basis.T @ others)) / np.sqrt(freedom)
+    untied = length(project_off(others.T, basis.T).T) / np.sqrt(freedom)
     # Mann and Whitney's statistic.
     pairs = len(tied) * len(untied)
     wins = np.count_nonzero(tied[:, None] < untied)

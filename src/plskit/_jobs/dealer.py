@@ -3,11 +3,11 @@
 import numpy as np
 
 from plskit._linalg.algebra import Array, Index, Mask
+from plskit._linalg.sampling import GOLDEN
 
 # So many equal responses in a row are kept together. A longer run of a class must be spread.
 _RUN_OF_REPLICATES = 200
 _RUN_OF_A_GRADE = 10
-_GOLDEN = (5**0.5 - 1) / 2
 # Each step that class codes and grades take, with how many of it they lie from zero at most.
 _GRADES = (0.1, 10), (0.25, 8), (0.5, 20), (1, 30), (5, 20), (100, 10)
 
@@ -42,7 +42,7 @@ class Dealer:
         repeats = self._repeats + np.cumsum(~starts)
         # Runs of class codes alternate, so plain dealing could give a fold a single class.
         # Each repeat so far shifts the deal by an amount that follows no such pattern.
-        turn = (repeats[starts] * _GOLDEN % 1 * self._folds).astype(np.intp)
+        turn = (repeats[starts] * GOLDEN % 1 * self._folds).astype(np.intp)
         own = dealt[starts] - 1
         of_starts = own + turn if self.stretch == 1 else own // self.stretch
         folds = np.r_[self._fold, of_starts % self._folds][dealt - self.dealt]

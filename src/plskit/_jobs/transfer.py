@@ -243,16 +243,16 @@ def _answers(rest: Predictor, rows: Data | None) -> Array:
     return rest.scorer.predict(processed) if has_responses else rest.scorer.scores(processed)
 
 
-def _folds(units: Index, most: int) -> list[tuple[Index, Index]]:
-    """Return the training and the test rows of up to so many folds."""
-    folds = units % most
+def _folds(units: Index) -> list[tuple[Index, Index]]:
+    """Return the training and the test rows of each fold."""
+    folds = units % _MOST_FOLDS
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
 
 
 def _held_out(standards: Standards, ways: list[_Way], target: Array, units: Index) -> Array:
     """Return the held-out answers (ways, k, m)."""
     answers = np.empty((len(ways), *target.shape))
-    for train, test in _folds(units, _MOST_FOLDS):
+    for train, test in _folds(units):
         for i, (steps, rest) in enumerate(_fitted(standards, ways, target, train)):
             try:
                 answers[i, test] = _answers(rest, steps.apply(standards.new.take(test)))
@@ -266,7 +266,7 @@ def _held_out_distances(
 ) -> Array:
     """Return the distances (d, k) of the standards, each corrected by the others."""
     distances = []
-    for train, test in _folds(units, _MOST_FOLDS):
+    for train, test in _folds(units):
         ((steps, rest),) = _fitted(standards, [way], target, train)
         rows = steps.apply(standards.new.take(test))
         distances.append(_distances(replace(model, predictor=rest), rows))

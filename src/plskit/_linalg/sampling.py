@@ -4,7 +4,7 @@ import numpy as np
 
 from plskit._linalg.algebra import Array, Index
 
-_GOLDEN = (5**0.5 - 1) / 2
+GOLDEN = (5**0.5 - 1) / 2
 
 
 def scattered(n: int, count: int) -> Index:
@@ -12,7 +12,7 @@ def scattered(n: int, count: int) -> Index:
     if n <= count:
         return np.arange(n)
     steps = np.arange(count)
-    return ((steps + steps**2 * _GOLDEN % 1) * (n / count)).astype(np.intp)
+    return ((steps + steps**2 * GOLDEN % 1) * (n / count)).astype(np.intp)
 
 
 def evenly_spaced(n: int, count: int) -> Index:

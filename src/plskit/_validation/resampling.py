@@ -24,7 +24,7 @@ from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
 from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
-from plskit._folds.dependence import find_dependence
+from plskit._folds.dependence import Look
 from plskit._folds.folds import Folds
 from plskit._folds.given import OptionalFolds
 from plskit._folds.order import BLOCKS
@@ -158,7 +158,7 @@ def bootstrap(
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
     count = whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
     training = with_groups(training, groups)
-    dependence = find_dependence(training)
+    dependence = Look(training).dependence
     units, weights, random = dependence.units, training.row_weights, generator(rng)
     k = int(np.count_nonzero(np.bincount(units, weights)))
     if k >= max(_MANY_UNITS, 2 * training.shape[1]) and not dependence.order:
