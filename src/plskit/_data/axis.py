@@ -21,6 +21,7 @@ _CUT = 1.5  # a step this many times those on both sides of it has lost a channe
 _ALIKE = 1 / 3
 _ENOUGH = 32  # channels. Fewer columns resemble each other by chance, and must do so more
 _FAR = 50  # steps, which no removed band next to the first channel takes
+_LOW = 1 / 4  # of the first wavelengths: a stray number lies under it, and a lone channel above
 _SAMPLE = 12, 48  # rows and columns that show it
 
 
@@ -149,7 +150,7 @@ def written(labels: Names, affixes: Affixes = PLAIN, are_spectra: bool = False) 
         return replace(axis, wobble=wobble, is_grid=is_grid)
     # pandas labels a column without a name 0, and that is no wavelength far below the others.
     low = np.sort(values[axis.is_channel])[2]
-    is_stray = (values >= 0) & (values < min(low / 4, low - _FAR * np.median(steps)))
+    is_stray = (values >= 0) & (values < min(_LOW * low, low - _FAR * np.median(steps)))
     values = np.where(is_stray, np.nan, values)
     return replace(axis, values=values, wobble=wobble, is_grid=True, are_spectra=True)
 

@@ -20,6 +20,7 @@ _LEAST_ROWS = 5
 _LEAST_TO_COUNT = 10  # among thousands of columns of counts, one has a shorter run by chance
 _LIKE_A_ROW = 4  # rows of one table seldom differ by more, in size or in distance from the mean
 _ONE_SHAPE = 0.7  # the correlation with their mean that spectra exceed, and a plant's tags do not
+_NEARLY_ALL = 0.9  # of the labels are numbers in a header that is data; an identifier may be text
 _IS_A_COPY = "is the response itself, so the model would only copy it"
 _AS_AN_ARRAY = "If it is meant to be there, pass X as an array."
 
@@ -143,7 +144,8 @@ def _counters(X: Data, axis: Axis) -> Index:
 
 def _header_is_a_row(X: Data, axis: Axis) -> bool:
     """Tell whether the labels are numbers in no order, which lie among the rows."""
-    if axis.is_grid or axis.has_order or axis.rounding >= 0.5 or axis.is_channel.mean() < 0.9:
+    are_decimals = axis.rounding < 0.5 and axis.is_channel.mean() >= _NEARLY_ALL
+    if axis.is_grid or axis.has_order or not are_decimals:
         return False
     header = axis.values[axis.is_channel]
     rows = dense(X.values[:_ROWS, axis.is_channel])

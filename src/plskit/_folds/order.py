@@ -21,7 +21,7 @@ from plskit._linalg.sampling import scattered
 BLOCKS = 5  # ten would let too many held-out rows lie next to training rows
 
 _LEAST_ROWS = 20  # fewer give no test any power
-_RUN = 24
+_RUN = 24  # rows, which span a batch or two
 _RUNS = 13  # so many runs of neighbouring rows stand for a longer table
 _BY_CHANCE = 3.2  # standard errors, which one shuffled table in a thousand passes
 _RARELY = 4.5  # standard errors, which one of 64 directions passes as seldom

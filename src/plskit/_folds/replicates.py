@@ -14,7 +14,7 @@ from plskit._folds.ties import tied_replicates
 from plskit._linalg.algebra import Array, Index, dot, length
 from plskit._linalg.sampling import scattered, upper_median
 
-_PROBES = 27
+_PROBES = 27  # rows whose neighbours are measured, of which a third still gives a median
 _LEAST_JUMP = 1.5  # from the farthest replicate to the nearest stranger; a drift gives up to √2
 _TIGHT = 2  # times the usual distance, within which nearly all scans of a sample lie
 _RARE = 3  # a jump that chance gives to one probe in e³, which is 20

@@ -16,6 +16,8 @@ from plskit._linalg.sampling import scattered, upper_median
 _PAIRS = 48  # of tied rows, and of others, that are compared
 _FEW_ROWS = 5  # so few equal responses are a sample, even among grades
 _MOST_GRADES = 30  # even steps; a response with more is a measurement
+_LEAST_VALUES = 4  # a response with fewer is a class, however its values are spaced
+_GRADE = 1 / 20  # a share of the rows that the scans of one sample seldom exceed
 _BY_DESIGN = 0.75  # the share of the rows in ties of one size, which rounding would hardly cause
 _FAINT = 0.85  # replicates as noisy as the samples vary lie 0.71 as far apart as strangers
 
@@ -85,8 +87,8 @@ def _tied_sets(order: Index, tied: Mask, y: Array) -> Index:
     starts = np.concatenate([[True], ~tied])
     codes = np.cumsum(starts) - 1
     sizes = np.bincount(codes)
-    if len(sizes) < 4 or _is_scale(np.unique(y)):
-        most = max(n / 20, _FEW_ROWS if len(sizes) >= _FEW_ROWS else 0)
+    if len(sizes) < _LEAST_VALUES or _is_scale(np.unique(y)):
+        most = max(_GRADE * n, _FEW_ROWS if len(sizes) >= _FEW_ROWS else 0)
         tied = tied & (sizes[codes[1:]] <= most)
     return joined(np.arange(n), order[:-1][tied], order[1:][tied])
 
