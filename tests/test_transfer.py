@@ -220,7 +220,7 @@ def test_a_few_standards_with_many_scans_count_as_few():
     assert "from 5 standards" in plskit.transfer(CAL, new, X_original=old).transferred.how
 
 
-def test_standards_of_a_few_kinds_stay_apart_and_the_classes_keep_their_domain():
+def test_standards_of_a_few_kinds_stay_apart_and_the_classes_keep_their_domain(tmp_path):
     rng, codes = np.random.default_rng(0), np.arange(520) % 4
     first = 1.5 * rng.normal(size=(4, 40))[codes] + 0.3 * rng.normal(size=(520, 40))
     second = first + 0.5 + 0.3 * rng.normal(size=first.shape)
@@ -228,6 +228,9 @@ def test_standards_of_a_few_kinds_stay_apart_and_the_classes_keep_their_domain()
     model = plskit.transfer(clf, second[:16], X_original=first[:16], method="offset")
     assert "from 16 standards" in model.transferred.how
     assert model.assess(second[120:]).in_domain.mean() > 0.85
+    plskit.save(model, tmp_path / "m.json")
+    loaded = plskit.load(tmp_path / "m.json")
+    assert_array_equal(loaded.assess(second).reason, model.assess(second).reason)
 
 
 @pytest.mark.parametrize("method", ["offset", "pds"])
