@@ -1,10 +1,11 @@
 """Centring and scaling, learned exactly from the rows."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, ratio, safe_length
+from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, dot, ratio, safe_length
 from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 
 type Scale = bool | Literal["pareto"]
@@ -19,13 +20,42 @@ NEAR = 16.0
 CONSTANT_SPREAD = 32 * EPS
 
 
-class Scaling(NamedTuple):
-    """The map from X to E₀ = (X − mean) ∘ gain, with the norms of E₀ and of its columns."""
+@dataclass(eq=False)
+class Scaling:
+    """The map from rows of this `total` weight (...,) to E₀ = (X − mean) ∘ gain.
 
+    A gain of None means 1. `norms` (..., p) are those of the columns of E₀, or (..., 1) that of
+    all together. They were taken from `raw_squares`, to which rounding errors are proportional,
+    and that magnified the rounding in a column's scale by at most `loss`. The mean is measured
+    from `origin`.
+    """
+
+    total: Array
     mean: Array
-    gain: Array
-    norm: float
-    column_norms: Array
+    gain: Array | None
+    norms: Array
+    raw_squares: Array
+    loss: Array | float = 1.0
+    origin: Array | float = 0.0
+
+    @property
+    def gains(self) -> Array:
+        """The gain, with ones if there is none."""
+        return np.ones(self.mean.shape) if self.gain is None else self.gain
+
+    @property
+    def spread(self) -> Array:
+        """‖E₀‖², of shape (...,)."""
+        return dot(self.norms, self.norms)
+
+    @property
+    def norm(self) -> float:
+        """‖E₀‖ of a single fit, at any magnitude."""
+        return float(safe_length(self.norms))
+
+    def scaled(self, V: Array) -> Array:
+        """Multiply V (..., p) by the gain."""
+        return V if self.gain is None else V * self.gain
 
 
 def safe_unit(norm: float) -> float:
@@ -57,13 +87,19 @@ def learn(
     w = np.ones(n) if weights is None else weights
     total, mean, norms = _sparse_moments(X, w) if is_sparse(X) else _moments(X, w, weights, gaps)
     noisy = is_constant(norms, total, np.abs(mean) + offset) & (norms > 0)
-    norms[noisy] = 0
-    gain = gain_for(norms, total, scale) if scale else np.where(noisy & center, 0.0, 1.0)
+    gain = None
+    if noisy.any():
+        norms[noisy] = 0
+        gain = np.where(noisy & center, 0.0, 1.0)
+    if scale:
+        gain = gain_for(norms, total, scale)
     if not center:
         norms = np.hypot(norms, np.sqrt(total) * mean)
         mean = np.zeros(p)
-    norms *= gain
-    return Scaling(mean, gain, float(safe_length(norms)), norms)
+    if gain is not None:
+        norms *= gain
+    with np.errstate(all="ignore"):
+        return Scaling(w.sum(axis=-1), mean, gain, norms, raw_squares=norms**2)
 
 
 def learn_responses(
@@ -71,10 +107,10 @@ def learn_responses(
 ) -> Scaling:
     """Learn the scaling of Y. Without centring, a constant response must still be predicted."""
     y = learn(Y, weights, center, scale, gaps)
-    if center or y.gain.all():
+    if center or y.gain is None or y.gain.all():
         return y
     gain = np.where(y.gain == 0, ratio(np.ones(1), np.nanmax(np.abs(Y), axis=0)), y.gain)
-    return learn(Y * gain, weights, False, False, gaps)._replace(gain=gain)
+    return replace(learn(Y * gain, weights, False, False, gaps), gain=gain)
 
 
 def _moments(

@@ -8,7 +8,7 @@ import numpy as np
 
 from plskit._core.components import Factors
 from plskit._core.cross_products import squared_condition
-from plskit._core.sums import Standard
+from plskit._core.scaling import Scaling
 from plskit._engine.space import Space
 from plskit._linalg.algebra import EPS, Array, Mask, dot, ratio
 from plskit._linalg.matrix import Matrix, Raw, dense, product
@@ -41,7 +41,7 @@ class _Turned(Space):
     def is_graded(self) -> bool:
         return self._sharp
 
-    def error(self, factors: Factors, x: Standard, y: Standard) -> Array:
+    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array:
         # Rounding in the turn is in proportion to all the rows, held out or not.
         condition = squared_condition(factors, self._squares(x))
         if not self._sharp:
@@ -51,7 +51,7 @@ class _Turned(Space):
         cancelled = ratio(lengths, factors.norms**2).max(axis=-1, initial=1)
         return np.asarray(EPS * np.sqrt(condition * cancelled))
 
-    def _squares(self, x: Standard) -> Array:
+    def _squares(self, x: Scaling) -> Array:
         return np.asarray(np.maximum(x.raw_squares.sum(axis=-1, keepdims=True), self._all_squares))
 
 
@@ -95,7 +95,7 @@ class _Wide(_Turned):
     def to_columns(self, coef: Array) -> Array:
         return self._source.varying.combine(product(coef, self._to_rows))
 
-    def error(self, factors: Factors, x: Standard, y: Standard) -> Array:
+    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array:
         error = super().error(factors, x, y)
         if self._sharp or factors.P is factors.W:
             return error

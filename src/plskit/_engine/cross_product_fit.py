@@ -14,7 +14,7 @@ from plskit._core.cross_products import (
     obliqueness,
     squared_condition,
 )
-from plskit._core.sums import Standard
+from plskit._core.scaling import Scaling
 from plskit._core.svd import pcr_on_cross_products
 from plskit._engine.fits import ComponentFits, components_of
 from plskit._engine.route import Precision, Workload
@@ -27,8 +27,8 @@ class Products(NamedTuple):
     multiply: CrossProduct
     with_y: Array  # (..., m, p): the weighted YᵀZ, before centring and scaling
     y_sums: Array
-    x: Standard
-    y: Standard
+    x: Scaling
+    y: Scaling
     raw_squares: Array
 
 
@@ -37,7 +37,9 @@ def solve(
 ) -> tuple[ComponentFits, Mask]:
     """Run the loop, and tell which members are accurate."""
     multiply, with_y, y_sums, x, y, raw_squares = products
-    S = x.scaled(with_y - y_sums[..., None] * x.mean[..., None, :])
+    S = with_y - y_sums[..., None] * x.mean[..., None, :]
+    if x.gain is not None:
+        S *= x.gain[..., None, :]
     if y.gain is not None:
         S *= y.gain[..., None]
 
@@ -90,7 +92,7 @@ def _hidden_direction(work: Workload, products: Products) -> float:
     return 0.0 if np.linalg.eigvalsh(scatter + unused)[0] > least else np.inf
 
 
-def _input_error(work: Workload, factors: Factors, x: Standard) -> Array | float:
+def _input_error(work: Workload, factors: Factors, x: Scaling) -> Array | float:
     """Return the squared share that the rounding of a large offset has in the weakest score."""
     offset = work.space.offset
     if not offset.any():

@@ -11,8 +11,8 @@ from plskit._core.components import Components, Factors, Regression
 from plskit._core.nipals import rotations
 from plskit._core.projection import Projection
 from plskit._core.rows import Kernel, Rows
+from plskit._core.scaling import Scaling
 from plskit._core.scoring import expanded, products, standardised
-from plskit._core.sums import Standard
 from plskit._engine.space import Space
 from plskit._engine.splits import RowLists
 from plskit._linalg.algebra import Array, Index, Mask, dot
@@ -99,7 +99,7 @@ class Fits:
                 yield places, entries[part, some]
 
 
-def regression_of(Q: Array, norms: Array, y: Standard, space: Space) -> Regression:
+def regression_of(Q: Array, norms: Array, y: Scaling, space: Space) -> Regression:
     """Return the regression, with the responses at their own origin."""
     return Regression(
         n_rows=y.total,
@@ -110,7 +110,7 @@ def regression_of(Q: Array, norms: Array, y: Standard, space: Space) -> Regressi
     )
 
 
-def components_of(factors: Factors, x: Standard, y: Standard, space: Space) -> Components:
+def components_of(factors: Factors, x: Scaling, y: Scaling, space: Space) -> Components:
     """Return the components for rows in the coordinates of the space."""
     W, P, R, Q, norms = factors
     explained = None
@@ -212,7 +212,7 @@ class _ScoredFits(Fits):
     members: Index
     projection: Projection
     rows: Rows
-    y: Standard
+    y: Scaling
     space: Space
 
     @cached_property
@@ -237,7 +237,7 @@ class _ScoredFits(Fits):
 class RowFits(_ScoredFits):
     """Members fitted on the rows. `x` gives the means of X, which predictions do not need."""
 
-    x: Callable[[], Standard]
+    x: Callable[[], Scaling]
     slack: float = 1.0
 
     @cached_property

@@ -11,7 +11,7 @@ from plskit._core.cross_products import (
     deflate_loadings,
 )
 from plskit._core.rows import Rows
-from plskit._core.sums import Standard, Sums
+from plskit._core.scaling import Scaling
 from plskit._engine.axes import principal_axes
 from plskit._engine.cross_product_fit import Products, solve
 from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
@@ -43,7 +43,7 @@ class ThroughRows(Route):
             space.sums if work.members is None else space.Z.combine(w[:, None] * space.ones_and_y)
         )
         squares_of = space.Z.column_squares if work.needs_columns else space.Z.total_squares
-        x = work.x_standard(Sums(w.sum(axis=-1), firsts[..., 0, :], squares_of(weights)))
+        x = work.x_scaling(w.sum(axis=-1), firsts[..., 0, :], squares_of(weights))
         # The scores must be those of the mean as it will be stored, after rounding.
         rows = Rows(space.Z, weights, x.mean + space.origin - space.origin, x.gain)
         scores = []
@@ -54,7 +54,7 @@ class ThroughRows(Route):
                 scores.append(t)
             return back
 
-        y = work.y_standard_under(weights)
+        y = work.y_scaling_under(weights)
         products = Products(
             multiply,
             with_y=firsts[..., 1:, :],
@@ -99,8 +99,8 @@ class Summed(Route):
             total = of_y[:, 0, 0]
             y_sums = of_y[:, 0, 1:]
             y_squares = of_y[:, 1, 1:]
-            x = work.x_standard(Sums(total, firsts[:, 0], np.linalg.diagonal(G)))
-            y = work.y_standard(Sums(total, y_sums, y_squares))
+            x = work.x_scaling(total, firsts[:, 0], np.linalg.diagonal(G))
+            y = work.y_scaling(total, y_sums, y_squares)
             multiply = _centred(partial(matvec, G), x)
             products = Products(
                 multiply, with_y=firsts[:, 1:], y_sums=y_sums, x=x, y=y, raw_squares=x.raw_squares
@@ -138,13 +138,13 @@ class Downdated(Route):
 
         if work.members is not None:
             return self._folds(work, batch, times_G, diagonal)
-        x = work.x_standard(Sums(space.row_weights.sum(axis=-1), space.sums[0], diagonal))
+        x = work.x_scaling(space.row_weights.sum(axis=-1), space.sums[0], diagonal)
         products = Products(
             multiply=_centred(times_G, x),
             with_y=space.sums[1:],
             y_sums=space.row_weights @ space.Y,
             x=x,
-            y=work.y_standard_under(None),
+            y=work.y_scaling_under(None),
             raw_squares=x.raw_squares,
         )
         return Attempt(*solve(work, batch, products, Precision.SQUARED))
@@ -166,14 +166,12 @@ class Downdated(Route):
         else:
             all_squares = diagonal.sum(keepdims=True)
             squares_out = dot(lost, row_squares(H))[:, None]
-        x = work.x_standard(
-            Sums(total, space.sums[0] - vecmat(lost, H), all_squares - squares_out, all_squares)
+        x = work.x_scaling(
+            total, space.sums[0] - vecmat(lost, H), all_squares - squares_out, all_squares
         )
         all_y_sums, all_y_squares = space.y_sums
         y_sums = all_y_sums - vecmat(lost, Y_out)
-        y = work.y_standard(
-            Sums(total, y_sums, all_y_squares - vecmat(lost, Y_out**2), all_y_squares)
-        )
+        y = work.y_scaling(total, y_sums, all_y_squares - vecmat(lost, Y_out**2), all_y_squares)
         products = Products(
             multiply=_centred(times_G, x, H, lost),
             with_y=space.sums[1:] - (Y_out.mT * lost[:, None]) @ H,
@@ -271,7 +269,7 @@ def _cross_product_time(size: Size) -> float:
 
 
 def _centred(
-    times_G: CrossProduct, x: Standard, omitted: Array | None = None, lost: Array | None = None
+    times_G: CrossProduct, x: Scaling, omitted: Array | None = None, lost: Array | None = None
 ) -> CrossProduct:
     """Return the product with E₀ᵀE₀, given that with ZᵀZ and any rows (B, h, p) to take out."""
     # Centring takes out one more row: the mean, with the total weight.

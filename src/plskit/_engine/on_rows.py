@@ -9,8 +9,8 @@ import numpy as np
 from plskit._core.projection import Request, fit_on_kernel, fit_on_rows, normalise
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
-from plskit._core.scaling import NEAR
-from plskit._core.sums import Standard, Sums, in_range
+from plskit._core.scaling import NEAR, Scaling
+from plskit._core.sums import in_range
 from plskit._core.svd import DENSE
 from plskit._engine.fits import KernelFits, RowFits
 from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
@@ -39,8 +39,8 @@ class OnRows(Route):
         space = work.space
         weights = work.weights(batch)
         row_gains = work.gains_of_rows(weights)
-        y = work.y_standard_under(weights)
-        x = cache(partial(_x_standard, work, weights, row_gains, work.needs_columns))
+        y = work.y_scaling_under(weights)
+        x = cache(partial(_x_scaling, work, weights, row_gains, work.needs_columns))
         # NIPALS centres by its constant score, so it needs the means of X only in order to scale.
         mean = None if work.recipe.method.supervised else x().mean
         gain = x().gain if work.needs_columns else None
@@ -145,7 +145,7 @@ class OnKernel(Route):
     def attempt(self, work: Workload, batch: Index) -> Attempt:
         space = work.space
         weights = work.weights(batch)
-        y = work.y_standard_under(weights)
+        y = work.y_scaling_under(weights)
         if work.members is None:
             return self._alone(work, batch, y)
         assert weights is not None
@@ -159,10 +159,10 @@ class OnKernel(Route):
         )
         return Attempt(fits, work.passes(error, dot(weights, kernel.diagonal()), y))
 
-    def _alone(self, work: Workload, batch: Index, y: Standard) -> Attempt:
+    def _alone(self, work: Workload, batch: Index, y: Scaling) -> Attempt:
         """Fit once. With one member, the kernel may be that of its scaled columns."""
         space = work.space
-        x = _x_standard(work, space.weights, None, work.needs_columns)
+        x = _x_scaling(work, space.weights, None, work.needs_columns)
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
         projection, error = fit_on_kernel(kernel, space.row_weights, request_of(work, y))
         offset = space.offset if x.gain is None else space.offset * x.gain
@@ -192,15 +192,15 @@ def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
     return Cost(setup, trips * entries, own, room, calls=8e4)
 
 
-def _x_standard(
+def _x_scaling(
     work: Workload, weights: Array | None, row_gains: Array | None, by_column: bool
-) -> Standard:
+) -> Scaling:
     Z = work.space.Z
     w = work.space.row_weights if weights is None else weights
     squares_of = Z.column_squares if by_column else Z.total_squares
     gained = w if row_gains is None else w * row_gains
-    return work.x_standard(
-        Sums(w.sum(axis=-1), Z.combine(gained), squares_of(_with_gains(weights, row_gains)))
+    return work.x_scaling(
+        w.sum(axis=-1), Z.combine(gained), squares_of(_with_gains(weights, row_gains))
     )
 
 
@@ -209,7 +209,7 @@ def _with_gains(weights: Array | None, row_gains: Array | None) -> Array | None:
     return weights if weights is None or row_gains is None else weights * row_gains**2
 
 
-def request_of(work: Workload, y: Standard) -> Request:
+def request_of(work: Workload, y: Scaling) -> Request:
     """Return what the loop is to fit, with the responses centred and scaled for each member."""
     F = work.space.Y.T - y.mean[..., None]
     if y.gain is not None:
@@ -221,8 +221,8 @@ def request_of(work: Workload, y: Standard) -> Request:
 def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFits, Mask]:
     space, recipe = work.space, work.recipe
     row_gains = work.gains_of_rows(weights)
-    x = _x_standard(work, weights, row_gains, by_column=True)
-    y = work.y_standard_under(weights)
+    x = _x_scaling(work, weights, row_gains, by_column=True)
+    y = work.y_scaling_under(weights)
     offset = space.offset if x.gain is None else space.offset * x.gain
     rounding = Rounding.of(x.raw_squares, x.total, offset)
     rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)

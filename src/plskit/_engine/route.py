@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.sums import Standard, Sums, in_range, standard
+from plskit._core.scaling import Scaling
+from plskit._core.sums import from_sums, in_range
 from plskit._engine.fits import Fits
 from plskit._engine.recipe import Recipe
 from plskit._engine.space import Space
@@ -101,21 +102,42 @@ class Workload:
         """Return the factors (B, n) that a learning step gives the rows under these weights."""
         return None if self.row_gains is None or weights is None else self.row_gains(weights)
 
-    def x_standard(self, sums: Sums) -> Standard:
-        """Return the centring and scaling of X."""
-        recipe, space = self.recipe, self.space
-        return standard(sums, recipe.center, recipe.scale, space.offset, space.varies)
+    def x_scaling(
+        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
+    ) -> Scaling:
+        """Return the centring and scaling of X, given sums as for `from_sums`."""
+        return from_sums(
+            total,
+            sums,
+            squares,
+            center=self.recipe.center,
+            scale=self.recipe.scale,
+            offset=self.space.offset,
+            varies=self.space.varies,
+            raw_squares=raw_squares,
+        )
 
-    def y_standard(self, sums: Sums) -> Standard:
-        """Return the centring and scaling of Y."""
-        recipe = self.recipe
-        return standard(sums, recipe.center, recipe.scale_y, np.abs(self.space.y_origin), None)
+    def y_scaling(
+        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
+    ) -> Scaling:
+        """Return that of Y."""
+        y = from_sums(
+            total,
+            sums,
+            squares,
+            center=self.recipe.center,
+            scale=self.recipe.scale_y,
+            offset=np.abs(self.space.y_origin),
+            raw_squares=raw_squares,
+        )
+        y.origin = self.space.y_origin
+        return y
 
-    def y_standard_under(self, weights: Array | None) -> Standard:
+    def y_scaling_under(self, weights: Array | None) -> Scaling:
         """Return that for row weights (..., n)."""
         Y = self.space.Y
         w = self.space.row_weights if weights is None else weights
-        return self.y_standard(Sums(w.sum(axis=-1), w @ Y, w @ (Y * Y)))
+        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
 
     @property
     def needs_columns(self) -> bool:
@@ -123,7 +145,7 @@ class Workload:
         space = self.space
         return bool(self.recipe.scale) or space.varies is not None or space.has_dwarfing_column
 
-    def passes(self, error: Array, squares: Array, y: Standard, x: Standard | None = None) -> Mask:
+    def passes(self, error: Array, squares: Array, y: Scaling, x: Scaling | None = None) -> Mask:
         """Tell which members are accurate, given their error and the squares of X. NaN fails."""
         loss = np.maximum(x.loss, y.loss) if x and self.recipe.scale else y.loss
         return (error + EPS * loss <= self.accuracy) & in_range(squares)

@@ -175,11 +175,11 @@ def _centred_first(
     y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
     x_unit = safe_unit(x.norm)
     y_unit = safe_unit(y.norm)
-    gain = x.gain * x_unit
+    gain = x.gains * x_unit
     total = training.row_weights.sum(axis=-1)
     offset = (np.abs(x.mean) + training.offset) * gain
-    rounding = Rounding.of((x.column_norms * x_unit) ** 2, total, offset)
-    F = (Y - y.mean) * (y.gain * y_unit)
+    rounding = Rounding.of((x.norms * x_unit) ** 2, total, offset)
+    F = (Y - y.mean) * (y.gains * y_unit)
 
     supervised = recipe.method.supervised
     if classical:
@@ -192,7 +192,7 @@ def _centred_first(
         explained = ratio(parts, wholes)
         stalled = tuple(np.flatnonzero(unsettled).tolist())
     else:
-        is_near = np.all(np.abs(x.mean) <= x.column_norms * np.sqrt(NEAR / total))
+        is_near = np.all(np.abs(x.mean) <= x.norms * np.sqrt(NEAR / total))
         if is_near and X.size > SMALL and np.all(gain == 1):
             rows = Rows(Matrix(X), weights, x.mean)
         else:
@@ -211,23 +211,23 @@ def _centred_first(
     components = Components(
         n_rows=total,
         y_mean=y.mean,
-        y_gain=y.gain,
+        y_gain=y.gains,
         Q=factors.Q * (x_unit / y_unit),
         score_norms=factors.norms / x_unit,
         x_mean=x.mean,
-        x_gain=x.gain,
+        x_gain=x.gains,
         W=factors.W,
         P=factors.P,
         R=factors.R,
         explained=explained,
     )
-    components, scores = _tidied(components, T / x_unit, recipe, x.column_norms == 0)
+    components, scores = _tidied(components, T / x_unit, recipe, x.norms == 0)
     return Fit(training, recipe, components, scores, "power" if classical else "centred", stalled)
 
 
 def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> None:
     """Refuse columns that hide the others, if the fit has got past them."""
-    columns = np.flatnonzero(dwarfing(x.column_norms, OVERWHELMING))
+    columns = np.flatnonzero(dwarfing(x.norms, OVERWHELMING))
     if 0 < len(columns) < reached:
         column = training.X.column(int(columns[0]))
         raise ValueError(

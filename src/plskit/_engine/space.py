@@ -9,8 +9,7 @@ import numpy as np
 
 from plskit._core.components import Factors
 from plskit._core.rounding import dwarfing
-from plskit._core.scaling import CONSTANT_SPREAD, FAR
-from plskit._core.sums import Standard
+from plskit._core.scaling import CONSTANT_SPREAD, FAR, Scaling
 from plskit._engine.recipe import Recipe
 from plskit._engine.splits import RowLists
 from plskit._engine.training import TrainingSet
@@ -182,7 +181,7 @@ class Space:
         """Express coefficients or residuals (..., k, p) in the columns of X."""
         return coef
 
-    def error(self, factors: Factors, x: Standard, y: Standard) -> Array | float:
+    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array | float:
         """Estimate the relative error that these coordinates bring into each member's fit."""
         return 0.0
 

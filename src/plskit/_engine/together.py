@@ -5,7 +5,7 @@ import numpy as np
 from plskit._core.projection import Projection, fit_on_kernel, fit_on_rows
 from plskit._core.rounding import Rounding
 from plskit._core.rows import Kernel, Rows
-from plskit._core.sums import Standard
+from plskit._core.scaling import Scaling
 from plskit._engine.fits import regression_of
 from plskit._engine.on_rows import request_of
 from plskit._engine.recipe import Recipe
@@ -47,7 +47,7 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
     folds = np.arange(len(work.splits))
     weights = work.weights(folds)
     assert weights is not None
-    y = work.y_standard_under(weights)
+    y = work.y_scaling_under(weights)
     request = request_of(work, y)
     shared = np.broadcast_to(weights, (len(tables), *weights.shape))
     means = [weights[0] @ table.X.values / weights[0].sum() for table in tables]
@@ -74,7 +74,7 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
         return _held_out(projection, work, y), accurate
 
 
-def _held_out(projection: Projection, work: Workload, y: Standard) -> Array:
+def _held_out(projection: Projection, work: Workload, y: Scaling) -> Array:
     test = work.splits.test
     folds = np.arange(len(test.sizes))
     rows = test.rows[test.padded(folds)[0]]

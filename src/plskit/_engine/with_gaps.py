@@ -78,7 +78,7 @@ class WithGaps:
 
         Y = self._Y
         ys = [learn_responses(Y, w, True, recipe.scale_y, np.isnan(Y)) for w in weights]
-        F = Explicit(np.array([(Y - y.mean) * y.gain for y in ys]))
+        F = Explicit(np.array([y.scaled(Y - y.mean) for y in ys]))
         y_squares = F.squares(weights)
         E = Implicit(Rows(Z, None, mean, gain), self._gaps, squares, count)
         found = power_nipals(E, F, weights, rounding, count, recipe.method.supervised)
@@ -96,7 +96,7 @@ class WithGaps:
             components = Components(
                 n_rows=total[b],
                 y_mean=y.mean,
-                y_gain=y.gain,
+                y_gain=y.gains,
                 Q=Q[b],
                 score_norms=norms[b],
                 x_mean=mean[b] + self._origin,

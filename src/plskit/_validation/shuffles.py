@@ -10,7 +10,7 @@ from plskit._core.cross_products import (
 )
 from plskit._core.rounding import Rounding
 from plskit._core.scaling import learn
-from plskit._core.sums import Sums, standard
+from plskit._core.sums import from_sums
 from plskit._data.options import Progress, watched
 from plskit._engine.draws import Draws
 from plskit._engine.engine import ACCURACY, Engine
@@ -50,7 +50,7 @@ def q2_together(study: Study, count: int, draws: Draws, progress: Progress = Non
         X = np.transpose(np.linalg.qr((X - mean).T, mode="r"))
         offset = np.abs(mean).max()
     y = learn(training.Y_to_fit, weights, recipe.center, False)
-    Y = ratio((training.Y_to_fit - y.mean) * y.gain, y.norm).T
+    Y = ratio(y.scaled(training.Y_to_fit - y.mean), y.norm).T
     m, n = Y.shape
     squared_errors, variances = np.zeros((2, len(draws), m))
 
@@ -62,8 +62,8 @@ def q2_together(study: Study, count: int, draws: Draws, progress: Progress = Non
         room = 3 * count * len(sigma) + 2 * n * m
         for part in spans(len(draws), max(1, 16 // m, (1 << 18) // room)):
             shuffled = Y[:, draws.take(np.arange(part.start, part.stop))].swapaxes(0, 1)
-            sums = Sums(np.full(len(shuffled), w.sum()), shuffled @ w, shuffled**2 @ w)
-            s = standard(sums, recipe.center, recipe.scale_y, np.zeros(1), None)
+            sums = np.full(len(shuffled), w.sum()), shuffled @ w, shuffled**2 @ w
+            s = from_sums(*sums, center=recipe.center, scale=recipe.scale_y, offset=np.zeros(1))
             F = shuffled - s.mean[..., None]
             gain = np.ones(1) if s.gain is None else s.gain[..., None]
             along = (F.reshape(-1, n) @ U).reshape(len(F), m, len(sigma)) * gain
@@ -92,7 +92,7 @@ def _diagonalised(
     recipe = study.recipe
     with np.errstate(all="ignore"):
         x = learn(X, w, recipe.center, recipe.scale)
-    gain = ratio(x.gain, x.norm)
+    gain = ratio(x.gains, x.norm)
     E = (X - x.mean) * gain
     root = np.sqrt(w)[:, None]
     if len(E) >= E.shape[1]:
@@ -100,7 +100,7 @@ def _diagonalised(
     else:  # LAPACK is faster on the tall form
         V, sigma, U = (M.T for M in np.linalg.svd((E * root).T, full_matrices=False))
     rounding = Rounding.of(
-        ratio(x.column_norms, x.norm) ** 2, w.sum(axis=-1), (np.abs(x.mean) + offset) * gain
+        ratio(x.norms, x.norm) ** 2, w.sum(axis=-1), (np.abs(x.mean) + offset) * gain
     )
     rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
     kept = slice(rank if recipe.method.supervised else min(rank, count))

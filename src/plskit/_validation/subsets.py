@@ -54,8 +54,8 @@ class Trial(NamedTuple):
         x = learn(X.values, weights[rows], True, examples.scale)
         y = learn(Y[rows], weights[rows], True, True)
         Z = dense(X.values) - x.mean
-        Z *= ratio(x.gain, x.norm)
-        F = ((Y[rows] - y.mean) * y.gain).T.copy()
+        Z *= ratio(x.gains, x.norm)
+        F = y.scaled(Y[rows] - y.mean).T.copy()
         return cls(Z, F, weights[rows], folds.units, folds.splits.partitions[0])
 
     def held_out(self, most: int) -> Array:
