@@ -14,6 +14,7 @@ from plskit._jobs.summary import Summary
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition
 from plskit._model.file import Saveable, model_to_keep
+from plskit._model.intake import intake
 from plskit._model.model import Model
 from plskit.preprocess._chain import StepsLike
 
@@ -141,7 +142,7 @@ def predict(fitted: Saveable, X: TableLike) -> da.Array:
     # A decomposition would compute its limits, which prediction does not need.
     model = Model(fitted.predictor) if isinstance(fitted, Decomposition) else model_to_keep(fitted)
     rows = _by_rows(X, "X", (2,))
-    model.predictor.intake(np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
+    intake(model.predictor, np.zeros((0, rows.shape[1])))  # refuse a wrong width now, and not later
     if isinstance(model, ClassModel):
         shape = {"drop_axis": 1, "meta": model.classes[:0]}
     elif model.predictor.layout.flat:

@@ -68,6 +68,11 @@ class Axis:
             return written(labels)
         return written(labels, axis.affixes, are_spectra=True)
 
+    @cached_property
+    def has_twins(self) -> bool:
+        """Whether two columns have the same label."""
+        return len(set(self.labels)) < len(self.labels)
+
     def take(self, kept: Index) -> Axis:
         """Return the axis of some of the columns."""
         return replace(

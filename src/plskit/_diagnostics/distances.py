@@ -14,7 +14,7 @@ from plskit._diagnostics.subject import Fitted, decomposition_of, factors_of
 from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import spans
 from plskit._model.decomposition import check_dense_size
-from plskit._model.predictor import joined
+from plskit._model.intake import intake, joined, processed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,8 +82,8 @@ def distances(d: Fitted, X: OptionalTable = None) -> Distances:
         fit = decomposition_of(d, "distances without X").fit
         data, spe, T = fit.training.X, fit.spe, fit.T
     else:
-        predictor, data = predictor.intake(X)
-        by_block = zip(*map(predictor.scorer.distances, predictor.processed(data)), strict=True)
+        predictor, data = intake(predictor, X)
+        by_block = zip(*map(predictor.distances, processed(predictor, data)), strict=True)
         T, spe = (joined(list(parts)) for parts in by_block)
     t2 = predictor.components.t2(T)
     return Distances(t2, spe, predictor.leverage(t2), row_labels(data.rows, len(t2)))
@@ -158,21 +158,21 @@ def contributions(d: Fitted, X: OptionalTable = None) -> Contributions:
     if X is None:
         data = decomposition_of(d, "contributions without X").fit.training.unchanged_X()
     else:
-        taker, data = predictor.intake(X)
+        taker, data = intake(predictor, X)
         data = taker.chain.apply(data)
-    scorer = predictor.scorer
+    scoring = predictor
     columns: Index | slice = slice(None)
-    if scorer.is_sparse:
-        data = data.only(scorer.selected) if X is None else data
-        columns, scorer = scorer.selected, scorer.on_selected
-    check_finite(data, scorer.skip)
+    if predictor.is_sparse:
+        data = data.only(predictor.scoring_columns) if X is None else data
+        columns, scoring = predictor.scoring_columns, predictor.on_selected
+    check_finite(data, predictor.skip)
     n, p = data.values.shape[0], len(predictor.components.x_mean)
     check_dense_size(data, p, "contributions")
     t2, spe = np.zeros((2, n, p))
     for rows in spans(n, max(16, (1 << 16) // p)):
         piece = data.take(rows)
-        T, E = scorer.explicit(piece)
-        t2[rows, columns] = scorer.t2_contributions(piece, T)
+        T, E = scoring.explicit(piece)
+        t2[rows, columns] = scoring.t2_contributions(piece, T)
         spe[rows, columns] = np.square(E, out=E)
     names = predictor.layout.variable_names
     if predictor.chain.makes_features:

@@ -172,26 +172,26 @@ class Refit(Fits):
             predictions = fit.components.predictions(held.T)
             # With gaps, the smaller models are not parts of the largest.
             redone = np.full(len(held.T), fit.training.y_gaps)
-            if fit.scorer.fills_gaps:
-                redone |= gap_shares(rows, fit.scorer.skip) > 0
+            if fit.predictor.fills_gaps:
+                redone |= gap_shares(rows, fit.predictor.skip) > 0
             if redone.any():
                 some = rows.take(np.flatnonzero(redone))
                 for a in range(held.T.shape[1] + 1):
-                    smaller = fit.first(a).scorer
+                    smaller = fit.first(a).predictor
                     scores = smaller.explicit(some)[0]
                     predictions[redone, :, a] = smaller.components.predict(scores)
             yield held, predictions
 
     def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
-        scorer = self.fit.first(min(count, len(self.fit.components.W))).scorer
+        predictor = self.fit.first(min(count, len(self.fit.components.W))).predictor
         for records, rows in self._rows(lists):
             if is_sparse(rows.values) and not step:
-                T, spe = scorer.distances(rows)
-                yield Residuals(HeldOut(records, T, scorer.components), spe, None)
+                T, spe = predictor.distances(rows)
+                yield Residuals(HeldOut(records, T, predictor.components), spe, None)
             else:
-                check_finite(rows, scorer.skip)
-                T, E = scorer.explicit(rows)
-                yield Residuals.of(HeldOut(records, T, scorer.components), E, step)
+                check_finite(rows, predictor.skip)
+                T, E = predictor.explicit(rows)
+                yield Residuals.of(HeldOut(records, T, predictor.components), E, step)
 
     @property
     def size(self) -> int:
@@ -203,7 +203,7 @@ class Refit(Fits):
 
     def _with_rows(self, lists: RowLists) -> Iterator[tuple[HeldOut, Data]]:
         for records, rows in self._rows(lists):
-            yield HeldOut(records, self.fit.scorer.scores(rows), self.fit.components), rows
+            yield HeldOut(records, self.fit.predictor.scores(rows), self.fit.components), rows
 
     def _rows(self, lists: RowLists) -> Iterator[tuple[Index, Data]]:
         """Yield the records and the rows that are listed, after the steps that were learned."""

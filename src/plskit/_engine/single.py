@@ -14,8 +14,8 @@ from plskit._core.residuals import Explicit
 from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
 from plskit._core.scaling import NEAR, Scaling, learn, learn_responses, safe_unit
-from plskit._core.scorer import Scorer
 from plskit._data.checks import gap_shares
+from plskit._engine.predictor import Predictor
 from plskit._engine.recipe import Recipe
 from plskit._engine.route import Workload
 from plskit._engine.shortcuts import accurate_fits
@@ -50,24 +50,32 @@ class Fit:
     most_missing: float = 0.0
 
     @cached_property
-    def scorer(self) -> Scorer:
-        """What applies the components to rows."""
-        skip = self.recipe.skip and not self.recipe.method.splits_orthogonal
-        c = self.components
-        is_sparse = bool(self.recipe.keep) and 0 < np.count_nonzero(c.W.any(axis=0)) < len(c.x_mean)
-        return Scorer(c, skip, not self.most_missing, bool(is_sparse))
+    def predictor(self) -> Predictor:
+        """All but the training rows."""
+        recipe, c = self.recipe, self.components
+        is_sparse = recipe.keep and 0 < np.count_nonzero(c.W.any(axis=0)) < len(c.x_mean)
+        return Predictor(
+            method=recipe.method,
+            components=c,
+            centered=recipe.center,
+            layout=self.training.layout,
+            chain=self.training.steps,
+            skip=recipe.skip and not recipe.method.splits_orthogonal,
+            fills_gaps=not self.most_missing,
+            is_sparse=bool(is_sparse),
+        )
 
     @cached_property
     def T(self) -> Array:
         """The scores, of shape (n, A)."""
         if self.scores is not None:
             return read_only(self.scores)
-        return read_only(self.scorer.scores(self.training.unchanged_X()))
+        return read_only(self.predictor.scores(self.training.unchanged_X()))
 
     @cached_property
     def spe(self) -> Array:
         """The squared X residual of each row, of shape (n,)."""
-        T, spe = self.scorer.distances(self.training.unchanged_X())
+        T, spe = self.predictor.distances(self.training.unchanged_X())
         if self.scores is None:
             vars(self).setdefault("T", read_only(T))
         return read_only(spe)
@@ -133,7 +141,7 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     if classical and weights is not None and not weights.all():
         assert found.scores is not None
         unused = np.flatnonzero(weights == 0)
-        found.scores[unused] = found.scorer.scores(training.X.take(unused))
+        found.scores[unused] = found.predictor.scores(training.X.take(unused))
     return found.arranged()
 
 

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._core.method import Method
 from plskit._data.arrays import Data, TableLike, read
-from plskit._data.axis import Axis, written
+from plskit._data.axis import written
 from plskit._data.checks import check_aligned, check_finite, check_not_empty
 from plskit._data.labels import Names
+from plskit._data.layout import Layout
 from plskit._data.options import are_counts, normalised, raw_weights, warn
 from plskit._data.sheets import short_spectra
 from plskit._data.strays import OtherColumns, refuse_strays, warn_if_transposed
@@ -31,35 +32,6 @@ _MOST_GLIMPSED = 1 << 15  # rows, whose glimpse takes 16 MB
 _FORGOTTEN_WITH_AGE = 1e-3
 _FORGOTTEN = 1e-6
 _LEAST_AGES = 8  # fewer distinct weights are those of laboratories or instruments
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The shape and labels of what goes into a model and what comes out.
-
-    `variable_names` are those of the columns after preprocessing. `flat` records a 1-D y.
-    `axis` is the reading of `x_names`.
-    """
-
-    width: int
-    x_names: Names | None
-    variable_names: Names | None
-    y_names: Names | None
-    flat: bool
-    axis: Axis | None = None
-
-    NAMES: ClassVar = ("x_names", "axis", "variable_names", "y_names")
-
-    @classmethod
-    def of(cls, raw: Data, processed: Data, Y: Data) -> Layout:
-        """Describe tables whose labels have been decided on."""
-        return cls(
-            raw.values.shape[1], raw.columns, processed.columns, Y.columns, Y.flat, raw.reading
-        )
-
-    def shaped(self, values: Array) -> Array:
-        """Drop the last axis, that of the responses, if y was 1-D."""
-        return values[..., 0] if self.flat else values
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ import numpy as np
 
 from plskit._data.arrays import Data
 from plskit._data.codes import encode
+from plskit._data.layout import Layout
 from plskit._data.options import Groups
-from plskit._engine.training import Layout, TrainingSet
+from plskit._engine.training import TrainingSet
 from plskit._folds import centred
 from plskit._folds.order import Order, jumps, order_of
 from plskit._folds.replicates import replicate_sets

@@ -35,7 +35,6 @@ from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
-from plskit._model.predictor import Predictor
 from plskit._validation.classes import (
     ClassValidation,
     class_weights,
@@ -181,11 +180,11 @@ def _class_domain(
 ) -> tuple[ClassDomain, Array]:
     """Find where each class lies, with enough components to span them all."""
     count = min(len(cv.priors) - 1, cv.max_components)
-    scorer = None
+    wider = None
     if d.n_components < count and not d.fit.recipe.keep:  # more would need more columns
-        wider = Predictor.of(fit(d.fit.training, d.fit.recipe, count))
-        held, scorer = held_out_rows(engine, cv.design.splits, wider), wider.scorer
-    return ClassDomain.of(held, cv.row_codes[held.rows], scorer)
+        wider = fit(d.fit.training, d.fit.recipe, count).predictor
+        held = held_out_rows(engine, cv.design.splits, wider)
+    return ClassDomain.of(held, cv.row_codes[held.rows], wider)
 
 
 def _performance(classes: NDArray[Any], found: Winner, training: TrainingSet) -> ClassPerformance:

@@ -12,10 +12,11 @@ from plskit._data.checks import check_aligned, check_finite
 from plskit._data.frames import channels_of, check_order_is_fixed, is_frame, labelled
 from plskit._data.labels import as_names
 from plskit._data.matching import positions
+from plskit._engine.predictor import Predictor
 from plskit._engine.training import read_responses
 from plskit._linalg.algebra import Array, dot
 from plskit._linalg.matrix import dense
-from plskit._model.predictor import Predictor
+from plskit._model.intake import intake
 from plskit.preprocess import Columns, Resample
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._step import Examples
@@ -71,7 +72,7 @@ def _front_for(X: TableLike, own: Predictor) -> Predictor:
     first = own.chain.steps[:1]
     if not (first and first[0].any_axis):
         try:
-            own.intake(X, only_selected=False)
+            intake(own, X, only_selected=False)
         except ValueError:
             if (interpolation := _interpolation(X, own)) is None:
                 raise
@@ -121,7 +122,7 @@ def _in_their_order(X: Any, own: Predictor) -> Predictor:
 
 def _on_channels(front: Predictor, X: TableLike, name: str) -> Data:
     check_order_is_fixed(X)
-    taker, data = front.intake(X, only_selected=False)
+    taker, data = intake(front, X, only_selected=False)
     data = taker.chain.apply(data)
     data = data._replace(values=dense(data.values), name=name).decided()
     check_finite(data, remedy=_WHOLE)

@@ -11,8 +11,9 @@ import numpy as np
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.checks import check_aligned, check_finite
 from plskit._data.frames import labelled
+from plskit._data.layout import Layout
 from plskit._data.options import are_counts, raw_weights
-from plskit._engine.training import Layout, read_responses
+from plskit._engine.training import read_responses
 from plskit._folds.dependence import dependence_in
 from plskit._jobs.dealer import Dealer
 from plskit._linalg.algebra import Array, Index

@@ -11,12 +11,13 @@ import numpy as np
 from plskit._core.method import PCR, PLS, Method
 from plskit._core.scaling import Scale, is_constant
 from plskit._data.arrays import Data
+from plskit._data.layout import Layout
 from plskit._data.options import Progress, watched, whole
 from plskit._data.render import Printable, Shown, plural
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
-from plskit._engine.training import Layout, TrainingSet
+from plskit._engine.training import TrainingSet
 from plskit._folds.dependence import Dependence
 from plskit._folds.folds import Folds
 from plskit._jobs.stream import Chunks, Stream, widened
@@ -26,7 +27,6 @@ from plskit._model.constants import find_constants
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.evidence import Textbook
 from plskit._model.model import Model
-from plskit._model.predictor import Predictor
 from plskit._validation.cross_validation import Study
 from plskit._validation.curve import ValidationCurve
 from plskit.preprocess._chain import Chain, StepsLike
@@ -222,7 +222,7 @@ class Summary(Printable):
         constants = find_constants(
             Data(training.X.values + origin[:p], "X"), training.row_weights, c
         )
-        predictor = Predictor.of(replace(fitted, components=moved))
+        predictor = replace(fitted.predictor, components=moved)
         return Model(predictor, evidence, constants, y_range=self.y_range)
 
     def _unweighted_fit(self, fitted: Fit, origin: Array) -> Fit:

@@ -10,6 +10,7 @@ import numpy as np
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
 from plskit._data.options import Groups, choice, whole
+from plskit._engine.predictor import Predictor
 from plskit._folds.dependence import Dependence, dependence_in, unit_means
 from plskit._jobs.realigned import realigned
 from plskit._jobs.standards import Standards, check_paired, read_standards
@@ -17,8 +18,8 @@ from plskit._linalg.algebra import Array, Index, ratio, safe_length, unit
 from plskit._model.class_model import ClassModel
 from plskit._model.evidence import Transferred
 from plskit._model.file import Saveable, model_to_keep
+from plskit._model.intake import each_usable
 from plskit._model.model import Model
-from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._corrections import piecewise_standardisations, space_transformations
@@ -228,7 +229,7 @@ def _samples(standards: Standards, groups: Groups) -> Dependence:
 def _check_pairs(standards: Standards, by_reference: bool) -> None:
     new, old, Y, _, rest = standards
     if old is not None:
-        ours, theirs = (rest.scorer.scores(rest.chain.apply(data)) for data in (new, old))
+        ours, theirs = (rest.scores(rest.chain.apply(data)) for data in (new, old))
         check_paired(ours, theirs, "X_original", new)
     if by_reference and Y is not None:
         spread = Y.std(axis=0)
@@ -240,7 +241,7 @@ def _answers(rest: Predictor, rows: Data | None) -> Array:
     assert rows is not None
     processed = rest.chain.apply(rows)
     has_responses = len(rest.components.y_mean)
-    return rest.scorer.predict(processed) if has_responses else rest.scorer.scores(processed)
+    return rest.predict(processed) if has_responses else rest.scores(processed)
 
 
 def _folds(units: Index) -> list[tuple[Index, Index]]:
@@ -275,8 +276,8 @@ def _held_out_distances(
 
 def _distances(model: Model, rows: Data) -> Array:
     predictor = model.predictor
-    (T, spe, scaled_spe, *_, own), _ = predictor.each_usable(
-        rows, partial(model.measure, predictor.scorer)
+    (T, spe, scaled_spe, *_, own), _ = each_usable(
+        predictor, rows, partial(model.measure, predictor)
     )
     return np.array([predictor.components.t2(T), spe, scaled_spe, *own.T[1:]])
 
@@ -310,7 +311,7 @@ def _on_a_line(standards: Standards, target: Array, rows: Index, with_slope: boo
     new = rest.chain.apply(standards.new.take(rows)).values
     old = None if standards.old is None else rest.chain.apply(standards.old.take(rows)).values
     moved = realigned(rest.components, new, old, target[rows], with_slope)
-    return replace(rest, scorer=replace(rest.scorer, components=moved))
+    return replace(rest, components=moved)
 
 
 def _added_error(model: Model, errors: Array, samples: int, by_reference: bool) -> Array:

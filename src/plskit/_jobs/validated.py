@@ -8,13 +8,14 @@ from plskit._data.options import choice, warn, whole
 from plskit._data.render import Printable
 from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.ranked import Importance, importance_of
+from plskit._engine.predictor import Predictor
 from plskit._engine.splits import Splits
 from plskit._jobs.ranking import Search, describe
 from plskit._linalg.algebra import Index, Mask
 from plskit._model.assessment import Assessment
 from plskit._model.decomposition import Decomposition
+from plskit._model.intake import intake
 from plskit._model.model import Model
-from plskit._model.predictor import Predictor
 from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
 from plskit._validation.curve import CrossValidation, ValidationCurve
 from plskit._validation.held_out import at_count
@@ -83,7 +84,7 @@ class Validated(Printable):
         """Read the rows of a test set, which are to be paired with their responses."""
         assert X is not None
         check_order_is_fixed(X)
-        return self.predictor.intake(X)[1]
+        return intake(self.predictor, X)[1]
 
     @property
     def _partitions(self) -> tuple[Index, ...]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plskit._core.scorer import Scorer
+from plskit._engine.predictor import Predictor
 from plskit._engine.splits import RowLists
 from plskit._linalg.algebra import Array, Index, dot, ratio
 from plskit._linalg.matrix import Matrix
@@ -28,18 +28,18 @@ class ClassDomain:
     those of T², SPE and the scaled SPE.
 
     Few components may tell K classes apart, and yet lay a stranger on top of one. The domain then
-    has a `scorer` of its own, with K − 1.
+    has a `wider` model of its own, with K − 1.
     """
 
     whiten: Array
     centres: Array
     usual: Array
     leeway: Array
-    scorer: Scorer | None = None
+    wider: Predictor | None = None
 
     @classmethod
     def of(
-        cls, held: HeldOutRows, codes: Index, scorer: Scorer | None
+        cls, held: HeldOutRows, codes: Index, wider: Predictor | None
     ) -> tuple[ClassDomain, Array]:
         """Measure held-out rows of these classes. Return also their distances (2, k)."""
         predictions, spe = held.predictions, held.spe
@@ -70,7 +70,7 @@ class ClassDomain:
         of_others = (sums[:, nearest] - roots) / (totals[nearest] - 1)
         usual = (sums / totals) ** 2
         usual[0] = np.maximum(usual[0], _EXACT)
-        domain = cls(plain.whiten, plain.centres, usual, plain.leeway, scorer)
+        domain = cls(plain.whiten, plain.centres, usual, plain.leeway, wider)
         return domain, ratio(distances, of_others**2)
 
     def with_leeway(self, evidence: OutOfFold, codes: Index) -> ClassDomain:

@@ -60,9 +60,9 @@ class ClassModel(Model):
         if self.domain is None:
             return super().own_measures(block, T, spe)
         codes = self.discriminant.probabilities(T).argmax(axis=1)
-        if self.domain.scorer:
-            T, spe = self.domain.scorer.distances(block)
-        predictions = (self.domain.scorer or self.predictor.scorer).components.predict(T)
+        if self.domain.wider:
+            T, spe = self.domain.wider.distances(block)
+        predictions = (self.domain.wider or self.predictor).components.predict(T)
         spe = np.where(spe > self.predictor.spe_floor, spe, 0)
         return np.column_stack([codes, *self.domain.distances(predictions, spe, codes)])
 

@@ -14,6 +14,7 @@ from plskit._data.checks import check_same_order
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Shown, Table
 from plskit._engine.engine import Engine, warn_stalled
+from plskit._engine.predictor import Predictor
 from plskit._engine.recipe import Recipe
 from plskit._engine.single import Fit, fit
 from plskit._engine.space import Space
@@ -27,7 +28,6 @@ from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
-from plskit._model.predictor import Predictor
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 
@@ -59,7 +59,7 @@ class Decomposition(WithFactors):
     @cached_property
     def predictor(self) -> Predictor:
         """All that prediction needs."""
-        return self.validated.predictor if self.validated else Predictor.of(self.fit)
+        return self.validated.predictor if self.validated else self.fit.predictor
 
     @property
     def T(self) -> Array:
@@ -83,7 +83,7 @@ class Decomposition(WithFactors):
         """
         j = whole(j, "j", 0, self.n_components)
         check_dense_size(self.fit.training.X, len(self.W), "residual")
-        E = self.fit.scorer.standardised(self.fit.training.unchanged_X())
+        E = self.fit.predictor.standardised(self.fit.training.unchanged_X())
         step = max(16, (1 << 18) // E.shape[1])
         for start in range(0, len(E) if j else 0, step):
             E[start : start + step] -= self.T[start : start + step, :j] @ self.P.T[:j]
@@ -112,7 +112,7 @@ class Decomposition(WithFactors):
     def constants(self) -> Constants | None:
         """The columns that never varied."""
         training = self.fit.training
-        if training.steps.makes_features or self.fit.scorer.is_sparse:
+        if training.steps.makes_features or self.fit.predictor.is_sparse:
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 

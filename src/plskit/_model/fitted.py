@@ -7,8 +7,9 @@ import numpy as np
 from plskit._data.arrays import TableLike
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable
+from plskit._engine.predictor import Predictor
 from plskit._linalg.algebra import Array, Mask, read_only
-from plskit._model.predictor import Predictor, joined
+from plskit._model.intake import each_usable, intake, joined, processed
 
 
 class Coefficients(Printable):
@@ -67,21 +68,20 @@ class Coefficients(Printable):
         ndarray of shape (n, m), or (n,) for a 1-D y
         """
         # Gaps are filled from all the columns that the model knows.
-        only_selected = None if self.predictor.scorer.skip else True
-        predictor, data = self.predictor.intake(X, only_selected)
-        scorer = predictor.scorer
-        if scorer.skip:
-            (values,), _ = predictor.each_usable(data, lambda rows: (scorer.predict(rows),))
+        only_selected = None if self.predictor.skip else True
+        predictor, data = intake(self.predictor, X, only_selected)
+        if predictor.skip:
+            (values,), _ = each_usable(predictor, data, lambda rows: (predictor.predict(rows),))
         elif predictor.chain.steps:
-            values = joined([scorer.predict(rows) for rows in predictor.processed(data)])
+            values = joined([predictor.predict(rows) for rows in processed(predictor, data)])
         else:
-            values = scorer.predict(data)
+            values = predictor.predict(data)
         return predictor.layout.shaped(values)
 
     def transform(self, X: TableLike) -> Array:
         """Return the scores (n, A) of raw rows X (n, p)."""
-        predictor, data = self.predictor.intake(X)
-        return joined([predictor.scorer.scores(block) for block in predictor.processed(data)])
+        predictor, data = intake(self.predictor, X)
+        return joined([predictor.scores(block) for block in processed(predictor, data)])
 
 
 class WithFactors(Coefficients):

@@ -5,18 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from plskit._core.scorer import Scorer
 from plskit._data.arrays import Data, TableLike
 from plskit._data.checks import gap_shares
 from plskit._data.options import fraction
 from plskit._data.render import Shown, row_labels
+from plskit._engine.predictor import Predictor
 from plskit._folds.dependence import allowed_for
 from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, Reasons, reasons
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
 from plskit._model.fitted import WithFactors
-from plskit._model.predictor import Predictor
+from plskit._model.intake import each_usable, intake
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,9 +73,9 @@ class Model(WithFactors):
         Assessment
         """
         bounds = self.bounds(level)
-        predictor, data = self.predictor.intake(X, forgiving=True)
+        predictor, data = intake(self.predictor, X, forgiving=True)
         c = predictor.components
-        measured, faults = predictor.each_usable(data, partial(self.measure, predictor.scorer))
+        measured, faults = each_usable(predictor, data, partial(self.measure, predictor))
         T, spe, scaled_spe, missing, gap_errors, moved, own = measured
         t2 = c.t2(T)
         leverage = predictor.leverage(t2)
@@ -137,16 +137,16 @@ class Model(WithFactors):
         """Add to the reasons (n,) those that `own_measures` give."""
         return reason
 
-    def measure(self, scorer: Scorer, block: Data) -> tuple[Array, ...]:
+    def measure(self, predictor: Predictor, block: Data) -> tuple[Array, ...]:
         """Return the scores of processed rows, and all that `assess` holds against a limit."""
         if self.evidence and self.evidence.quiet:
-            T, spe, scaled_spe = scorer.scaled_distances(block, self.evidence.quiet.factors)
+            T, spe, scaled_spe = predictor.scaled_distances(block, self.evidence.quiet.factors)
         else:
-            T, spe = scorer.distances(block)
+            T, spe = predictor.distances(block)
             scaled_spe = np.zeros(len(T))
-        missing = gap_shares(block, scorer.skip)
+        missing = gap_shares(block, predictor.skip)
         moved = self.constants.moved(block) if self.constants else np.zeros(len(T))
-        gap_errors = scorer.gap_errors(block, missing)
+        gap_errors = predictor.gap_errors(block, missing)
         own = self.own_measures(block, T, spe)
         return T, spe, scaled_spe, missing, gap_errors, np.asarray(moved), own
 

@@ -7,6 +7,7 @@ import numpy as np
 from plskit._core.components import Components
 from plskit._engine.engine import Engine
 from plskit._engine.fits import Residuals
+from plskit._engine.predictor import Predictor
 from plskit._engine.splits import RowLists, Splits
 from plskit._engine.training import TrainingSet
 from plskit._folds.dependence import Dependence, unit_means
@@ -14,7 +15,6 @@ from plskit._folds.order import Order, independent_share
 from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, ratio, safe_length
 from plskit._linalg.matrix import is_sparse, spans
 from plskit._model.evidence import OutOfFold, QuietColumns, Widening
-from plskit._model.predictor import Predictor
 
 _SAMPLE = 3000  # about this many rows are enough for limits
 # So many residuals are kept. Of a larger X, evenly spaced columns are watched, and at least these:

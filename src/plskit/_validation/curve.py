@@ -9,9 +9,9 @@ import numpy as np
 
 from plskit._core.scaling import is_constant
 from plskit._data.labels import Names
+from plskit._data.layout import Layout
 from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_response
-from plskit._engine.training import Layout
 from plskit._folds.folds import Folds
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans

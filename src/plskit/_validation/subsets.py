@@ -11,7 +11,8 @@ import numpy as np
 from plskit._core.nipals import FromKernel, FromRows, Scores, nipals, rotations
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import learn
-from plskit._engine.training import Layout, TrainingSet
+from plskit._data.layout import Layout
+from plskit._engine.training import TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign
 from plskit._linalg.algebra import TINY, Array, Index, ratio
 from plskit._linalg.matrix import Matrix, dense, spans

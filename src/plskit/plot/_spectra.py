@@ -19,6 +19,7 @@ from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
 from plskit._linalg.sampling import scattered
 from plskit._model.fitted import WithFactors
+from plskit._model.intake import intake
 from plskit._model.model import Model
 from plskit.plot._canvas import canvas, finish
 from plskit.plot._colours import Colours
@@ -72,7 +73,7 @@ def spectra(
     if X is None:
         stages = [decomposition_of(result, "plot.spectra without X").fit.training.unchanged_X()]
     else:
-        taker, raw = predictor.intake(X, only_selected=False)
+        taker, raw = intake(predictor, X, only_selected=False)
         processed = _before_features(taker.chain).apply(raw)
         stages = [_as_given(X, model), processed] if steps else [processed]
     if ax is None:

@@ -62,7 +62,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoRequestMixi
 
     def _apply(self, X: TableLike, name: str) -> Any:
         X = new_rows(self, X)
-        with finite_or_refused(X, self.model_.predictor.scorer.skip):
+        with finite_or_refused(X, self.model_.predictor.skip):
             return getattr(self.model_, name)(X)
 
     def _keep(self, model: Model) -> Self:

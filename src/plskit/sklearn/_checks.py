@@ -74,7 +74,7 @@ def predict_with(model: Model, X: Any, coef: Array, shift: Array, origin: Array 
 
     `shift` is the change of the intercept, and `origin` the point that it refers to.
     """
-    with finite_or_refused(X, model.predictor.scorer.skip):
+    with finite_or_refused(X, model.predictor.skip):
         predictions = model.predict(X)
     change = np.reshape(coef, (-1, X.shape[1])) - model.coef.T
     if change.any():

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from plskit._data.options import warn
+from plskit._engine.predictor import Predictor
 from plskit._linalg.sampling import scattered
 from plskit._model.file import version_1, version_2
 from plskit._model.file.arrays import with_floats
 from plskit._model.file.codec import decode, encode
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
-from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import UnknownStep
 
 FORMAT = "plskit-model"

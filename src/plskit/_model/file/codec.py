@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from plskit import preprocess
 from plskit._core.components import Components
 from plskit._core.method import METHODS
-from plskit._core.scorer import Scorer
 from plskit._data.axis import written
 from plskit._data.labels import Names, as_names
+from plskit._data.layout import Layout
 from plskit._data.numerals import PLAIN
 from plskit._data.options import choice
-from plskit._engine.training import Layout
+from plskit._engine.predictor import Predictor
 from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
 from plskit._model.constants import Constants
@@ -24,7 +24,6 @@ from plskit._model.discriminant import Discriminant
 from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Transferred, Widening
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.model import Model
-from plskit._model.predictor import Predictor
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._corrections import LowRank, Piecewise
 
@@ -43,11 +42,11 @@ def encode(model: Model) -> dict[str, Any]:
         "method": model.method,
         "n_rows": model.n_rows,
         "centered": predictor.centered,
-        "skip_missing": predictor.scorer.skip,
+        "skip_missing": predictor.skip,
         "most_missing": model.most_missing,
         "y_range": None if model.y_range is None else listed(model.y_range),
-        "fills_gaps": predictor.scorer.fills_gaps,
-        "sparse": predictor.scorer.is_sparse,
+        "fills_gaps": predictor.fills_gaps,
+        "sparse": predictor.is_sparse,
         "width": layout.width,
         "axis": {
             "affixes": list(layout.axis.affixes if layout.axis else PLAIN),
@@ -85,12 +84,10 @@ def decode(plain: dict[str, Any]) -> Model:
         raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
     predictor = Predictor(
         method=METHODS[choice(plain["method"], "method", list(METHODS))],
-        scorer=Scorer(
-            components,
-            bool(plain["skip_missing"]),
-            bool(plain["fills_gaps"]),
-            bool(plain["sparse"]),
-        ),
+        components=components,
+        skip=bool(plain["skip_missing"]),
+        fills_gaps=bool(plain["fills_gaps"]),
+        is_sparse=bool(plain["sparse"]),
         centered=bool(plain["centered"]),
         layout=layout,
         chain=chain,
@@ -223,23 +220,23 @@ def _encode_domain(domain: ClassDomain) -> dict[str, Any]:
         "centres": listed(domain.centres),
         "usual": listed(domain.usual),
         "leeway": listed(domain.leeway),
-        "components": domain.scorer and _encode_components(domain.scorer.components),
+        "components": domain.wider and _encode_components(domain.wider.components),
     }
 
 
 def _decode_domain(plain: dict[str, Any], model: Model, shapes: Shapes) -> ClassDomain:
-    scorer = None
+    wider = None
     if plain["components"]:
         own = Shapes()
         own.lengths = {axis: shapes.lengths[axis] for axis in "pm"}
         components = _decode_components(plain["components"], model.n_rows, own)
-        scorer = replace(model.predictor.scorer, components=components)
+        wider = replace(model.predictor, components=components)
     return ClassDomain(
         whiten=shapes.array(plain, "whiten", "mm"),
         centres=shapes.array(plain, "centres", "Km"),
         usual=shapes.array(plain, "usual", "eK"),
         leeway=shapes.array(plain, "leeway", "tK"),
-        scorer=scorer,
+        wider=wider,
     )
 
 

@@ -1,4 +1,4 @@
-"""One model applied to preprocessed rows: of any size, far from zero, or with gaps."""
+"""`Predictor`: a fit applied to rows, which may be of any size, far from zero, or with gaps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,12 +11,16 @@ from numpy.typing import ArrayLike
 
 from plskit._core.components import Components
 from plskit._core.gaps import Completion, with_columns
+from plskit._core.method import Method
 from plskit._core.power import pull_back_with_gaps, score_with_gaps
 from plskit._core.scoring import expanded, standardised
 from plskit._data.arrays import Data
 from plskit._data.checks import check_finite, check_not_empty
-from plskit._linalg.algebra import Array, Index, dot, safe_length
+from plskit._data.layout import Layout
+from plskit._data.render import plural
+from plskit._linalg.algebra import EPS, Array, Index, Mask, dot, safe_length
 from plskit._linalg.matrix import Matrix, is_sparse, spans
+from plskit.preprocess._chain import NO_STEPS, Chain
 
 # A column whose mean adds this many times the spread of a result is centred before the product,
 # so that no more than five digits are lost.
@@ -35,27 +39,62 @@ class _Affine(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
-    """Applies components to rows, which may have gaps if `skip`.
+class Predictor:
+    """The fitted steps and components, with the labels of what goes in and comes out.
 
-    Gaps are filled if `fills_gaps`, and else passed over one component at a time. A model that
-    `is_sparse` knows its selected columns alone: a row has no residual in the others.
+    Its methods take rows after the `chain`, which may have gaps if `skip`. Those are filled if
+    `fills_gaps`, and else passed over one component at a time. A model that `is_sparse` knows its
+    selected columns alone: a row has no residual in the others.
     """
 
+    method: Method
     components: Components
+    centered: bool
+    layout: Layout
+    chain: Chain
     skip: bool
     fills_gaps: bool
     is_sparse: bool = False
 
+    def first(self, count: int) -> Predictor:
+        """Return the predictor with the first `count` of its nested components."""
+        return replace(self, components=self.components.first(count))
+
     @cached_property
-    def selected(self) -> Index:
-        """The columns that count towards the scores."""
+    def scoring_columns(self) -> Index:
+        """The processed columns that count towards the scores."""
         return np.flatnonzero(self.components.W.any(axis=0))
 
     @cached_property
-    def on_selected(self) -> Scorer:
-        """The same model for rows that hold those columns alone."""
-        return Scorer(with_columns(self.components, self.selected), self.skip, self.fills_gaps)
+    def on_selected(self) -> Predictor:
+        """The same model for processed rows that hold those columns alone."""
+        components = with_columns(self.components, self.scoring_columns)
+        return replace(self, components=components, chain=NO_STEPS, is_sparse=False)
+
+    @cached_property
+    def selected(self) -> Mask:
+        """The raw columns (p,) that count towards the scores."""
+        return self.chain.used(np.asarray(self.components.W.any(axis=0)), self.layout.width)
+
+    @cached_property
+    def for_modelled_columns(self) -> Predictor:
+        """The same model for raw rows that hold only the columns that the steps use."""
+        return self._narrowed(None)
+
+    @cached_property
+    def for_selected_columns(self) -> Predictor:
+        """The same for those that count towards the scores."""
+        needed = np.asarray(self.components.W.any(axis=0))
+        if needed.all() or not needed.any():
+            return self.for_modelled_columns
+        return self._narrowed(needed)
+
+    def _narrowed(self, needed: Mask | None) -> Predictor:
+        chain, used = self.chain.narrowed(needed)
+        if used is None and needed is None:
+            return self
+        narrow = self if needed is None else self.on_selected
+        return replace(narrow, layout=self.layout.only(used), chain=chain)
 
     @cached_property
     def _to_responses(self) -> _Affine:
@@ -118,7 +157,9 @@ class Scorer:
         c = self.components
         if self.is_sparse:
             E = np.zeros(data.values.shape)
-            T, E[:, self.selected] = self.on_selected.explicit(data.only(self.selected))
+            T, E[:, self.scoring_columns] = self.on_selected.explicit(
+                data.only(self.scoring_columns)
+            )
             return T, E
         E = self.standardised(data)
         if not (self.skip and np.isnan(E).any()):
@@ -134,7 +175,7 @@ class Scorer:
     def distances(self, data: Data) -> tuple[Array, Array]:
         """Return the scores (n, A) and the squared residuals (n,), holding no (n, p) array."""
         if self.is_sparse:
-            return self.on_selected.distances(data.only(self.selected))
+            return self.on_selected.distances(data.only(self.scoring_columns))
         n = data.values.shape[0]
         T = np.empty((n, len(self.components.R)))
         spe, raw_squares = np.empty((2, n))
@@ -184,3 +225,34 @@ class Scorer:
             filled = Completion(self.standardised(data.take(rows)), c)
             errors[rows] = filled.uncertainty(c.y_loadings.T @ c.R) / np.sqrt(c.n_rows - 1)
         return errors
+
+    def leverage(self, t2: Array) -> Array:
+        """Return the leverage of rows with this T²."""
+        n = self.components.n_rows
+        return self.centered / n + t2 / (n - 1)
+
+    @cached_property
+    def spe_floor(self) -> float:
+        """The SPE that rounding alone can leave when the components span all of X."""
+        c = self.components
+        deviations = c.score_norms / np.sqrt(c.n_rows)
+        modelled = safe_length(deviations * safe_length(c.P))
+        size = np.hypot(modelled, safe_length(c.x_mean * c.x_gain))
+        weakest = deviations.min() if len(deviations) else 0.0
+        # A millionth of the weakest score is no news, and a fast route may leave that much.
+        return float((1e-6 * weakest + 64 * EPS * size) ** 2)
+
+    def heading(self, what: str) -> str:
+        """Describe the model in a line or two, calling it `what`."""
+        c = self.components
+        count, m = c.Q.shape
+        size = plural(count, "component")
+        if self.method.splits_orthogonal and count:
+            size = f"1 predictive and {plural(count - 1, 'orthogonal component')}"
+        shape = [f"{c.n_rows:,.0f} rows", plural(self.layout.width, "column")]
+        if m:
+            shape.append(plural(m, "response"))
+        text = f"{self.method.name.upper()} {what}: {size}; {', '.join(shape)}"
+        lines = [text, f"Preprocessing: {self.chain}"] if self.chain else [text]
+        remarks = [step.remark for step in self.chain.steps if step.remark]
+        return "\n".join(lines + remarks)
