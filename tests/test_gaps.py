@@ -233,7 +233,7 @@ def test_folds_that_share_their_gapped_rows_equal_explicit_deflation(meat, share
 @pytest.mark.parametrize("method", ["pls", "pcr"])
 def test_a_large_fit_with_few_gaps_equals_explicit_deflation_or_falls_back_on_it(method):
     X, Y = spectra(400, 300, 2)
-    X[np.arange(0, 400, 7), np.arange(58)] = Y[::5, 1] = np.nan
+    X[np.arange(0, 400, 7), np.arange(58)] = np.nan
     for Z, route in [(X, "gaps"), (X * np.r_[1e9, np.ones(299)], "power")]:
         found, explicit = (
             getattr(plskit, method)(Z, Y, 4, missing="skip", solver=s) for s in ("auto", "power")

@@ -1,29 +1,13 @@
 """The outcome of a fit, free of the training rows. Leading axes are members of a batch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
+from plskit._core.scaling import Scaling
 from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, safe_length
-
-
-class Factors(NamedTuple):
-    """What a loop finds, with components as rows: W, P, R (..., A, p), Q (..., A, m) and ‖t‖."""
-
-    W: Array
-    P: Array
-    R: Array
-    Q: Array
-    norms: Array
-
-    def only(self, real: Mask) -> Factors:
-        """Return the factors with zeros for the components (..., A) that are not real."""
-        if real.all():
-            return self
-        W, P, R, Q = (np.where(real[..., None], M, 0) for M in self[:4])
-        return Factors(W, P, R, Q, np.where(real, self.norms, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +15,10 @@ class Regression:
     """The responses as a function of the scores: F₀ = (Y − y_mean) ∘ y_gain ≈ TQ.
 
     `n_rows` is the total weight of the training rows, and `score_norms` (..., A) holds each ‖t‖
-    on them. A component that a member could not fit has zeros.
+    on them. A component that a member could not fit has zeros. Gaps in X make the scores oblique:
+    then `moments` (..., A, 1 + m + A) may hold their weighted products with 1, Y and each other.
+    Gaps in Y give each count its own slopes: then `by_count` (..., m, 1 + A, 1 + A) holds the
+    intercept and the slopes, in the units of Y, in one column for each count.
     """
 
     n_rows: Array
@@ -39,6 +26,13 @@ class Regression:
     y_gain: Array
     Q: Array
     score_norms: Array
+    moments: Array | None = field(default=None, kw_only=True)
+    by_count: Array | None = field(default=None, kw_only=True)
+
+    @staticmethod
+    def of_scores(Q: Array, score_norms: Array, y: Scaling) -> Regression:
+        """Build for responses that were scaled so."""
+        return Regression(y.total, y.mean + y.origin, y.gains, Q, score_norms)
 
     def __getitem__(self, members: int | slice | Index) -> Self:
         arrays = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -46,7 +40,25 @@ class Regression:
 
     def first(self, count: int) -> Self:
         """Return the regression on the first `count` scores."""
-        return replace(self, Q=self.Q[..., :count, :], score_norms=self.score_norms[..., :count])
+        moments = self.moments
+        first = replace(
+            self,
+            Q=self.Q[..., :count, :],
+            score_norms=self.score_norms[..., :count],
+            moments=None
+            if moments is None
+            else moments[..., :count, : 1 + self.Q.shape[-1] + count],
+        )
+
+        if self.by_count is None:
+            return first
+        return first.with_terms(self.by_count[..., : 1 + count, : 1 + count])
+
+    def with_terms(self, by_count: Array) -> Self:
+        """Return the regression that has these terms for each count."""
+        last = by_count[..., -1]
+        Q = last[..., 1:].mT * self.y_gain[..., None, :]
+        return replace(self, y_mean=last[..., 0], Q=Q, by_count=by_count)
 
     @cached_property
     def y_loadings(self) -> Array:
@@ -59,6 +71,9 @@ class Regression:
 
     def predictions(self, T: Array) -> Array:
         """Return the predictions (..., h, m, A + 1) from scores (..., h, A), for each count."""
+        if self.by_count is not None:
+            by_response = T[..., None, :, :] @ self.by_count[..., 1:, :] + self.by_count[..., :1, :]
+            return np.asarray(by_response.swapaxes(-3, -2))
         size = T.shape[-1] + 1
         terms = np.empty((*T.shape[:-1], self.y_mean.shape[-1], size))
         terms[..., 0] = self.y_mean[..., None, :]
@@ -91,6 +106,37 @@ class Components(Regression):
     R: Array
     explained: Array | None = None
 
+    @classmethod
+    def of(
+        cls, W: Array, P: Array, R: Array, Q: Array, score_norms: Array, x: Scaling, y: Scaling
+    ) -> Components:
+        """Build from the factors that a loop found for data that were scaled so."""
+        return cls(
+            n_rows=y.total,
+            y_mean=y.mean + y.origin,
+            y_gain=y.gains,
+            Q=Q,
+            score_norms=score_norms,
+            x_mean=x.mean,
+            x_gain=x.gains,
+            W=W,
+            P=P,
+            R=R,
+        )
+
+    def only(self, real: Mask) -> Components:
+        """Return zeros for the components (..., A) that are not real."""
+        if real.all():
+            return self
+        W, P, R, Q = (np.where(real[..., None], M, 0) for M in (self.W, self.P, self.R, self.Q))
+        return replace(self, W=W, P=P, R=R, Q=Q, score_norms=np.where(real, self.score_norms, 0))
+
+    def with_shares(self, x_spread: Array, y_spread: Array) -> Components:
+        """Return a single fit with `explained`, given the squares of E₀ and F₀."""
+        of_x = dot(self.P, self.P) / (x_spread or 1)
+        of_y = dot(self.Q, self.Q) / (y_spread or 1)
+        return replace(self, explained=self.score_norms**2 * np.array([of_x, of_y]))
+
     @cached_property
     def coef(self) -> Array:
         """The coefficients in original units, of shape (..., m, p)."""
@@ -120,7 +166,7 @@ class Components(Regression):
             W=self.W[..., :count, :],
             P=self.P[..., :count, :],
             R=self.R[..., :count, :],
-            explained=None if self.explained is None else self.explained[:, :count],
+            explained=None if self.explained is None else self.explained[..., :count],
         )
 
 

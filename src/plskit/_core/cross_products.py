@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plskit._core.components import Factors
+from plskit._core.components import Components
 from plskit._core.nipals import by_component, leading_direction, take_out_earlier
 from plskit._core.rounding import up_to_first_failure
+from plskit._core.scaling import Scaling
 from plskit._linalg.algebra import (
     EPS,
     TINY,
@@ -34,7 +35,9 @@ type CrossProduct = Callable[[Array], Array]
 TRACE = 1e3 * EPS
 
 
-def nipals_on_cross_products(multiply: CrossProduct, S: Array, count: int) -> Factors:
+def nipals_on_cross_products(
+    multiply: CrossProduct, S: Array, count: int, x: Scaling, y: Scaling
+) -> Components:
     """Fit `count` components, given S = F₀ᵀE₀ (..., m, p). Those past the rank are rounding."""
     *batch, m, p = S.shape
     dot, matvec, vecmat = products_for(batch)
@@ -58,7 +61,7 @@ def nipals_on_cross_products(multiply: CrossProduct, S: Array, count: int) -> Fa
         if a + 1 < count:
             # In exact arithmetic the deflated S is orthogonal to every weight. Keep it so.
             S = project_off(S - q[..., None] * Et[..., None, :], W[..., : a + 1, :])
-    return Factors(W, P, R, Q, np.sqrt(squares))
+    return Components.of(W, P, R, Q, np.sqrt(squares), x, y)
 
 
 def deflate_loadings(P: Array, R: Array) -> None:
@@ -69,49 +72,49 @@ def deflate_loadings(P: Array, R: Array) -> None:
     take_out_earlier(P, R)
 
 
-def has_covariance(factors: Factors, least: Array) -> Mask:
+def has_covariance(c: Components, least: Array) -> Mask:
     """Mark the components (..., A) before the first whose ‖Fᵀt‖² is `least` (...,) or less.
 
     Those that are NaN stay, and fail the test of accuracy.
     """
-    covariances = dot(factors.Q, factors.Q) * factors.norms**4
+    covariances = dot(c.Q, c.Q) * c.score_norms**4
     return up_to_first_failure(~(covariances <= least[..., None]))
 
 
-def squared_condition(factors: Factors, raw_squares: Array, trace: float = TRACE) -> Array:
+def squared_condition(c: Components, raw_squares: Array, trace: float = TRACE) -> Array:
     """Return the largest (‖E₀‖‖r‖ / ‖t‖)² of each member, with columns at their own size.
 
     `raw_squares` (..., p) are the sums of squares of the numbers that entered the products. They
     may come summed over the columns (..., 1), and then all columns count as large. Otherwise each
     counts as at least the share `trace` of them all.
     """
-    R = factors.R
+    R = c.R
     total = raw_squares.sum(axis=-1, keepdims=True)
     if raw_squares.shape[-1] == 1:
         sizes = total * dot(R, R)
     else:
         by_column = np.minimum(R.shape[-1] * raw_squares, total) + trace * total
         sizes = np.einsum("...ap,...ap,...p->...a", R, R, by_column)
-    conditions = sizes / factors.norms**2
-    return np.asarray(np.max(conditions, axis=-1, initial=0, where=factors.norms != 0))
+    conditions = sizes / c.score_norms**2
+    return np.asarray(np.max(conditions, axis=-1, initial=0, where=c.score_norms != 0))
 
 
-def obliqueness(factors: Factors, every_score: bool) -> Array:
+def obliqueness(c: Components, every_score: bool) -> Array:
     """Measure how far the scores are from orthogonal: all alike, or as far as Y draws on each.
 
     Where columns differ hugely in size, one projection may not keep the weights apart.
     """
-    norms = factors.norms
-    sizes = ratio(np.ones(1), norms) if every_score else length(factors.Q)
+    norms = c.score_norms
+    sizes = ratio(np.ones(1), norms) if every_score else length(c.Q)
     # Regressing a mix of the scores on each should give back its share in the mix.
-    found = matvec(factors.P, vecmat(sizes, factors.R))
+    found = matvec(c.P, vecmat(sizes, c.R))
     return ratio(length((found - sizes) * norms), length(sizes * norms))
 
 
-def coefficient_condition(factors: Factors, y_spread: Array) -> Array:
+def coefficient_condition(c: Components, y_spread: Array) -> Array:
     """Return how much more an error in F₀ counts in the coefficients than in the predictions."""
-    lengths = dot(factors.R, factors.R)
-    amplification = np.max(lengths / (factors.norms**2 + TINY), axis=-1)
-    coefficients = dot(lengths, dot(factors.Q, factors.Q))
+    lengths = dot(c.R, c.R)
+    amplification = np.max(lengths / (c.score_norms**2 + TINY), axis=-1)
+    coefficients = dot(lengths, dot(c.Q, c.Q))
     squared: Array = y_spread * amplification / (coefficients + TINY)
     return np.sqrt(np.maximum(squared, 1))

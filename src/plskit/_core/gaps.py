@@ -4,59 +4,87 @@ from dataclasses import replace
 
 import numpy as np
 
-from plskit._core.components import Components
+from plskit._core.components import Components, Regression
 from plskit._linalg.algebra import EPS, TINY, Array, Index, dot, ratio, safe_length
 
 _ROWS_PER_TERM = 2.5  # with fewer, least squares nearly doubles the variance of a prediction
 
 
-def regress_on_own_rows(c: Components, T: Array, Y: Array, weights: Array) -> Components:
-    """Regress each response that has gaps on the scores T (n, A), over the rows that have it.
+def regress_on_own_rows[R: Regression](regression: R, T: Array, Y: Array, weights: Array) -> R:
+    """Regress each response that has gaps on the scores T (..., A, n), over the rows that have it.
 
     On those rows the scores are neither centred nor orthogonal, so the slopes that NIPALS finds
-    one by one are biased.
+    one by one are biased, and each count has its own. Y is (n, m), and the weights (..., n).
     """
-    design = np.column_stack([np.ones(len(T)), T / c.score_norms])
-    y_mean = c.y_mean.copy()
-    Q = c.Q.copy()
-    present = ~np.isnan(Y)
-    for j in np.flatnonzero(~present[weights > 0].all(axis=0) & (c.y_gain > 0)):
-        own = present[:, j] & (weights > 0)
-        if not own.any():
-            continue
-        terms = _least_squares(design[own], Y[own, j] - c.y_mean[j], weights[own])
-        y_mean[j] += terms[0]
-        Q[:, j] = terms[1:] / c.score_norms * c.y_gain[j]
-
-    F = (Y - y_mean) * c.y_gain
-    roots = present * np.sqrt(weights)[:, None]
-    centre = ratio(np.nansum(F * roots**2, axis=0), np.sum(roots**2, axis=0))
-    left = [safe_length(np.nan_to_num((F - centre) * roots).ravel())]
-    for t, q in zip(T.T, Q, strict=True):
-        F -= np.outer(t, q)
-        left.append(safe_length(np.nan_to_num(F * roots).ravel()))
-    explained = -np.diff(ratio(np.array(left), left[0]) ** 2)
-    return replace(c, y_mean=y_mean, Q=Q, explained=np.array([c.x_explained, explained]))
+    *batch, count, n = T.shape
+    sizes = np.concatenate([np.sqrt(regression.n_rows)[..., None], regression.score_norms], axis=-1)
+    design = ratio(np.concatenate([np.ones((*batch, 1, n)), T], axis=-2), sizes[..., None])
+    nested = np.concatenate([regression.y_mean[..., None], regression.y_loadings.mT], axis=-1)
+    by_count = nested[..., None] * np.tri(1 + count).T
+    gaps = np.isnan(Y)
+    for j in np.flatnonzero(gaps.any(axis=0)):
+        y_mean = regression.y_mean[..., j, None]
+        y = np.where(gaps[:, j], 0, Y[:, j] - y_mean)
+        terms = ratio(_least_squares(design, y, weights * ~gaps[:, j]), sizes[..., None])
+        terms[..., 0, :] += y_mean
+        is_needed = (weights @ gaps[:, j] > 0) & (regression.y_gain[..., j] > 0)
+        np.copyto(by_count[..., j, :, :], terms, where=is_needed[..., None, None])
+    return regression.with_terms(by_count)
 
 
 def _least_squares(design: Array, y: Array, weights: Array) -> Array:
-    """Return the weighted regression of y on the leading columns that the rows can support."""
-    root = np.sqrt(weights)
-    U, triangle = np.linalg.qr(design * root[:, None])
-    independent = np.abs(triangle.diagonal()) > np.sqrt(EPS) * safe_length(triangle.T)[: U.shape[1]]
-    U = U[:, np.logical_and.accumulate(independent)]
-    along = (y * root) @ U
+    """Regress y (..., n) on the first 1, 2, … rows of the design (..., k, n) that it can support.
 
-    # Past the columns that the rows can afford, keep those that help in leave-one-out.
-    residuals = (y * root)[:, None] - np.cumsum(U * along, axis=1)
-    held_out = residuals / np.maximum(1 - np.cumsum(U**2, axis=1), EPS)
-    affordable = np.clip(int(len(y) / _ROWS_PER_TERM), 1, U.shape[1])
-    eligible = safe_length(held_out.T)[affordable - 1 : max(len(y) - 2, affordable)]
-    count = affordable + int(eligible.argmin())
+    Return the terms (..., k, k), with one column for each of those counts.
+    """
+    k, n = design.shape[-2:]
+    table = np.zeros((*y.shape[:-1], k + 1, max(n, k + 1)))
+    table[..., :k, :n] = design
+    table[..., k, :n] = y
+    table[..., :n] *= np.sqrt(weights)[..., None, :]
+    factor = np.linalg.qr(table.mT, mode="r")
+    triangle = factor[..., :k, :k]
+    is_new = np.abs(np.linalg.diagonal(triangle)) > np.sqrt(EPS) * safe_length(triangle.mT)
+    independent = np.logical_and.accumulate(is_new, axis=-1)
+    inverse = np.linalg.inv(np.where(independent[..., None, :], triangle, np.eye(k)))
+    along = factor[..., :k, k] * independent
+    terms = np.cumsum(inverse * along[..., None, :], axis=-1)
+    rows = np.count_nonzero(weights, axis=-1, keepdims=True)
+    affordable = np.maximum(rows // _ROWS_PER_TERM, 1)
+    if np.all(affordable >= k):
+        return terms
 
-    terms = np.zeros(design.shape[1])
-    terms[:count] = np.linalg.solve(triangle[:count, :count], along[:count])
-    return terms
+    # Past the terms that the rows can afford, keep those that help in leave-one-out.
+    U = inverse.mT @ table[..., :k, :]
+    residuals = table[..., k:, :] - np.cumsum(U * along[..., None], axis=-2)
+    errors = safe_length(residuals / np.maximum(1 - np.cumsum(U**2, axis=-2), EPS))
+    counts = np.arange(1, k + 1)
+    errors[(counts < affordable) | (counts > np.maximum(rows - 2, affordable))] = np.inf
+    is_best = np.isfinite(errors) & (errors == np.minimum.accumulate(errors, axis=-1))
+    helps = independent & (is_best | (counts <= affordable))
+    chosen = np.maximum.accumulate(helps * (counts - 1), axis=-1)
+    return np.take_along_axis(terms, chosen[..., None, :], axis=-1)
+
+
+def with_shares_of_own_rows(c: Components, T: Array, Y: Array, weights: Array) -> Components:
+    """Return a single fit that says what its scores T (A, n) explain of the entries present."""
+    F = (Y - c.y_mean) * c.y_gain
+    roots = ~np.isnan(Y) * np.sqrt(weights)[:, None]
+    F[np.isnan(Y)] = 0
+    centre = ratio(np.sum(F * roots**2, axis=0), np.sum(roots**2, axis=0))
+    left = [safe_length(((F - centre) * roots).ravel())]
+    for t, q in zip(T, c.Q, strict=True):
+        F -= np.outer(t, q)
+        left.append(safe_length((F * roots).ravel()))
+    explained = -np.diff(ratio(np.array(left), left[0]) ** 2)
+    return replace(c, explained=np.array([c.x_explained, explained]))
+
+
+def with_moments(c: Components, T: Array, Y: Array, weights: Array) -> Components:
+    """Add the `moments` of the scores T (..., A, n), for responses (n, m) and weights (..., n)."""
+    weighted = T * weights[..., None, :]
+    with_y = weighted @ np.column_stack([np.ones(len(Y)), Y])
+    return replace(c, moments=np.concatenate([with_y, weighted @ T.mT], axis=-1))
 
 
 class Completion:

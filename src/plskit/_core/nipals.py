@@ -14,12 +14,12 @@ Vectors are rows, and leading axes are members of a batch: folds or resamples, e
 weights. A row of weight 0 shapes nothing, and gets its scores as a new row would.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from plskit._core.rows import Kernel, Rows
+from plskit._core.scores import Scores
 from plskit._core.sparse import sparse_direction
 from plskit._linalg.algebra import (
     TINY,
@@ -33,50 +33,46 @@ from plskit._linalg.algebra import (
 from plskit._linalg.matrix import spans
 
 _COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
-
-# Takes the weighted F (..., m, n) and the component's number to E₀w (..., n).
-type ScoreMaker = Callable[[Array, int], Array]
-
 _NO_SQUARES = TINY**0.9  # added to tᵀt, it keeps a score of zeros from giving NaN
 
 
-class Scores(NamedTuple):
-    """The scores T (..., 1 + A, n) with each tᵀt, and their products Fᵀt (..., 1 + A, m).
+class ScoreMaker:
+    """Finds each weight from the residual F, keeps it in `W` (..., A, p), and gives E₀w.
 
-    Score 0 is the constant, by which each member centres itself, or else zero. `regressors` holds
-    each t / tᵀt times the row weights, so that its product with a column is that column's loading.
-    `F` (..., m, n) is the last residual, times the row weights.
+    Its scores `are_chained` if each overlaps the last one alone, but for rounding. That holds for
+    one response and dense weights, where NIPALS is a bidiagonalisation (Eldén 2004).
     """
 
-    T: Array
-    squares: Array
-    regressors: Array
-    Ft: Array
-    F: Array
+    W: Array
+    are_chained: bool
+
+    def __call__(self, F: Array, a: int) -> Array:
+        """Return E₀w (..., n) for component a, given the weighted F (..., m, n)."""
+        raise NotImplementedError
 
 
-def nipals(
-    make_score: ScoreMaker, F: Array, weights: Array | None, count: int, center: bool
-) -> Scores:
-    """Fit `count` components to the responses F (..., m, n), with row weights (..., n).
+def nipals(make_score: ScoreMaker, F: Array, weights: Array | None, center: bool) -> Scores:
+    """Fit components to the responses F (..., m, n), with row weights (..., n).
 
     Components past the rank are made of rounding. They do not disturb the earlier ones.
     """
     F = F if weights is None else F * weights[..., None, :]
-    *batch, m, n = F.shape
+    *batch, count, _ = make_score.W.shape
+    m, n = F.shape[-2:]
     dot, matvec, vecmat = products_for(batch)
     T = by_component(batch, 1 + count, n)
     regressors = by_component(batch, 1 + count, n)
     squares = np.empty((*batch, 1 + count))
     Ft = np.empty((*batch, 1 + count, m))
-
     t = np.full((*batch, n), float(center))
     for a in range(1 + count):
         earlier = T[..., :a, :]
         onto_earlier = regressors[..., :a, :]
         if a:
             t = make_score(F, a - 1)
-            t -= vecmat(matvec(onto_earlier, t), earlier)
+            # The constant and the last score, or else all.
+            near = slice(0, a, max(a - 1, 1) if make_score.are_chained else 1)
+            t -= vecmat(matvec(regressors[..., near, :], t), T[..., near, :])
             t -= vecmat(matvec(onto_earlier, t), earlier)
         T[..., a, :] = t
         weighted = t if weights is None else t * weights
@@ -84,12 +80,11 @@ def nipals(
         onto_t = np.multiply(
             weighted, (1 / (tt + _NO_SQUARES))[..., None], out=regressors[..., a, :]
         )
-
         along = Ft[..., a, :] = matvec(F, t)
         F = F - along[..., None] * onto_t[..., None, :]
         if m > 1:  # the rounding of a response that is fitted well would mislead the others
             F -= (F @ earlier.mT) @ onto_earlier
-    return Scores(T, squares, regressors, Ft, F)
+    return Scores(make_score.W, T, regressors, squares[..., 1:], Ft[..., 1:, :], F)
 
 
 def by_component(batch: Sequence[int], count: int, length: int) -> Array:
@@ -98,8 +93,8 @@ def by_component(batch: Sequence[int], count: int, length: int) -> Array:
     return np.empty((count, *batch, length)).transpose(*range(1, last), 0, last)
 
 
-class FromRows:
-    """Makes t = E₀w by two products with the rows, and keeps the weights W (..., A, p).
+class FromRows(ScoreMaker):
+    """Makes t = E₀w by two products with the rows.
 
     FᵀE₀ is orthogonal to the earlier weights but for its rounding. To `clean` it of that is needed
     only near the rank, or where a column dwarfs the others. Otherwise w keeps its own length too.
@@ -107,44 +102,46 @@ class FromRows:
     """
 
     def __init__(
-        self, rows: Rows, batch: Sequence[int], count: int, clean: bool, keep: Sequence[int] = ()
+        self, rows: Rows, F: Array, count: int, clean: bool, keep: Sequence[int] = ()
     ) -> None:
-        self.W = by_component(batch, count, rows.Z.shape[1])
+        self.W = by_component(F.shape[:-2], count, rows.Z.shape[1])
+        self.are_chained = F.shape[-2] == 1 and not (clean or keep)
         self._rows = rows
         self._clean = clean
         self._keep = keep
 
     def __call__(self, F: Array, a: int) -> Array:
-        S = self._rows.combine(F)
+        w = S = self._rows.combine(F)
         if self._keep:
             w = sparse_direction(S, leading_direction(S), self._keep[a])
             w = unit(w) if self._clean else w
         elif self._clean:
             earlier = self.W[..., :a, :]
             w = unit(leading_direction(project_off(project_off(S, earlier), earlier)))
-        else:
+        elif not self.are_chained:
             w = leading_direction(S)
         self.W[..., a : a + 1, :] = w
         return self._rows.times(w)[..., 0, :]
 
 
-class FromKernel:
+class FromKernel(ScoreMaker):
     """Makes t = E₀E₀ᵀu by one product with the kernel (Rännar, Lindgren, Geladi and Wold 1994).
 
-    It keeps each u in `duals` (..., A, n). The weight is E₀ᵀu.
+    It keeps each u (n,) in place of the weight, which is E₀ᵀu.
     """
 
-    def __init__(self, kernel: Kernel, batch: Sequence[int], count: int) -> None:
-        self.duals = by_component(batch, count, kernel.K.shape[-1])
+    def __init__(self, kernel: Kernel, F: Array, count: int) -> None:
+        self.W = by_component(F.shape[:-2], count, F.shape[-1])
+        self.are_chained = F.shape[-2] == 1
         self._kernel = kernel
 
     def __call__(self, F: Array, a: int) -> Array:
         KF = self._kernel.times(F)
-        if F.shape[-2] > 1:
+        if not self.are_chained:
             mix = _leading_eigenvector(KF @ F.mT)
             F = mix @ F
             KF = mix @ KF
-        self.duals[..., a : a + 1, :] = F
+        self.W[..., a : a + 1, :] = F
         return KF[..., 0, :]
 
 

@@ -4,14 +4,16 @@ The method is Wold's (1966), as Nelson, Taylor and MacGregor (1996) describe it 
 axes are members of a batch.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.components import Factors
+from plskit._core.components import Components
 from plskit._core.nipals import rotations
 from plskit._core.residuals import Explicit, Residual
-from plskit._core.rounding import Advance, Rounding
+from plskit._core.rounding import Rounding
+from plskit._core.scaling import Scaling
 from plskit._linalg.algebra import EPS, TINY, Array, Mask, dot, length, project_off, ratio, unit
 
 MAX_ITERATIONS = 30_000
@@ -23,33 +25,38 @@ _CREEPING = 1e-3
 
 
 class Iterated(NamedTuple):
-    """The factors and the scores (..., A, n), which are zeros for components that are not real.
+    """The components and their scores (..., A, n), which are zeros where they are not real.
 
-    `parts` (..., 2, A) holds the squares of X and of Y that each explains. `stalled` (..., A) marks
-    those that did not settle, and `weakest` (...,) is the least tᵀt that was tried.
+    `stalled` (..., A) marks those that did not settle, and `weakest` (...,) is the least tᵀt that
+    was tried.
     """
 
-    factors: Factors
+    components: Components
     T: Array
-    parts: Array
     stalled: Mask
     weakest: Array
 
 
 def power_nipals(
-    E: Residual, F: Explicit, weights: Array, rounding: Rounding, count: int, supervised: bool
+    E: Residual,
+    F: Explicit,
+    weights: Array,
+    rounding: Rounding,
+    count: int,
+    supervised: bool,
+    x: Scaling,
+    y: Scaling,
 ) -> Iterated:
-    """Fit PLS if `supervised`, or else PCR, to centred X and Y, which it deflates."""
+    """Fit PLS if `supervised`, or else PCR, to X and Y as scaled by x and y. It deflates both."""
     *batch, n, m = F.values.shape
     p = E.width
     W, P, Q, T = (np.zeros((*batch, count, size)) for size in (p, p, m, n))
-    parts = np.zeros((*batch, 2, count))
+    explained = np.zeros((*batch, 2, count))
     stalled = np.zeros((*batch, count), dtype=bool)
     weakest = np.full(batch, np.inf)
     goes_on = np.ones((*batch, 1), dtype=bool)
     whole = F.squares(weights)[..., None]
     rng = np.random.default_rng(0)
-
     for a in range(count):
         start = np.ones((*batch, 1)) * rng.normal(size=m if supervised else p)
         w, t, settled = _iterate(E, F if supervised else None, weights, start, ~goes_on[..., 0])
@@ -59,29 +66,27 @@ def power_nipals(
         if not E.has_gaps:  # deflation leaves rounding along the earlier weights
             w = unit(project_off(w[..., None, :], W[..., :a, :]))[..., 0, :]
             t = E.regress_rows(w)
-
         tt = dot(weights * t, t)[..., None]
         weakest = np.where(goes_on[..., 0], np.minimum(weakest, tt[..., 0]), weakest)
         if supervised:
             Ft = (weights * t)[..., None, :] @ F.values
+            gains = dot(Ft, Ft / (tt[..., None] + TINY))
             left = F.squares(weights)[..., None]
-            advance = Advance(tt, dot(Ft, Ft / (tt[..., None] + TINY)), left, whole, n)
-            goes_on &= rounding.is_real(w[..., None, :], np.ones(1), advance)
+            goes_on &= rounding.is_real(w[..., None, :], tt, gains, left, whole, n)
         else:
             goes_on &= tt > rounding.of_scores(w[..., None, :])
         if not goes_on.any():
             break
-
         stalled[..., a] = goes_on[..., 0] & ~settled
         W[..., a, :] = w * goes_on
         T[..., a, :] = t * goes_on
         P[..., a, :] = (E.regress_columns(t, weights) if supervised else w) * goes_on
         Q[..., a, :] = F.regress_columns(t, weights) * goes_on
-        for block, (residual, loadings) in enumerate([(E, P[..., a, :]), (F, Q[..., a, :])]):
-            parts[..., block, a] = residual.deflate(t, loadings, weights)
-
+        explained[..., 0, a] = E.deflate(t, P[..., a, :], weights) / (x.spread + TINY)
+        explained[..., 1, a] = F.deflate(t, Q[..., a, :], weights) / (whole[..., 0] + TINY)
     norms = np.sqrt(dot(T * T, weights[..., None, :]))
-    return Iterated(Factors(W, P, rotations(W, P), Q, norms), T, parts, stalled, weakest)
+    components = Components.of(W, P, rotations(W, P), Q, norms, x, y)
+    return Iterated(replace(components, explained=explained), T, stalled, weakest)
 
 
 def _iterate(

@@ -110,7 +110,8 @@ class Explicit(Residual):
 class GapPattern:
     """Where the gaps of an (n, p) table are: their `rows`, in order, and their `columns`."""
 
-    def __init__(self, rows: Index, columns: Index, shape: tuple[int, int]) -> None:
+    def __init__(self, places: Index, shape: tuple[int, int]) -> None:
+        rows, columns = np.divmod(places, shape[1])
         self.rows = rows
         self.columns = columns
         self.shape = shape

@@ -27,20 +27,6 @@ def dwarfing(norms: Array, factor: float = _DWARFING) -> Mask:
     return np.asarray(norms > factor * np.partition(varying, middle)[middle])
 
 
-class Advance(NamedTuple):
-    """How PLS got on with n rows, by component (..., A).
-
-    `squares` is tᵀt. `gains` is the sum of squares of F that a component explained, and `left`
-    what it had to explain, out of the `whole`.
-    """
-
-    squares: Array
-    gains: Array
-    left: Array
-    whole: Array
-    n: int
-
-
 class Rounding(NamedTuple):
     """The rounding in products with E₀, for each member of a batch.
 
@@ -86,20 +72,31 @@ class Rounding(NamedTuple):
         in_input = self.resolution[..., 0] ** 2 / weakest
         return np.asarray(EPS * np.sqrt(self.squares / weakest) + in_input)
 
-    def of_scores(self, W: Array, weight_squares: Array | float = 1.0) -> Array:
-        """Return the squared rounding (..., A) in the scores of the weights W (..., A, p)."""
+    def chance_covariance(self, n: int) -> Array:
+        """Return a squared covariance with a unit F, above which `is_real` never objects."""
+        return np.asarray(_EXACT_FIT**2 * self.squares + self.resolution[..., 0] ** 2 / n)
+
+    def of_scores(self, W: Array) -> Array:
+        """Return the squared rounding (..., A) in the scores of the unit weights W (..., A, p)."""
         if self.resolution.shape[-1] == 1:
-            return self.resolution**2 * weight_squares
+            return self.resolution**2
         return _weighted_squares(W, self.resolution)
 
-    def is_real(self, W: Array, weight_squares: Array, advance: Advance) -> Mask:
-        """Tell which PLS components (..., A) hold more than rounding."""
-        squares, gains, left, whole, n = advance
-        blur = self.of_scores(W, weight_squares) / (squares + TINY)
+    def is_real(
+        self, W: Array, squares: Array, gains: Array, left: Array, whole: Array, n: int
+    ) -> Mask:
+        """Tell which PLS components (..., A) of n rows hold more than rounding.
+
+        `squares` is tᵀt. `gains` is the sum of squares of F that a component explained, and `left`
+        what it had to explain, out of the `whole`.
+        """
+        blur = self.of_scores(W) / (squares + TINY)
         share = gains / (left + TINY)
-        chance_covariance = (4 * EPS) ** 2 * self.ordinary[..., None] * weight_squares
+        chance_covariance = _EXACT_FIT**2 * self.ordinary[..., None]
         if self.in_input is not None:
-            chance_covariance += W.shape[-1] * _weighted_squares(W, self.in_input)
+            chance_covariance = chance_covariance + W.shape[-1] * _weighted_squares(
+                W, self.in_input
+            )
         least_share = chance_covariance / (squares + TINY)
         # A suspect score, whose covariance its rounding explains, would fit the noise in the input.
         is_trace = (blur > _SUSPECT**-2) & (share < blur / n)

@@ -25,19 +25,18 @@ class Rows:
     row_gains: Array | None = None
 
     @classmethod
-    def centred(cls, X: Raw, mean: Array, gain: Array, weights: Array | None) -> Rows:
+    def centred(cls, X: Raw, mean: Array, gain: Array | None, weights: Array | None) -> Rows:
         """Return (X − mean) ∘ gain, with no digit lost to the mean.
 
         A dense X is centred entry by entry. Of a sparse X only the nearly full columns are, since
         no others can lie far from zero.
         """
-        needed_gain = None if np.all(gain == 1) else gain
         if not is_sparse(X):
-            Z = Matrix(X, mean, needed_gain)
+            Z = Matrix(X, mean, gain)
             return cls(Z.loaded() if X.size <= SMALL else Z, weights)
         w = np.ones(X.shape[0]) if weights is None else weights
         origin = mean * (w @ (X != 0) > (1 - 1 / FAR) * w.sum())
-        return cls(Matrix(X, origin if origin.any() else None), weights, mean - origin, needed_gain)
+        return cls(Matrix(X, origin if origin.any() else None), weights, mean - origin, gain)
 
     def times(self, V: Array) -> Array:
         """Return Ev (..., k, n) for each row of V (..., k, p)."""
@@ -125,7 +124,8 @@ class Kernel:
         gains = self.row_gains[..., None, :]
         return product(U * gains, self.K) * gains
 
+    @cached_property
     def diagonal(self) -> Array:
-        """Return the squared lengths (..., n) of the rows of E."""
+        """The squared lengths (..., n) of the rows of E."""
         squares = self.K.diagonal() if self.K.ndim == 2 else np.linalg.diagonal(self.K)[:, None]
         return squares if self.row_gains is None else squares * self.row_gains**2

@@ -57,10 +57,12 @@ class Scaling:
         """Multiply V (..., p) by the gain."""
         return V if self.gain is None else V * self.gain
 
-
-def safe_unit(norm: float) -> float:
-    """Return the factor that brings extreme data to a size at which products are safe."""
-    return 1.0 if LEAST < norm < MOST or norm == 0 else 1 / norm
+    def in_safe_unit(self) -> tuple[Scaling, float]:
+        """Return it with a further factor that makes products with extreme data safe, and that."""
+        norm = self.norm
+        if LEAST < norm < MOST or norm == 0:
+            return self, 1.0
+        return replace(self, gain=self.gains / norm, norms=self.norms / norm), 1 / norm
 
 
 def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from plskit._core.components import Factors
+from plskit._core.components import Components
 from plskit._core.cross_products import CrossProduct
 from plskit._core.krylov import Deflated, OnCrossProducts, OnRows, Transposed, singular_vectors
-from plskit._core.nipals import Scores
 from plskit._core.rounding import Rounding
 from plskit._core.rows import Rows
+from plskit._core.scaling import Scaling
+from plskit._core.scores import Scores
 from plskit._linalg.algebra import EPS, TINY, Array, length, project_off, ratio, unit
 
 DENSE = 128  # up to this order, LAPACK's eigensolver beats the iteration
@@ -58,8 +59,10 @@ def _orthonormalised(V: Array) -> Array:
     return W
 
 
-def regress_on_scores(raw: Array, F: Array, weights: Array | None, center: bool) -> Scores:
-    """Return what `nipals` would, for scores (..., A, n) that are known beforehand.
+def regress_on_scores(
+    W: Array, raw: Array, F: Array, weights: Array | None, center: bool
+) -> Scores:
+    """Return what `nipals` would, for weights whose scores (..., A, n) are known.
 
     A small score holds rounding from the large ones, which would swamp its regression.
     """
@@ -75,16 +78,18 @@ def regress_on_scores(raw: Array, F: Array, weights: Array | None, center: bool)
     T = np.linalg.inv(overlaps).mT @ T
     weighted = T if weights is None else T * weights[..., None, :]
     regressors = ratio(weighted, diagonal[..., None] ** 2)
-    return Scores(T, diagonal**2, regressors, weighted @ F.mT, F[..., :0])
+    return Scores(W, T, regressors, diagonal[..., 1:] ** 2, weighted[..., 1:, :] @ F.mT)
 
 
 def pcr_on_cross_products(
-    multiply: CrossProduct, S: Array, squares: Array, count: int
-) -> tuple[Factors, Array]:
+    multiply: CrossProduct, S: Array, count: int, x: Scaling, y: Scaling
+) -> tuple[Components, Array]:
     """Fit PCR, given S = F₀ᵀE₀ (..., m, p). Return also the estimate of its error."""
+    squares = np.broadcast_to(x.raw_squares.sum(axis=-1), x.total.shape)
     values, W, error = leading_eigenpairs(multiply, S.shape[-1], squares, count)
     values = np.maximum(values, 0)
-    return Factors(W, W, W, ratio(W @ S.mT, values[..., None]), np.sqrt(values)), error
+    Q = ratio(W @ S.mT, values[..., None])
+    return Components.of(W, W, W, Q, np.sqrt(values), x, y), error
 
 
 def leading_eigenpairs(

@@ -10,9 +10,10 @@ from plskit._data.arrays import Data
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, Shown, Table, per_response, row_labels
 from plskit._diagnostics.importance import vip
-from plskit._engine.engine import Engine, Refit
-from plskit._engine.fits import Fits
+from plskit._engine.batch import Batch
+from plskit._engine.engine import Refit, fit_members
 from plskit._engine.splits import Splits
+from plskit._engine.workload import Workload
 from plskit._linalg.algebra import TINY, Array, Index
 from plskit._model.decomposition import Decomposition
 from plskit.preprocess._chain import step_name
@@ -75,10 +76,10 @@ def importance_of(d: Decomposition, splits: Splits) -> Importance:
     )
     sums, squares = np.zeros((2, len(splits.partitions), *coef.shape))
     uses = np.zeros(coef.shape[1])
-    for fits in Engine(training, recipe, d.n_components, splits).fits():
+    for batch in fit_members(Workload.of(training, recipe, d.n_components, splits)):
         with np.errstate(all="ignore"):
-            found = _on_columns(fits, columns) if unstable else fits.coef()
-        for member, own in zip(fits.members[fits.accurate], found[fits.accurate], strict=True):
+            found = _on_columns(batch, columns) if unstable else batch.coef()
+        for member, own in zip(batch.members[batch.accurate], found[batch.accurate], strict=True):
             step = (own - coef) / unit * weighty[member]
             sums[deal[member]] += step
             squares[deal[member]] += step**2
@@ -104,11 +105,11 @@ def _positions(X: Data) -> Index:
     return np.arange(X.values.shape[1]) if X.kept is None else X.kept
 
 
-def _on_columns(fits: Fits, columns: Data) -> Array:
+def _on_columns(batch: Batch, columns: Data) -> Array:
     """Return the coefficients of a fold that chose its own columns, on those of the final model."""
-    assert isinstance(fits, Refit)
-    own, wanted = _positions(fits.fit.training.X), _positions(columns)
-    coef = fits.coef()
+    assert isinstance(batch, Refit)
+    own, wanted = _positions(batch.held), _positions(columns)
+    coef = batch.coef()
     by_position = np.zeros((*coef.shape[:2], max(own.max(), wanted.max()) + 1))
     by_position[..., own] = coef
     return by_position[..., wanted]

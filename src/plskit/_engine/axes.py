@@ -6,7 +6,7 @@ The axes come from a cross-product, which is quick, or if `sharp` from the rows 
 
 import numpy as np
 
-from plskit._core.components import Factors
+from plskit._core.components import Components
 from plskit._core.cross_products import squared_condition
 from plskit._core.scaling import Scaling
 from plskit._engine.space import Space
@@ -41,14 +41,14 @@ class _Turned(Space):
     def is_graded(self) -> bool:
         return self._sharp
 
-    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array:
+    def error(self, c: Components, x: Scaling, y: Scaling) -> Array:
         # Rounding in the turn is in proportion to all the rows, held out or not.
-        condition = squared_condition(factors, self._squares(x))
+        condition = squared_condition(c, self._squares(x))
         if not self._sharp:
             return EPS * condition
         # Each score is what centring and the held-out rows leave of a longer one on the axes.
-        lengths = np.matvec(factors.R**2, self._values)
-        cancelled = ratio(lengths, factors.norms**2).max(axis=-1, initial=1)
+        lengths = np.matvec(c.R**2, self._values)
+        cancelled = ratio(lengths, c.score_norms**2).max(axis=-1, initial=1)
         return np.asarray(EPS * np.sqrt(condition * cancelled))
 
     def _squares(self, x: Scaling) -> Array:
@@ -95,14 +95,14 @@ class _Wide(_Turned):
     def to_columns(self, coef: Array) -> Array:
         return self._source.varying.combine(product(coef, self._to_rows))
 
-    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array:
-        error = super().error(factors, x, y)
-        if self._sharp or factors.P is factors.W:
+    def error(self, c: Components, x: Scaling, y: Scaling) -> Array:
+        error = super().error(c, x, y)
+        if self._sharp or c.P is c.W:
             return error
         # The kernel's rounding acts as faint extra columns. They covary with whatever is left of Y,
         # which matters to a PLS component that has almost no covariance of its own.
-        squares = factors.norms**2
-        gains = dot(factors.Q, factors.Q) * squares
+        squares = c.score_norms**2
+        gains = dot(c.Q, c.Q) * squares
         whole = y.spread[..., None]
         left = np.maximum(whole - gains.cumsum(axis=-1) + gains, 0)
         stray = ratio(left, np.sqrt(gains * whole) * squares) * self._squares(x)

@@ -1,9 +1,7 @@
-"""Fit every fold or resample: together where a route can vouch for them, and else one by one."""
+"""Fit every member: together where a route can vouch for them, and else one by one."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,137 +9,43 @@ from plskit._core.method import PLS
 from plskit._data.arrays import Data
 from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Progress, warn, watched
-from plskit._engine.fits import PIECE, Fits, HeldOut, Residuals
-from plskit._engine.recipe import Recipe
-from plskit._engine.route import Workload
-from plskit._engine.shortcuts import accurate_fits
-from plskit._engine.single import Fit, fit, fit_with_gaps
-from plskit._engine.space import Space
-from plskit._engine.splits import Members, RowLists
-from plskit._engine.training import TrainingSet, check_suits
-from plskit._engine.with_gaps import WithGaps
+from plskit._engine.batch import PIECE, Batch, HeldOut
+from plskit._engine.predictor import Predictor
+from plskit._engine.shortcuts import by_routes
+from plskit._engine.single import Fit, fit
+from plskit._engine.splits import RowLists, Splits
+from plskit._engine.training import check_suits
+from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse, spans
-from plskit.preprocess._chain import Chain
-
-# Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
-ACCURACY = 2e-7
-_MOST_KEPT = 1 << 23  # numbers
+from plskit.preprocess._chain import NO_STEPS, Chain
 
 
-class Engine:
-    """Fits up to `count` components to each member. `routes` counts how they were fitted."""
+def fit_members(
+    work: Workload, progress: Progress = None, wanted: Mask | None = None
+) -> Iterator[Batch]:
+    """Yield batches, until each member, or each that is wanted, has been accurate in one."""
+    assert work.members is not None
+    waiting = np.ones(len(work.members), dtype=bool) if wanted is None else wanted.copy()
+    yield from by_routes(work, progress, waiting)
+    if waiting.any():
+        yield from _refits(work, np.flatnonzero(waiting), progress)
 
-    def __init__(
-        self,
-        training: TrainingSet,
-        recipe: Recipe,
-        count: int,
-        members: Members,
-        accuracy: float = ACCURACY,
-    ) -> None:
-        n, p = training.shape
-        self.training = training
-        # OPLS predicts as PLS does, whose components are nested.
-        self.recipe = replace(recipe, method=PLS) if recipe.method.splits_orthogonal else recipe
-        self._method = recipe.method
-        self.count = min(count, n) if recipe.steps else min(count, n, p)
-        self.members = members
-        self.accuracy = accuracy
-        self.routes: Counter[str] = Counter()
-        self._kept: list[Fits] = []
 
-    @cached_property
-    def workload(self) -> Workload | None:
-        """What the members can share, or None if each needs a fit of its own."""
-        training, recipe = self.training, self.recipe
-        if recipe.classical or training.x_gaps or training.y_gaps or not self.count:
-            return None
-        X = training.X.values
-        row_gains = None
-        if recipe.steps:
-            factored = recipe.steps.factored(training.examples(recipe)) if recipe.center else None
-            if factored is None:
-                return None
-            X, row_gains = factored.X.values, factored.row_gains
-        space = Space.of(training, X, recipe, copy=True, move=row_gains is None)
-        if space is None:
-            return None
-        count = min(self.count, X.shape[1])
-        return Workload(
-            space, recipe, count, accuracy=self.accuracy, members=self.members, row_gains=row_gains
-        )
-
-    @property
-    def space(self) -> Space | None:
-        """The space that the members shared, whose cross-product a fit to all rows can reuse."""
-        return self.workload.space if self.workload else None
-
-    def fits(self, progress: Progress = None, wanted: Mask | None = None) -> Iterator[Fits]:
-        """Yield batches, until each member, or each that is wanted, has been accurate in one."""
-        waiting = np.ones(len(self.members), dtype=bool) if wanted is None else wanted.copy()
-        work = self.workload
-        for route, fits in accurate_fits(work, progress, waiting) if work else ():
-            self.routes[route] += int(fits.accurate.sum())
-            yield fits
-        if self.training.x_gaps and not self.training.y_gaps and self.count:
-            yield from self._with_gaps(waiting, progress)
-        if waiting.any():
-            yield from self._refits(np.flatnonzero(waiting), progress)
-
-    def fits_to_keep(self, progress: Progress = None) -> Iterator[Fits]:
-        """Yield the batches of `fits`, and keep them for `fits_again` if they are small."""
-        kept: list[Fits] = []
-        size = 0
-        for fits in self.fits(progress):
-            size += fits.size
-            kept = [*kept, fits] if size <= _MOST_KEPT else []
-            yield fits
-        self._kept = kept
-
-    def fits_again(self, count: int, wanted: Mask) -> Iterable[Fits]:
-        """Return batches with the wanted members, and at least `count` components if they can."""
-        if self._kept:
-            return self._kept
-        smaller = Engine(self.training, self.recipe, count, self.members, self.accuracy)
-        if self.workload and count:
-            smaller.workload = replace(self.workload, count=min(count, self.workload.count))
-        return smaller.fits(wanted=wanted)
-
-    def _with_gaps(self, waiting: Mask, progress: Progress) -> Iterator[Fits]:
-        """Fit members together despite gaps. Those that are not accurate stay `waiting`."""
-        training, recipe = self.training, self.recipe
-        shared = WithGaps.of(training, recipe)
-        if shared is None:
-            return
-        missing = gap_shares(training.X, True)
-        members = np.flatnonzero(waiting)
-        for part in watched(spans(len(members), shared.batch_size(self.count)), progress):
-            batch = members[part]
-            weights = np.array(list(map(training.weights_under, self.members.multipliers(batch))))
-            ranks = np.count_nonzero(weights, axis=1) - 1
-            count = min(self.count, int(ranks.max()))
-            with np.errstate(all="ignore"):
-                fitted = list(shared.fit(weights, count, self.accuracy)) if count else []
-            for member, w, rank, found in zip(batch, weights, ranks, fitted, strict=False):
-                if found:
-                    own = fit_with_gaps(replace(training, weights=w), recipe, found).first(rank)
-                    own = replace(own, most_missing=float(missing[w > 0].max()))
-                    waiting[member] = False
-                    self.routes[own.route] += 1
-                    yield Refit(np.array([member]), own, training)
-
-    def _refits(self, members: Index, progress: Progress) -> Iterator[Fits]:
-        stalls = 0
-        for member in watched(members[:, None], progress):
-            own_rows = self.training.resampled(self.members.multipliers(member)[0])
-            refit = fit(own_rows, replace(self.recipe, route=None), self.count)
-            check_suits(refit.training, replace(refit.recipe, method=self._method))
-            stalls += bool(refit.stalled)
-            self.routes["refit"] += 1
-            yield Refit(member, refit, self.training)
-        if stalls:
-            warn_stalled(f"{stalls} of the {len(self.members)} folds or resamples")
+def _refits(work: Workload, members: Index, progress: Progress) -> Iterator[Batch]:
+    assert work.members is not None
+    method = work.recipe.method
+    # OPLS predicts as PLS does, whose components are nested.
+    nested = replace(work.recipe, method=PLS if method.splits_orthogonal else method, route=None)
+    stalls = 0
+    for member in watched(members[:, None], progress):
+        own_rows = work.training.resampled(work.members.multipliers(member)[0])
+        refit = fit(own_rows, nested, work.count)
+        check_suits(refit.training, replace(refit.recipe, method=method))
+        stalls += bool(refit.stalled)
+        yield Refit.of(work, member, refit)
+    if stalls:
+        warn_stalled(f"{stalls} of the {len(work.members)} folds or resamples")
 
 
 def warn_stalled(where: str) -> None:
@@ -152,66 +56,80 @@ def warn_stalled(where: str) -> None:
     )
 
 
-@dataclass(eq=False)
-class Refit(Fits):
-    """One member with a fit of its own to its part of `source`, and its own learned steps."""
+@dataclass(eq=False, kw_only=True)
+class Refit(Batch):
+    """One member with a fit of its own.
 
-    members: Index
-    fit: Fit
-    source: TrainingSet
+    `held` has the rows that it holds out, whose numbers are `rows`, after the steps that it has
+    learned. If there are none, it tells their columns.
+    """
 
-    def __post_init__(self) -> None:
-        self.regression = self.fit.components
+    predictor: Predictor
+    rows: Index
+    held: Data
 
-    def scored(self, lists: RowLists) -> Iterator[HeldOut]:
-        return (held for held, _ in self._with_rows(lists))
-
-    def predicted(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
-        fit = self.fit
-        for held, rows in self._with_rows(lists):
-            predictions = fit.components.predictions(held.T)
-            # With gaps, the smaller models are not parts of the largest.
-            redone = np.full(len(held.T), fit.training.y_gaps)
-            if fit.predictor.fills_gaps:
-                redone |= gap_shares(rows, fit.predictor.skip) > 0
-            if redone.any():
-                some = rows.take(np.flatnonzero(redone))
-                for a in range(held.T.shape[1] + 1):
-                    smaller = fit.first(a).predictor
-                    scores = smaller.explicit(some)[0]
-                    predictions[redone, :, a] = smaller.components.predict(scores)
-            yield held, predictions
-
-    def residuals(self, lists: RowLists, count: int, step: int) -> Iterator[Residuals]:
-        predictor = self.fit.first(min(count, len(self.fit.components.W))).predictor
-        for records, rows in self._rows(lists):
-            if is_sparse(rows.values) and not step:
-                T, spe = predictor.distances(rows)
-                yield Residuals(HeldOut(records, T, predictor.components), spe, None)
-            else:
-                check_finite(rows, predictor.skip)
-                T, E = predictor.explicit(rows)
-                yield Residuals.of(HeldOut(records, T, predictor.components), E, step)
+    @classmethod
+    def of(cls, work: Workload, member: Index, fitted: Fit) -> Refit:
+        """Keep of a fit what its held-out rows need."""
+        rows = np.arange(0)
+        held = fitted.training.X.take(rows)
+        if isinstance(work.members, Splits):
+            test = work.members.test
+            rows = test.rows[test.entries(member[0])]
+            learned = Chain(fitted.training.steps.steps[len(work.training.steps.steps) :])
+            held = learned.apply(work.training.X.take(rows))
+        return cls(
+            work=work,
+            members=member,
+            accurate=np.ones(1, dtype=bool),
+            regression=fitted.components,
+            route="refit",
+            predictor=replace(fitted.predictor, chain=NO_STEPS),
+            rows=rows,
+            held=held,
+        )
 
     @property
     def size(self) -> int:
-        rows = self.fit.training.X
-        return 4 * self.fit.components.W.size + (0 if rows is self.source.X else rows.values.size)
+        return int(4 * self.components.W.size + self.held.values.size)
 
     def coef(self) -> Array:
-        return self.fit.components.coef[None]
+        return self.components.coef[None]
 
-    def _with_rows(self, lists: RowLists) -> Iterator[tuple[HeldOut, Data]]:
-        for records, rows in self._rows(lists):
-            yield HeldOut(records, self.fit.predictor.scores(rows), self.fit.components), rows
+    def scored(self, lists: RowLists) -> Iterator[HeldOut]:
+        return (held for held, _ in self.predicted(lists))
 
-    def _rows(self, lists: RowLists) -> Iterator[tuple[Index, Data]]:
-        """Yield the records and the rows that are listed, after the steps that were learned."""
-        (member,) = self.members
-        X, c = self.source.X, self.fit.components
-        learned = Chain(self.fit.training.steps.steps[len(self.source.steps.steps) :])
-        width = max(c.Q.size, 1 if is_sparse(X.values) else X.values.shape[1])
-        for entries, index in (
-            lists.pieces(member, max(32, PIECE // width)) if lists.sizes[member] else ()
-        ):
-            yield lists.tags[entries], learned.apply(X.take(index))
+    def predicted(self, lists: RowLists) -> Iterator[tuple[HeldOut, Array]]:
+        predictor, c = self.predictor, self.components
+        for records, rows in self._pieces(lists):
+            T = predictor.scores(rows)
+            predictions = c.predictions(T)
+            # Each smaller model fills the gaps in its own way.
+            filled = np.flatnonzero(gap_shares(rows, predictor.skip and predictor.fills_gaps))
+            for a in range(1, len(c.W) if len(filled) else 0):
+                smaller = predictor.first(a)
+                scores = smaller.explicit(rows.take(filled))[0]
+                predictions[filled, :, a] = smaller.components.predict(scores)
+            yield HeldOut(self.members[0], records, c, T), predictions
+
+    def measured(self, lists: RowLists, count: int, step: int) -> Iterator[HeldOut]:
+        predictor = self.predictor.first(count)
+        for records, rows in self._pieces(lists):
+            if is_sparse(rows.values) and not step:
+                T, spe = predictor.distances(rows)
+                yield HeldOut(self.members[0], records, predictor.components, T, spe)
+            else:
+                check_finite(rows, predictor.skip)
+                T, E = predictor.explicit(rows)
+                held = HeldOut(self.members[0], records, predictor.components, T)
+                yield held.with_residuals(E, step)
+
+    def _pieces(self, lists: RowLists) -> Iterator[tuple[Index, Data]]:
+        """Yield the records and the rows that are listed."""
+        entries = lists.entries(self.members[0])
+        records = lists.tags[entries]
+        places = np.searchsorted(self.rows, lists.rows[entries])
+        values = self.held.values
+        width = max(self.components.Q.size, 1 if is_sparse(values) else values.shape[1])
+        for part in spans(len(records), max(32, PIECE // width)) if len(records) else ():
+            yield records[part], self.held.take(places[part])

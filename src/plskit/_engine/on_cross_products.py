@@ -13,9 +13,11 @@ from plskit._core.cross_products import (
 from plskit._core.rows import Rows
 from plskit._core.scaling import Scaling
 from plskit._engine.axes import principal_axes
-from plskit._engine.cross_product_fit import Products, solve
-from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
+from plskit._engine.batch import Batch
+from plskit._engine.cross_product_fit import solve
+from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
 from plskit._engine.splits import Splits
+from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, dot, matvec, vecmat
 from plskit._linalg.matrix import dense, product, row_squares
 
@@ -35,7 +37,7 @@ class ThroughRows(Route):
             return None
         return _cost_through_rows(size, size.p)
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
+    def attempt(self, work: Workload, batch: Index) -> Batch:
         space = work.space
         weights = work.weights(batch)
         w = space.row_weights if weights is None else weights
@@ -55,19 +57,11 @@ class ThroughRows(Route):
             return back
 
         y = work.y_scaling_under(weights)
-        products = Products(
-            multiply,
-            with_y=firsts[..., 1:, :],
-            y_sums=w @ space.Y,
-            x=x,
-            y=y,
-            raw_squares=x.raw_squares,
-        )
-        fits, accurate = solve(work, batch, products, Precision.LINEAR)
+        fitted = solve(work, batch, multiply, firsts[..., 1:, :], x, y, self.precision)
         if scores:
-            deflate_loadings(fits.regression.P, fits.regression.R)
-            fits = replace(fits, T=np.array(scores))
-        return Attempt(fits, accurate)
+            deflate_loadings(fitted.components.P, fitted.components.R)
+            fitted.T = np.array(scores)
+        return fitted
 
 
 class Summed(Route):
@@ -90,7 +84,7 @@ class Summed(Route):
     def batches(self, work: Workload, members: Index, most: int) -> list[Index]:
         return [members for members, _, _ in work.splits.rounds]
 
-    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
         for members, blocks, multipliers in work.splits.rounds:
             # Adding the other blocks cancels nothing, as subtracting one from the total would.
             G, firsts, of_y = (
@@ -101,11 +95,7 @@ class Summed(Route):
             y_squares = of_y[:, 1, 1:]
             x = work.x_scaling(total, firsts[:, 0], np.linalg.diagonal(G))
             y = work.y_scaling(total, y_sums, y_squares)
-            multiply = _centred(partial(matvec, G), x)
-            products = Products(
-                multiply, with_y=firsts[:, 1:], y_sums=y_sums, x=x, y=y, raw_squares=x.raw_squares
-            )
-            yield Attempt(*solve(work, members, products, Precision.SQUARED))
+            yield solve(work, members, _centred(partial(matvec, G), x), firsts[:, 1:], x, y)
 
 
 class Downdated(Route):
@@ -128,7 +118,7 @@ class Downdated(Route):
             setup=_cross_product_time(size), shared=size.p**2
         )
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
+    def attempt(self, work: Workload, batch: Index) -> Batch:
         space = work.space
         G = space.cross_product
         diagonal = G if G.ndim == 1 else G.diagonal()
@@ -139,19 +129,10 @@ class Downdated(Route):
         if work.members is not None:
             return self._folds(work, batch, times_G, diagonal)
         x = work.x_scaling(space.row_weights.sum(axis=-1), space.sums[0], diagonal)
-        products = Products(
-            multiply=_centred(times_G, x),
-            with_y=space.sums[1:],
-            y_sums=space.row_weights @ space.Y,
-            x=x,
-            y=work.y_scaling_under(None),
-            raw_squares=x.raw_squares,
-        )
-        return Attempt(*solve(work, batch, products, Precision.SQUARED))
+        y = work.y_scaling_under(None)
+        return solve(work, batch, _centred(times_G, x), space.sums[1:], x, y)
 
-    def _folds(
-        self, work: Workload, batch: Index, times_G: CrossProduct, diagonal: Array
-    ) -> Attempt:
+    def _folds(self, work: Workload, batch: Index, times_G: CrossProduct, diagonal: Array) -> Batch:
         space = work.space
         omitted = work.splits.omitted
         entries, real = omitted.padded(batch)
@@ -172,16 +153,11 @@ class Downdated(Route):
         all_y_sums, all_y_squares = space.y_sums
         y_sums = all_y_sums - vecmat(lost, Y_out)
         y = work.y_scaling(total, y_sums, all_y_squares - vecmat(lost, Y_out**2), all_y_squares)
-        products = Products(
-            multiply=_centred(times_G, x, H, lost),
-            with_y=space.sums[1:] - (Y_out.mT * lost[:, None]) @ H,
-            y_sums=y_sums,
-            x=x,
-            y=y,
-            raw_squares=diagonal if x.gain is None else diagonal * x.gain**2,
-        )
-        fits, accurate = solve(work, batch, products, Precision.SQUARED)
-        return Attempt(replace(fits, gathered=(omitted, H)), accurate)
+        x.raw_squares = diagonal if x.gain is None else diagonal * x.gain**2
+        with_y = space.sums[1:] - (Y_out.mT * lost[:, None]) @ H
+        fitted = solve(work, batch, _centred(times_G, x, H, lost), with_y, x, y)
+        fitted.gathered = omitted, H
+        return fitted
 
 
 class OnAxes(Route):
@@ -217,8 +193,8 @@ class OnAxes(Route):
         shared = n * n * (n < p and size.weighted)
         return _downdating_cost(size, short)._replace(setup=setup + turning, shared=shared)
 
-    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
-        work = replace(work, space=principal_axes(work.space, self._sharp))
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
+        work = replace(work, shared=principal_axes(work.space, self._sharp))
         are_listed = isinstance(work.members, Splits) and work.members.can_list_omitted
         route = Downdated() if are_listed else ThroughRows()
         yield from route.attempts(work, batches)

@@ -1,28 +1,36 @@
 """The routes that run the projection form of NIPALS, or the SVD, on the rows or their kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from plskit._core.projection import Request, fit_on_kernel, fit_on_rows, normalise
+from plskit._core.components import Components, Regression
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import NEAR, Scaling
+from plskit._core.scores import Scores
 from plskit._core.sums import in_range
 from plskit._core.svd import DENSE
-from plskit._engine.fits import KernelFits, RowFits
-from plskit._engine.route import BUDGET, Attempt, Cost, Precision, Route, Size, Workload
+from plskit._engine.batch import Batch, ScoredBatch
+from plskit._engine.projection import (
+    components_of,
+    fit_exactly,
+    fit_on_kernel,
+    fit_quickly,
+    normalise,
+)
+from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
 from plskit._engine.space import Space
-from plskit._linalg.algebra import EPS, Array, Index, Mask, dot
+from plskit._engine.workload import Workload
+from plskit._linalg.algebra import Array, Index, Mask, dot
 from plskit._linalg.condense import Condensed
 from plskit._linalg.matrix import Matrix, dense
 
 # Centring after the product may cost this factor in the squares, which is under three digits,
 # before a refit that centres first would be clearly better.
 _MOST_LOSS = 1e5
-_MOST_SLACK = 100.0  # loadings may lose two digits to a shortcut, if there are digits to spare
 
 
 class OnRows(Route):
@@ -35,39 +43,36 @@ class OnRows(Route):
     def cost(self, size: Size) -> Cost | None:
         return None if size.has_dwarfing_column else _cost_on_rows(size, size.n, clean=False)
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
-        space = work.space
+    def attempt(self, work: Workload, batch: Index) -> Batch:
+        space, recipe = work.space, work.recipe
         weights = work.weights(batch)
-        row_gains = work.gains_of_rows(weights)
-        y = work.y_scaling_under(weights)
+        row_gains = space.gains_of_rows(weights)
+        F, y = work.responses(weights)
         x = cache(partial(_x_scaling, work, weights, row_gains, work.needs_columns))
         # NIPALS centres by its constant score, so it needs the means of X only in order to scale.
-        mean = None if work.recipe.method.supervised else x().mean
+        mean = None if recipe.method.supervised else x().mean
         gain = x().gain if work.needs_columns else None
-        if mean is None and gain is None:
+        if mean is None and gain is None and work.members is not None:
             squares = space.Z.total_squares(_with_gains(weights, row_gains))
         else:
             squares = x().raw_squares
         offset = space.offset if gain is None else space.offset * gain
         rounding = Rounding.at_most(squares.sum(axis=-1), y.total, offset)
-
         rows = Rows(space.Z, weights, mean, gain, row_gains)
-        projection = fit_on_rows(rows, rounding, request_of(work, y), clean=False)
-        error = rounding.error(projection.weakest)
-        slack = min(_MOST_SLACK, 0.1 * work.accuracy / float(error.max()))
-        fits = RowFits(
-            members=batch, projection=projection, rows=rows, y=y, space=space, x=x, slack=slack
-        )
-        if work.members is None and projection.supervised:
-            error += normalise(fits.factors, projection.T, bool(work.recipe.keep))
-        elif (
-            work.members is None
-            and projection.weakest > 0
-            and rounding.squares <= NEAR * x().spread
-        ):
+        scores, error = fit_quickly(rows, F, y.spread, rounding, recipe, work.count)
+        scaling = x() if recipe.scale else None
+        if work.members is not None:
+            accurate = work.passes(error, rounding.squares, y, scaling)
+            return _scored(work, batch, accurate, scores, rows, x, y)
+
+        c = components_of(scores, rows, recipe, x(), y, spare=0.1 * work.accuracy / float(error))
+        if recipe.method.supervised:
+            error += normalise(c, scores.T, bool(recipe.keep))
+        elif c.score_norms.all() and rounding.squares <= NEAR * x().spread:
             error = np.zeros(())  # any other route would run the same SVD on the same numbers
-        scaling = x() if work.recipe.scale else None
-        return Attempt(fits, work.passes(error, rounding.squares, y, scaling))
+        return _alone(
+            work, batch, work.passes(error, rounding.squares, y, scaling), c, scores, x(), y
+        )
 
 
 class Exact(Route):
@@ -80,8 +85,8 @@ class Exact(Route):
     def cost(self, size: Size) -> Cost | None:
         return None if size.single else _cost_on_rows(size, size.n, clean=True)
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
-        return Attempt(*_exactly(work, batch, work.weights(batch)))
+    def attempt(self, work: Workload, batch: Index) -> Batch:
+        return _exactly(work, batch, work.weights(batch))
 
 
 class OnCondensedRows(Route):
@@ -104,7 +109,7 @@ class OnCondensedRows(Route):
         cost = _cost_on_rows(size, p + size.m + kept, clean=True)
         return cost._replace(setup=merges, most=kept // size.omitted)
 
-    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
         space, omitted = work.space, work.splits.omitted
         p = space.Z.shape[1]
         own_rows = [np.unique(omitted.rows[omitted.padded(batch)[0]]) for batch in batches]
@@ -119,8 +124,8 @@ class OnCondensedRows(Route):
                     work.splits.multipliers(batch, rows) * space.row_weights[rows],
                 ]
             )
-            fits, accurate = _exactly(replace(work, space=small), batch, weights)
-            yield Attempt(replace(fits.with_components, space=space), accurate)
+            fitted = _exactly(replace(work, shared=small), batch, weights)
+            yield Batch(work, batch, fitted.accurate, fitted.components)
 
 
 class OnKernel(Route):
@@ -142,36 +147,74 @@ class OnKernel(Route):
         shared = n * n * size.m**size.supervised
         return cost._replace(setup=setup, shared=shared, calls=0.85 * cost.calls)
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
+    def attempt(self, work: Workload, batch: Index) -> Batch:
+        if work.members is None:
+            return self._once(work, batch)
         space = work.space
         weights = work.weights(batch)
-        y = work.y_scaling_under(weights)
-        if work.members is None:
-            return self._alone(work, batch, y)
         assert weights is not None
-        row_gains = work.gains_of_rows(weights)
+        F, y = work.responses(weights)
+        row_gains = space.gains_of_rows(weights)
         kernel = Kernel(space.kernel, row_gains)
-        projection, error = fit_on_kernel(kernel, weights, request_of(work, y))
-        error += (EPS * space.offset.max()) ** 2 * y.total / projection.weakest
+        offset = space.offset.max(axis=-1)
+        scores, error = fit_on_kernel(kernel, F, weights, offset, work.recipe, work.count)
+        accurate = work.passes(error, dot(weights, kernel.diagonal), y)
         rows = Rows(space.varying, weights, row_gains=row_gains)
-        fits = KernelFits(
-            members=batch, projection=projection, rows=rows, y=y, space=space, kernel=kernel
-        )
-        return Attempt(fits, work.passes(error, dot(weights, kernel.diagonal()), y))
+        x = partial(_x_scaling, work, weights, row_gains, work.needs_columns)
+        return _scored(work, batch, accurate, scores, rows, x, y, kernel)
 
-    def _alone(self, work: Workload, batch: Index, y: Scaling) -> Attempt:
-        """Fit once. With one member, the kernel may be that of its scaled columns."""
-        space = work.space
+    def _once(self, work: Workload, batch: Index) -> Batch:
+        """With one member, the kernel may be that of its scaled columns."""
+        space, recipe = work.space, work.recipe
+        F, y = work.responses(space.weights)
         x = _x_scaling(work, space.weights, None, work.needs_columns)
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
-        projection, error = fit_on_kernel(kernel, space.row_weights, request_of(work, y))
-        offset = space.offset if x.gain is None else space.offset * x.gain
-        error += (EPS * offset.max()) ** 2 * y.total / projection.weakest
+        offset = x.scaled(space.offset).max(axis=-1)
+        scores, error = fit_on_kernel(kernel, F, space.row_weights, offset, recipe, work.count)
         rows = Rows(space.Z, space.weights, gain=x.gain)
-        fits = RowFits(
-            members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
-        )
-        return Attempt(fits, work.passes(error, x.raw_squares.sum(axis=-1), y, x))
+        scores.W = rows.combine(scores.W)
+        c = components_of(scores, rows, recipe, x, y)
+        accurate = work.passes(error, x.raw_squares.sum(axis=-1), y, x)
+        return _alone(work, batch, accurate, c, scores, x, y)
+
+
+def _scored(
+    work: Workload,
+    batch: Index,
+    accurate: Mask,
+    scores: Scores,
+    rows: Rows,
+    x: Callable[[], Scaling],
+    y: Scaling,
+    kernel: Kernel | None = None,
+) -> Batch:
+    return ScoredBatch(
+        work=work,
+        members=batch,
+        accurate=accurate,
+        regression=Regression.of_scores(scores.Q, np.sqrt(scores.squares), y),
+        T=scores.T,
+        row_gains=rows.row_gains,
+        scores=scores,
+        rows=rows,
+        x=x,
+        y=y,
+        kernel=kernel,
+    )
+
+
+def _alone(
+    work: Workload,
+    batch: Index,
+    accurate: Mask,
+    c: Components,
+    scores: Scores,
+    x: Scaling,
+    y: Scaling,
+) -> Batch:
+    # Far from zero, the mean as stored is rounded, and the scores must be those of that mean.
+    T = None if work.space.origin.any() else scores.T
+    return Batch(work, batch, accurate, c.with_shares(x.spread, y.spread), T)
 
 
 def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
@@ -209,33 +252,20 @@ def _with_gains(weights: Array | None, row_gains: Array | None) -> Array | None:
     return weights if weights is None or row_gains is None else weights * row_gains**2
 
 
-def request_of(work: Workload, y: Scaling) -> Request:
-    """Return what the loop is to fit, with the responses centred and scaled for each member."""
-    F = work.space.Y.T - y.mean[..., None]
-    if y.gain is not None:
-        F *= y.gain[..., None]
-    recipe = work.recipe
-    return Request(F, recipe.method, work.count, recipe.center, recipe.keep_for(work.count))
-
-
-def _exactly(work: Workload, batch: Index, weights: Array | None) -> tuple[RowFits, Mask]:
+def _exactly(work: Workload, batch: Index, weights: Array | None) -> Batch:
     space, recipe = work.space, work.recipe
-    row_gains = work.gains_of_rows(weights)
+    row_gains = space.gains_of_rows(weights)
     x = _x_scaling(work, weights, row_gains, by_column=True)
-    y = work.y_scaling_under(weights)
-    offset = space.offset if x.gain is None else space.offset * x.gain
-    rounding = Rounding.of(x.raw_squares, x.total, offset)
+    F, y = work.responses(weights)
+    rounding = Rounding.of(x.raw_squares, x.total, x.scaled(space.offset))
     rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)
-    projection = fit_on_rows(rows, rounding, request_of(work, y), clean=True)
-
+    scores = fit_exactly(rows, F, rounding, recipe, work.count)
     loss = np.maximum(x.loss, y.loss) if recipe.scale else y.loss
     centred_well = (rounding.squares <= _MOST_LOSS * x.spread) & (loss <= _MOST_LOSS)
     # Only a refit can refuse an overwhelming column by its name.
     overwhelmed = rounding.squares > rounding.ordinary * OVERWHELMING**2 / x.mean.shape[-1] / 4
     accurate = centred_well & ~overwhelmed & in_range(rounding.squares)
-    return RowFits(
-        members=batch, projection=projection, rows=rows, y=y, space=space, x=lambda: x
-    ), accurate
+    return _scored(work, batch, accurate, scores, rows, lambda: x, y)
 
 
 def _table(space: Space, rows: Index) -> Array:

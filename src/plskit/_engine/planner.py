@@ -6,6 +6,7 @@ from typing import NamedTuple
 from plskit._engine.on_cross_products import Downdated, OnAxes, Summed, ThroughRows
 from plskit._engine.on_rows import Exact, OnCondensedRows, OnKernel, OnRows
 from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
+from plskit._engine.with_gaps import WithGaps
 
 ROUTES = {
     route.name: route
@@ -19,6 +20,7 @@ ROUTES = {
         OnAxes("sharp axes", sharp=True),
         Exact(),
         OnCondensedRows(),
+        WithGaps(),
     )
 }
 
@@ -42,8 +44,11 @@ def cheapest(size: Size, least: Precision = Precision.SQUARED) -> Plan | None:
 
 def plan(route: Route, size: Size) -> Plan | None:
     """Return what this route would take, or None if it cannot do the job within the budget."""
-    cost = route.cost(size)
-    if cost is None or (size.has_sparse_weights and not route.takes_sparse_weights):
+    if route.takes_gaps != bool(size.gaps):
+        return None
+    if size.has_sparse_weights and not route.takes_sparse_weights:
+        return None
+    if (cost := route.cost(size)) is None:
         return None
     room = int(8 * cost.room)
     if room > BUDGET and not (size.single or route.precision is Precision.EXACT):

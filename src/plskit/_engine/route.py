@@ -1,19 +1,15 @@
 """What a route is: one way to fit a batch of members, with its cost and its test of accuracy."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from plskit._core.scaling import Scaling
-from plskit._core.sums import from_sums, in_range
-from plskit._engine.fits import Fits
-from plskit._engine.recipe import Recipe
-from plskit._engine.space import Space
-from plskit._engine.splits import Members, Splits
-from plskit._linalg.algebra import EPS, Array, Index, Mask
+from plskit._engine.batch import Batch
+from plskit._engine.splits import Splits
+from plskit._engine.workload import Workload
+from plskit._linalg.algebra import Index
 from plskit._linalg.matrix import spans
 
 BUDGET = 256 << 20  # bytes of working memory, beyond the input, the results and a few p × p arrays
@@ -45,6 +41,7 @@ class Size(NamedTuple):
     converted: bool  # each pass over X must convert or move it, block by block
     has_sparse_weights: bool
     has_row_gains: bool
+    gaps: int  # in X
     has_dwarfing_column: bool
     has_cross_product: bool
 
@@ -70,100 +67,13 @@ class Cost(NamedTuple):
     most: int | None = None  # members in a batch, if something else than memory limits them
 
 
-@dataclass(eq=False)
-class Workload:
-    """Up to `count` components for each of the members, or else once for all rows.
-
-    A shortcut is kept only where its estimated relative error is below `accuracy`. `row_gains`
-    takes a member's weights to the factors that a learning step gives its rows.
-    """
-
-    space: Space
-    recipe: Recipe
-    count: int
-    accuracy: float
-    members: Members | None = None
-    row_gains: Callable[[Array], Array] | None = None
-
-    @property
-    def splits(self) -> Splits:
-        """The members, which must be folds."""
-        assert isinstance(self.members, Splits)
-        return self.members
-
-    def weights(self, batch: Index) -> Array | None:
-        """Return the row weights (B, n) of these members, or those (n,) of a single fit."""
-        if self.members is None:
-            return self.space.weights
-        multipliers = self.members.multipliers(batch)
-        return multipliers if self.space.weights is None else multipliers * self.space.weights
-
-    def gains_of_rows(self, weights: Array | None) -> Array | None:
-        """Return the factors (B, n) that a learning step gives the rows under these weights."""
-        return None if self.row_gains is None or weights is None else self.row_gains(weights)
-
-    def x_scaling(
-        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
-    ) -> Scaling:
-        """Return the centring and scaling of X, given sums as for `from_sums`."""
-        return from_sums(
-            total,
-            sums,
-            squares,
-            center=self.recipe.center,
-            scale=self.recipe.scale,
-            offset=self.space.offset,
-            varies=self.space.varies,
-            raw_squares=raw_squares,
-        )
-
-    def y_scaling(
-        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
-    ) -> Scaling:
-        """Return that of Y."""
-        y = from_sums(
-            total,
-            sums,
-            squares,
-            center=self.recipe.center,
-            scale=self.recipe.scale_y,
-            offset=np.abs(self.space.y_origin),
-            raw_squares=raw_squares,
-        )
-        y.origin = self.space.y_origin
-        return y
-
-    def y_scaling_under(self, weights: Array | None) -> Scaling:
-        """Return that for row weights (..., n)."""
-        Y = self.space.Y
-        w = self.space.row_weights if weights is None else weights
-        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
-
-    @property
-    def needs_columns(self) -> bool:
-        """Whether the squares of X are needed column by column."""
-        space = self.space
-        return bool(self.recipe.scale) or space.varies is not None or space.has_dwarfing_column
-
-    def passes(self, error: Array, squares: Array, y: Scaling, x: Scaling | None = None) -> Mask:
-        """Tell which members are accurate, given their error and the squares of X. NaN fails."""
-        loss = np.maximum(x.loss, y.loss) if x and self.recipe.scale else y.loss
-        return (error + EPS * loss <= self.accuracy) & in_range(squares)
-
-
-class Attempt(NamedTuple):
-    """The fits of a batch, and which of them are as good as a refit."""
-
-    fits: Fits
-    accurate: Mask
-
-
 class Route:
     """One way to fit. Tests can ask for it by its `name`."""
 
     name: str
     precision: Precision
     takes_sparse_weights = False
+    takes_gaps = False  # in X. Such a route takes no complete table
 
     def cost(self, size: Size) -> Cost | None:
         """Return what a job of this size would take, or None if the route cannot do it."""
@@ -175,10 +85,10 @@ class Route:
             members = members[np.argsort(work.members.omitted_sizes[members], kind="stable")]
         return [members[part] for part in spans(len(members), most)]
 
-    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Attempt]:
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
         """Fit the batches in turn."""
         return (self.attempt(work, batch) for batch in batches)
 
-    def attempt(self, work: Workload, batch: Index) -> Attempt:
-        """Fit one batch."""
+    def attempt(self, work: Workload, batch: Index) -> Batch:
+        """Fit one batch, and mark the members that are as good as a refit."""
         raise NotImplementedError

@@ -6,29 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from plskit._core import opls
-from plskit._core.components import Components, shares
-from plskit._core.gaps import regress_on_own_rows
+from plskit._core.components import Components
+from plskit._core.gaps import regress_on_own_rows, with_moments, with_shares_of_own_rows
 from plskit._core.power import power_nipals
-from plskit._core.projection import Request, fit_on_rows
 from plskit._core.residuals import Explicit
 from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
-from plskit._core.scaling import NEAR, Scaling, learn, learn_responses, safe_unit
+from plskit._core.scaling import NEAR, Scaling, learn, learn_responses
 from plskit._data.checks import gap_shares
 from plskit._engine.predictor import Predictor
+from plskit._engine.projection import components_of, fit_exactly
 from plskit._engine.recipe import Recipe
-from plskit._engine.route import Workload
-from plskit._engine.shortcuts import accurate_fits
+from plskit._engine.shortcuts import by_routes
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, check_suits
-from plskit._engine.with_gaps import Found, WithGaps
-from plskit._linalg.algebra import Array, Mask, ratio, read_only
+from plskit._engine.workload import Workload
+from plskit._linalg.algebra import Array, Mask, read_only
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped
 from plskit.preprocess._chain import NO_STEPS
 
 # Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
 ACCURACY = 2e-9
-_FEW_ENTRIES = 100_000  # with gaps, so small an X is deflated sooner than a shortcut is set up
 _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
 
 
@@ -97,10 +95,9 @@ class Fit:
         if self._is_split:
             return self._turned(*opls.from_pls(self.components))
         if self.training.y_gaps:
-            Y, weights = self.training.Y, self.training.row_weights
-            return replace(
-                self, components=regress_on_own_rows(self.components, self.T, Y, weights)
-            )
+            own_rows = self.T.T, self.training.Y, self.training.row_weights
+            c = regress_on_own_rows(self.components, *own_rows)
+            return replace(self, components=with_shares_of_own_rows(c, *own_rows))
         return self
 
     @property
@@ -125,112 +122,82 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
         X = X.astype(np.float64)
     used = X.shape[0] if weights is None else int(np.count_nonzero(weights))
     count = min(count, X.shape[1], used - recipe.center)
-    classical = recipe.classical or training.x_gaps or training.y_gaps
-
     with np.errstate(all="ignore"):
-        found = None
-        if count and not classical:
-            found = _by_shortcut(training, X, recipe, count, space)
-        elif count and X.size > _FEW_ENTRIES and (shared := WithGaps.of(training, recipe)):
-            (with_gaps,) = shared.fit(training.row_weights[None], count, ACCURACY)
-            found = with_gaps and fit_with_gaps(training, recipe, with_gaps)
-        found = found or _centred_first(training, X, recipe, count, classical)
+        found = _by_route(training, X, recipe, count, space) if count else None
+        found = found or _centred_first(training, X, recipe, count)
     if training.x_gaps:
         most_missing = gap_shares(training.X, True)[training.row_weights > 0].max()
         found = replace(found, most_missing=float(most_missing))
-    if classical and weights is not None and not weights.all():
-        assert found.scores is not None
-        unused = np.flatnonzero(weights == 0)
-        found.scores[unused] = found.predictor.scores(training.X.take(unused))
+        if weights is not None and not weights.all():
+            assert found.scores is not None
+            unused = np.flatnonzero(weights == 0)
+            found.scores[unused] = found.predictor.scores(training.X.take(unused))
+        if training.has_classes:
+            c = with_moments(found.components, found.T.T, training.Y, training.row_weights)
+            found = replace(found, components=c)
     return found.arranged()
 
 
-def fit_with_gaps(training: TrainingSet, recipe: Recipe, found: Found) -> Fit:
-    """Finish what the shortcut for few gaps has found."""
-    components, T = _tidied(found.components, found.T, recipe, found.constant)
-    return Fit(training, recipe, components, T, "gaps")
-
-
-def _by_shortcut(
+def _by_route(
     training: TrainingSet, X: Raw, recipe: Recipe, count: int, space: Space | None
 ) -> Fit | None:
-    if not (space and space.has_cross_product):
+    if not (space and (space.has_cross_product or space.gaps)):
         space = Space.of(training, X, recipe, copy=False)
     if space is None:
         return None
-    for route, fits in accurate_fits(Workload(space, recipe, count, ACCURACY)):
-        c, T = fits.alone()
+    for batch in by_routes(Workload(training, recipe, count, None, space, ACCURACY)):
+        c = batch.components
         gain = c.x_gain
         constant = c.x_gain == 0
         if not recipe.scale and space.varies is not None and space.noisy is not None:
             # A column that is exactly constant keeps its gain, so that a change shows in SPE.
             gain = np.where(space.noisy, 0.0, 1.0)
         c = replace(c, x_mean=c.x_mean + space.origin, x_gain=gain)
-        return Fit(training, recipe, *_tidied(c, T, recipe, constant), route)
+        return Fit(training, recipe, *_tidied(c, batch.T, recipe, constant), batch.route)
     return None
 
 
-def _centred_first(
-    training: TrainingSet, X: Raw, recipe: Recipe, count: int, classical: bool
-) -> Fit:
+def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) -> Fit:
     """Fit on rows that are centred and scaled entry by entry, which is right at any magnitude."""
     Y, weights = training.Y_to_fit, training.weights
+    classical = recipe.classical or training.x_gaps or training.y_gaps
     X = dense(X) if classical else X
     x_gaps, y_gaps = (np.isnan(X), np.isnan(Y)) if classical else (None, None)
-    x = learn(
-        X, weights, center=recipe.center, scale=recipe.scale, gaps=x_gaps, offset=training.offset
-    )
-    y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
-    x_unit = safe_unit(x.norm)
-    y_unit = safe_unit(y.norm)
-    gain = x.gains * x_unit
-    total = training.row_weights.sum(axis=-1)
-    offset = (np.abs(x.mean) + training.offset) * gain
-    rounding = Rounding.of((x.norms * x_unit) ** 2, total, offset)
-    F = (Y - y.mean) * (y.gains * y_unit)
-
-    supervised = recipe.method.supervised
+    true_x = learn(X, weights, recipe.center, recipe.scale, x_gaps, training.offset)
+    true_y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
+    x, x_unit = true_x.in_safe_unit()
+    y, y_unit = true_y.in_safe_unit()
+    rounding = Rounding.of(x.norms**2, x.total, x.scaled(np.abs(x.mean) + training.offset))
+    F = y.scaled(Y - y.mean)
+    stalled: tuple[int, ...] = ()
     if classical:
-        E = np.subtract(X, x.mean, order="C")
-        E *= gain
-        residuals = Explicit(E), Explicit(F)
-        w = training.row_weights
-        wholes = np.array([[residual.squares(w)] for residual in residuals])
-        factors, T, parts, unsettled, _ = power_nipals(*residuals, w, rounding, count, supervised)
-        explained = ratio(parts, wholes)
+        E = Explicit(x.scaled(np.subtract(X, x.mean, order="C")))
+        c, T, unsettled, _ = power_nipals(
+            E, Explicit(F), training.row_weights, rounding, count, recipe.method.supervised, x, y
+        )
         stalled = tuple(np.flatnonzero(unsettled).tolist())
     else:
-        is_near = np.all(np.abs(x.mean) <= x.norms * np.sqrt(NEAR / total))
-        if is_near and X.size > SMALL and np.all(gain == 1):
-            rows = Rows(Matrix(X), weights, x.mean)
-        else:
-            rows = Rows.centred(X, x.mean, gain, weights)
-        if not (supervised or is_mapped(X)) and X.size <= _CONVERT:
-            rows.Z = rows.Z.loaded()  # each of the SVD's many passes would centre X again
-        keep = recipe.keep_for(count)
-        request = Request(np.ascontiguousarray(F.T), recipe.method, count, False, keep)
-        projection = fit_on_rows(rows, rounding, request, clean=True)
-        factors = projection.factors(rows)
-        T = projection.T
-        stalled = ()
-        of_x = shares(factors.norms, factors.P, x.norm * x_unit)
-        explained = np.array([of_x, shares(factors.norms, factors.Q, y.norm * y_unit)])
-    _refuse_overwhelming(training, x, min(count, int(np.count_nonzero(factors.norms)) + 1))
-    components = Components(
-        n_rows=total,
-        y_mean=y.mean,
-        y_gain=y.gains,
-        Q=factors.Q * (x_unit / y_unit),
-        score_norms=factors.norms / x_unit,
-        x_mean=x.mean,
-        x_gain=x.gains,
-        W=factors.W,
-        P=factors.P,
-        R=factors.R,
-        explained=explained,
-    )
-    components, scores = _tidied(components, T / x_unit, recipe, x.norms == 0)
-    return Fit(training, recipe, components, scores, "power" if classical else "centred", stalled)
+        rows = _centred_rows(X, x, weights, recipe)
+        as_given = replace(recipe, center=False)
+        scores = fit_exactly(rows, np.ascontiguousarray(F.T), rounding, as_given, count)
+        c = components_of(scores, rows, recipe, x, y).with_shares(x.spread, y.spread)
+        T = scores.T
+    _refuse_overwhelming(training, true_x, min(count, int(np.count_nonzero(c.score_norms)) + 1))
+    if x_unit != 1 or y_unit != 1:
+        Q, norms = c.Q * (x_unit / y_unit), c.score_norms / x_unit
+        c = replace(c, Q=Q, score_norms=norms, x_gain=true_x.gains, y_gain=true_y.gains)
+        T = T / x_unit
+    components, T_by_row = _tidied(c, T, recipe, true_x.norms == 0)
+    return Fit(training, recipe, components, T_by_row, "power" if classical else "centred", stalled)
+
+
+def _centred_rows(X: Raw, x: Scaling, weights: Array | None, recipe: Recipe) -> Rows:
+    if x.gain is None and X.size > SMALL and np.all(x.mean**2 * x.total <= NEAR * x.norms**2):
+        return Rows(Matrix(X), weights, x.mean)
+    rows = Rows.centred(X, x.mean, x.gain, weights)
+    if not (recipe.method.supervised or is_mapped(X)) and X.size <= _CONVERT:
+        rows.Z = rows.Z.loaded()  # each of the SVD's many passes would centre X again
+    return rows
 
 
 def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> None:

@@ -1,13 +1,14 @@
 """The rows about an origin, and the sums over them that all members share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
 
-from plskit._core.components import Factors
+from plskit._core.components import Components
+from plskit._core.residuals import GapPattern
 from plskit._core.rounding import dwarfing
 from plskit._core.scaling import CONSTANT_SPREAD, FAR, Scaling
 from plskit._engine.recipe import Recipe
@@ -17,6 +18,7 @@ from plskit._linalg.algebra import EPS, LEAST, MOST, Array, Index, Mask, dot
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse, product, spans
 
 _SAMPLE = 7  # rows that show roughly where the columns lie, and how far they spread
+_MOST_GAPS = 0.15  # as a share of X; past that, deflating a copy is as fast
 
 
 @dataclass(eq=False)
@@ -25,6 +27,8 @@ class Space:
 
     The input lay `offset` from zero, which tells how it was rounded. `varies` is 0 for constant
     columns where Z does not hold them as zeros, and `noisy` marks those that hold rounding.
+    Z has zeros in its `gaps`. `row_gains` takes a member's weights to the factors that a learning
+    step gives its rows.
     """
 
     Z: Matrix
@@ -36,7 +40,22 @@ class Space:
     varies: Array | None = None
     noisy: Mask | None = None
     has_dwarfing_column: bool = False
+    gaps: GapPattern | None = None
+    row_gains: Callable[[Array], Array] | None = None
     turnings: dict[bool, Space] = field(default_factory=dict, init=False)  # kept for a second run
+
+    @classmethod
+    def for_members(cls, training: TrainingSet, recipe: Recipe) -> Space | None:
+        """Return the space that folds or resamples share, or None if each must be refitted."""
+        if not recipe.steps:
+            return cls.of(training, training.X.values, recipe, copy=True)
+        if training.x_gaps or not recipe.center:
+            return None
+        factored = recipe.steps.factored(training.examples(recipe))
+        if factored is None:
+            return None
+        space = cls.of(training, factored.X.values, recipe, copy=True, move=False)
+        return space and replace(space, row_gains=factored.row_gains)
 
     @classmethod
     def of(
@@ -47,16 +66,23 @@ class Space:
         With `copy`, a small X is moved to its origin even if it does not lie far from zero.
         Without `move`, X stays where it is.
         """
+        if recipe.classical or training.y_gaps:
+            return None
         n, p = X.shape
         weights = training.weights
         used = range(n) if weights is None else np.flatnonzero(weights)
         rows = np.array([used[(2 * i + 1) * len(used) // (2 * _SAMPLE)] for i in range(_SAMPLE)])
+        responses = _near_zero(training.Y_to_fit, rows, recipe.center)
+        if responses is None:
+            return None
+        Y, y_origin = responses
+        if training.x_gaps:
+            return _with_gaps(X, rows, Y, y_origin, weights) if recipe.center else None
         # A median: one wild row cannot move it, and a constant column has its own value.
         low, middle, high = _extremes_and_median(dense(X[rows]))
         spread = np.maximum(high - middle, middle - low)
         size = np.abs(middle)
-        responses = _near_zero(training.Y_to_fit, rows, recipe.center)
-        if responses is None or not _in_range(np.maximum(spread, EPS * size), bool(recipe.scale)):
+        if not _in_range(np.maximum(spread, EPS * size), bool(recipe.scale)):
             return None
 
         origin = np.zeros(p)
@@ -78,10 +104,10 @@ class Space:
         Z = Matrix(X, origin if np.count_nonzero(origin) else None)
         return cls(
             Z=Z.loaded() if n * p <= SMALL else Z,
-            Y=responses[0],
+            Y=Y,
             weights=weights,
             origin=origin,
-            y_origin=responses[1],
+            y_origin=y_origin,
             offset=np.abs(origin) + training.offset,
             varies=varies,
             noisy=noisy,
@@ -97,6 +123,10 @@ class Space:
     def is_graded(self) -> bool:
         """Whether the columns differ so in size that each must be judged by its own rounding."""
         return self.has_dwarfing_column
+
+    def gains_of_rows(self, weights: Array | None) -> Array | None:
+        """Return the factors (B, n) that a learning step gives the rows under these weights."""
+        return None if self.row_gains is None or weights is None else self.row_gains(weights)
 
     @cached_property
     def total(self) -> float:
@@ -181,9 +211,25 @@ class Space:
         """Express coefficients or residuals (..., k, p) in the columns of X."""
         return coef
 
-    def error(self, factors: Factors, x: Scaling, y: Scaling) -> Array | float:
+    def error(self, c: Components, x: Scaling, y: Scaling) -> Array | float:
         """Estimate the relative error that these coordinates bring into each member's fit."""
         return 0.0
+
+
+def _with_gaps(
+    X: Raw, rows: Index, Y: Array, y_origin: Array, weights: Array | None
+) -> Space | None:
+    """Measure each column from a middling entry of these rows, so a constant one becomes zeros."""
+    places = np.flatnonzero(np.isnan(X))
+    if len(places) > _MOST_GAPS * X.size:
+        return None
+    gaps = GapPattern(places, X.shape)
+    sample = np.sort(dense(X[rows]), axis=0)
+    present = np.count_nonzero(~np.isnan(sample), axis=0)
+    origin = np.nan_to_num(np.take_along_axis(sample, present[None] // 2, axis=0)[0])
+    Z = np.subtract(X, origin, order="C")
+    Z[gaps.rows, gaps.columns] = 0
+    return Space(Matrix(Z), Y, weights, origin, y_origin, np.abs(origin), gaps=gaps)
 
 
 def _extremes_and_median(sample: Array) -> tuple[Array, Array, Array]:

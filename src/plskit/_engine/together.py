@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from plskit._core.projection import Projection, fit_on_kernel, fit_on_rows
+from plskit._core.components import Regression
 from plskit._core.rounding import Rounding
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import Scaling
-from plskit._engine.fits import regression_of
-from plskit._engine.on_rows import request_of
+from plskit._core.scores import Scores
+from plskit._engine.projection import fit_on_kernel, fit_quickly
 from plskit._engine.recipe import Recipe
-from plskit._engine.route import Workload
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
-from plskit._linalg.algebra import EPS, Array, Mask, dot
+from plskit._engine.workload import Workload
+from plskit._linalg.algebra import Array, Mask, dot
 from plskit._linalg.matrix import Stack, is_sparse
 
 _IN_CACHE = 1 << 18  # numbers in the histories of one batch
@@ -47,8 +47,8 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
     folds = np.arange(len(work.splits))
     weights = work.weights(folds)
     assert weights is not None
-    y = work.y_scaling_under(weights)
-    request = request_of(work, y)
+    F, y = work.responses(weights)
+    F = np.broadcast_to(F, (len(tables), *F.shape))
     shared = np.broadcast_to(weights, (len(tables), *weights.shape))
     means = [weights[0] @ table.X.values / weights[0].sum() for table in tables]
     centred = (table.X.values - mean for table, mean in zip(tables, means, strict=True))
@@ -57,9 +57,8 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
     with np.errstate(all="ignore"):
         if is_wide(tables[0]):
             kernel = Kernel(np.array([Z @ Z.T for Z in centred]))
-            squares = dot(weights, kernel.diagonal())
-            projection, error = fit_on_kernel(kernel, shared, request)
-            error += (EPS * offsets) ** 2 * y.total / projection.weakest
+            squares = dot(weights, kernel.diagonal)
+            projection, error = fit_on_kernel(kernel, F, shared, offsets, work.recipe, work.count)
         else:
             stacked = np.zeros((len(tables), weights.shape[1], max(map(len, means))))
             for layer, Z in zip(stacked, centred, strict=True):
@@ -68,15 +67,15 @@ def predictions_together(tables: list[TrainingSet], work: Workload) -> tuple[Arr
             rounding = Rounding.at_most(
                 squares, y.total, offsets[..., None] * np.ones(stacked.shape[2])
             )
-            projection = fit_on_rows(Rows(Stack(stacked), shared), rounding, request, clean=False)
-            error = rounding.error(projection.weakest)
+            rows = Rows(Stack(stacked), shared)
+            projection, error = fit_quickly(rows, F, y.spread, rounding, work.recipe, work.count)
         accurate = np.asarray(work.passes(error, squares, y).all(axis=1))
         return _held_out(projection, work, y), accurate
 
 
-def _held_out(projection: Projection, work: Workload, y: Scaling) -> Array:
+def _held_out(projection: Scores, work: Workload, y: Scaling) -> Array:
     test = work.splits.test
     folds = np.arange(len(test.sizes))
     rows = test.rows[test.padded(folds)[0]]
     T = np.moveaxis(projection.T[:, folds[:, None], :, rows], 2, 0)
-    return regression_of(projection.Q, projection.norms, y, work.space).predictions(T)
+    return Regression.of_scores(projection.Q, np.sqrt(projection.squares), y).predictions(T)

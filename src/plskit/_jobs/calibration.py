@@ -282,11 +282,13 @@ def calibrate(
 
 def calibrate_study(study: Study, request: Request, progress: Progress = None) -> Calibration:
     """Calibrate on checked data."""
-    table, study, (factor, beats_the_mean), (cv, engine) = _validated(study, request, progress)
+    table, study, (factor, beats_the_mean), (cv, work, batches) = _validated(
+        study, request, progress
+    )
     training, recipe, folds = study
     chosen = chosen_count(cv, request.n_components)
-    d = decompose(training, recipe, chosen, engine.space)
-    held = held_out_rows(engine, folds.splits, d.predictor)
+    d = decompose(training, recipe, chosen, work.shared)
+    held = held_out_rows(work, batches, d.predictor)
     evidence = out_of_fold(held, training, folds.dependence, d.predictor)
     evidence = replace(evidence, errors=evidence.errors * factor, rmse=evidence.rmse * factor)
 

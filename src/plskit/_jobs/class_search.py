@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._data.options import Progress
-from plskit._engine.engine import Engine
 from plskit._folds.assign import dealt
 from plskit._jobs.grid import Grid
 from plskit._jobs.ranking import Search, check_any_ran
 from plskit._jobs.validated import count_to_validate
 from plskit._linalg.algebra import Array
 from plskit._validation.classes import ClassValidation, validate_classes
-from plskit._validation.cross_validation import Study
+from plskit._validation.cross_validation import Study, Validation
 from plskit._validation.panels import Nested, nested, panels_of, weights_without
 from plskit._validation.selection import RuleOrCount
 from plskit._validation.verdicts import chosen_among, held_out_probabilities
@@ -28,7 +27,7 @@ class Winner(NamedTuple):
 
     study: Study
     cv: ClassValidation
-    engine: Engine
+    validation: Validation
     components: int
     ran: list[int]
     probabilities: Array
@@ -45,7 +44,7 @@ def best_classifier(
 ) -> Winner:
     """Validate every candidate, and choose one with its count. A plain call is a grid of one."""
     nesting = _nesting(grid.base, n_components, is_search=grid.is_search)
-    curves, judges, engine, reasons = _validated(
+    curves, judges, validation, reasons = _validated(
         grid, nesting, max_components, n_components, priors, progress
     )
     ran = [index for index, reason in enumerate(reasons) if not reason]
@@ -68,19 +67,19 @@ def best_classifier(
         errors[ran] = own_errors
         order = np.lexsort((np.arange(len(errors)) != ran[best], errors.round(12)))
         table = Search.of(grid, order, counts, errors, reasons)
-        engine = Engine(study.training, study.recipe, count, study.folds.splits)
+        validation = study.validate(count, keep=True)
     folds = study.folds
     is_few = folds.dependence.count <= _FEW_FOR_A_SEARCH and bool(folds.splits.partitions)
     is_flattered = grid.is_search and is_few and not nesting
-    return Winner(study, curves[best], engine, count, ran, probabilities, table, is_flattered)
+    return Winner(study, curves[best], validation, count, ran, probabilities, table, is_flattered)
 
 
 class _Validated(NamedTuple):
-    """The curves of the candidates that ran, those that choose among them, and the last engine."""
+    """The curves of the candidates that ran, those that choose among them, and the last run."""
 
     curves: list[ClassValidation]
     judges: list[ClassValidation]
-    engine: Engine
+    validation: Validation
     reasons: list[str]
 
 
@@ -101,7 +100,7 @@ def _validated(
             if isinstance(study, ValueError):
                 raise study
             count = count_to_validate(study, max_components, n_components)
-            cv, engine = validate_classes(study, count, priors, by_batch, keep=not is_search)
+            cv, validation = validate_classes(study, count, priors, by_batch, keep=not is_search)
             judge = cv
             if nesting:
                 judge, _ = validate_classes(study._replace(folds=nesting.folds), count, priors)
@@ -112,7 +111,7 @@ def _validated(
             reasons[index] = str(error)
     check_any_ran(reasons)
     curves, judges = zip(*(found[index] for index in sorted(found)), strict=True)
-    return _Validated(list(curves), list(judges), engine, reasons)
+    return _Validated(list(curves), list(judges), validation, reasons)
 
 
 def _nesting(study: Study, n_components: RuleOrCount, is_search: bool) -> Nested | None:

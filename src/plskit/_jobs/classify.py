@@ -13,7 +13,6 @@ from plskit._data.labels import listing
 from plskit._data.options import Groups, LabelsLike, Progress, Seed, choice
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
-from plskit._engine.engine import Engine
 from plskit._engine.recipe import Options, method_named
 from plskit._engine.single import fit
 from plskit._engine.training import TrainingSet
@@ -39,7 +38,7 @@ from plskit._validation.classes import (
     ClassValidation,
     class_weights,
 )
-from plskit._validation.cross_validation import Study
+from plskit._validation.cross_validation import Study, Validation
 from plskit._validation.selection import RuleOrCount
 from plskit._validation.verdicts import final_rule
 
@@ -117,19 +116,19 @@ def classify(
     chosen = found.components
     study = found.study._replace(folds=study.folds)
     training, recipe, assigned = study
-    d = decompose(training, recipe, chosen, found.engine.space)
+    d = decompose(training, recipe, chosen, found.validation.work.shared)
     rule = final_rule(found.cv, d.fit)
-    cv, engine = found.cv, found.engine
+    cv, validation = found.cv, found.validation
     performance = _performance(classes, found, training)
     if assigned.shuffled:
         later = best_classifier(Grid(study, [{}], ()), cv.max_components, chosen, odds, progress)
-        cv, engine = replace(later.cv, shuffled=cv), later.engine
+        cv, validation = replace(later.cv, shuffled=cv), later.validation
         # Blocks allow for the order of the rows, and the shuffled figures for the choice.
         performance = min(
             _performance(classes, later, training), performance, key=attrgetter("auc")
         )
-    held = held_out_rows(engine, assigned.splits, d.predictor)
-    domain, from_class = _class_domain(d, held, engine, cv)
+    held = held_out_rows(validation.work, validation.batches, d.predictor)
+    domain, from_class = _class_domain(d, held, validation, cv)
     evidence = out_of_fold(held, training, assigned.dependence, d.predictor)
     domain = domain.with_leeway(evidence, cv.row_codes[held.rows])
     of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
@@ -176,14 +175,14 @@ def _best(
 
 
 def _class_domain(
-    d: Decomposition, held: HeldOutRows, engine: Engine, cv: ClassValidation
+    d: Decomposition, held: HeldOutRows, validation: Validation, cv: ClassValidation
 ) -> tuple[ClassDomain, Array]:
     """Find where each class lies, with enough components to span them all."""
     count = min(len(cv.priors) - 1, cv.max_components)
     wider = None
     if d.n_components < count and not d.fit.recipe.keep:  # more would need more columns
         wider = fit(d.fit.training, d.fit.recipe, count).predictor
-        held = held_out_rows(engine, cv.design.splits, wider)
+        held = held_out_rows(validation.work, validation.batches, wider)
     return ClassDomain.of(held, cv.row_codes[held.rows], wider)
 
 

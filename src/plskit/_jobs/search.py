@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._data.options import Progress, check_result_size
-from plskit._engine.engine import Engine
 from plskit._engine.together import batch_size, is_wide, predictions_together
+from plskit._engine.workload import Workload
 from plskit._jobs.grid import Grid
 from plskit._jobs.ranking import Search, check_any_ran
 from plskit._jobs.validated import count_to_validate, largest_count
@@ -133,9 +133,9 @@ class _Run:
 
     def _together(self, count: int, batch: dict[int, Study]) -> None:
         training, recipe, folds = next(iter(batch.values()))
-        work = Engine(training, recipe, count, folds.splits).workload
+        work = Workload.of(training, recipe, count, folds.splits)
         accurate = np.zeros(len(batch), dtype=bool)
-        if work is not None:
+        if work.shared:
             found, accurate = predictions_together(
                 [study.training for study in batch.values()], work
             )

@@ -13,12 +13,13 @@ from plskit._data.arrays import Data, TableLike, read
 from plskit._data.checks import check_same_order
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Shown, Table
-from plskit._engine.engine import Engine, warn_stalled
+from plskit._engine.engine import warn_stalled
 from plskit._engine.predictor import Predictor
 from plskit._engine.recipe import Recipe
 from plskit._engine.single import Fit, fit
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.workload import Workload
 from plskit._folds.assign import DEFAULT_FOLDS, assign
 from plskit._linalg.algebra import Array, read_only, safe_length
 from plskit._linalg.matrix import dense, is_sparse
@@ -137,8 +138,8 @@ class Decomposition(WithFactors):
     def _out_of_fold(self, training: TrainingSet, recipe: Recipe) -> OutOfFold:
         training.unchanged_X()
         folds = assign(training, DEFAULT_FOLDS, rng=0)
-        engine = Engine(training, recipe, self.n_components, folds.splits)
-        held = held_out_rows(engine, folds.splits, self.predictor)
+        work = Workload.of(training, recipe, self.n_components, folds.splits)
+        held = held_out_rows(work, (), self.predictor)
         return out_of_fold(held, training, folds.dependence, self.predictor)
 
     def with_evidence(self, evidence: OutOfFold | Textbook) -> Model:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.components import Regression
-from plskit._engine.single import Fit
 from plskit._linalg.algebra import TINY, Array, Index, dot, ratio
 from plskit._linalg.matrix import spans
 from plskit._model.evidence import quantile
 
 
-def with_first_class(dummies: Array, total: float) -> Array:
+def with_first_class(dummies: Array, total: Array | float) -> Array:
     """Two classes share one dummy. Put back the first class, given what all must sum to."""
     return (
         np.concatenate([total - dummies, dummies], axis=-1) if dummies.shape[-1] == 1 else dummies
@@ -41,21 +40,15 @@ class Geometry(NamedTuple):
 
     @classmethod
     def from_regression(cls, regression: Regression) -> Geometry:
-        """Build without the scores: they are orthogonal, and a class sums to tᵀy = q tᵀt."""
-        norms = regression.score_norms
-        sums = with_first_class(regression.y_loadings, 0) * norms[..., None]
+        """Build without the scores. If they are orthogonal, a class sums to tᵀy = q tᵀt."""
+        norms, moments = regression.score_norms, regression.moments
         counts = with_first_class(regression.y_mean, 1) * regression.n_rows[..., None]
-        return cls.of(sums, counts, np.eye(norms.shape[-1]))
-
-    @classmethod
-    def from_fit(cls, fit: Fit) -> Geometry:
-        """Build for one fit. Gaps make its scores oblique."""
-        training = fit.training
-        if not training.x_gaps:
-            return cls.from_regression(fit.components)
-        U = fit.components.whitened(fit.T).T
-        members = with_first_class(training.Y, 1) * training.row_weights[:, None]
-        return cls.of(U @ members, members.sum(axis=0), (U * training.row_weights) @ U.T)
+        if moments is None:
+            sums = with_first_class(regression.y_loadings, 0) * norms[..., None]
+            return cls.of(sums, counts, np.eye(norms.shape[-1]))
+        m = regression.y_mean.shape[-1]
+        total, dummies, scatter = np.split(ratio(moments, norms[..., None]), [1, 1 + m], axis=-1)
+        return cls.of(with_first_class(dummies, total), counts, ratio(scatter, norms[..., None, :]))
 
     def separations(self) -> Array:
         """Return the squared spread (..., A) of the class means, with 1, 2, … components."""

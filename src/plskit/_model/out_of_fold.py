@@ -1,15 +1,17 @@
 """Gathering the evidence for a model's limits from rows that were held out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from plskit._core.components import Components
-from plskit._engine.engine import Engine
-from plskit._engine.fits import Residuals
+from plskit._engine.batch import Batch, HeldOut
+from plskit._engine.engine import fit_members
 from plskit._engine.predictor import Predictor
-from plskit._engine.splits import RowLists, Splits
+from plskit._engine.splits import RowLists
 from plskit._engine.training import TrainingSet
+from plskit._engine.workload import Workload
 from plskit._folds.dependence import Dependence, unit_means
 from plskit._folds.order import Order, independent_share
 from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, ratio, safe_length
@@ -47,13 +49,16 @@ class HeldOutRows(NamedTuple):
     seen: Mask
 
 
-def held_out_rows(engine: Engine, splits: Splits, predictor: Predictor) -> HeldOutRows:
-    """Measure held-out rows, with as many components as the predictor has."""
-    training = engine.training
+def held_out_rows(work: Workload, batches: Sequence[Batch], predictor: Predictor) -> HeldOutRows:
+    """Measure held-out rows, with as many components as the predictor has.
+
+    The folds are fitted again only if their `batches` were too large to keep.
+    """
+    training, splits = work.training, work.splits
     count, p = predictor.components.P.shape
     by_column = not is_sparse(training.X.values) or training.shape[0] * p <= _SMALL_SPARSE
     # Each fold of a sparse model judges the columns that it has selected itself.
-    by_column &= predictor.chain.stable_columns and not engine.recipe.keep
+    by_column &= predictor.chain.stable_columns and not work.recipe.keep
     sample = _sample(splits.test, training.say)
     records = np.sort(sample.tags)
     k = len(records)
@@ -71,10 +76,10 @@ def held_out_rows(engine: Engine, splits: Splits, predictor: Predictor) -> HeldO
         step=step,
         seen=np.ones(watched, dtype=bool),
     )
-    for fits in engine.fits_again(count, sample.sizes > 0):
+    for batch in batches or fit_members(work.up_to(count), wanted=sample.sizes > 0):
         with np.errstate(all="ignore"):
-            for residuals in fits.residuals(sample, count, step * by_column):
-                _enter(found, residuals, engine.recipe.center)
+            for held in batch.measured(sample, count, step * by_column):
+                _enter(found, held, work.recipe.center)
     # Among many columns new rows have a small T², which grows with the rows that the model saw.
     unreached = max(0.0, 1 - 2 * float(found.t2.mean()) / max(count, 1))
     found.t2[:] *= (predictor.components.n_rows / found.n_rows) ** unreached
@@ -91,8 +96,8 @@ def _sample(test: RowLists, weights: Array) -> RowLists:
     return test.keeping(chosen)
 
 
-def _enter(found: HeldOutRows, residuals: Residuals, centred: bool) -> None:
-    (records, T, regression), spe, E = residuals
+def _enter(found: HeldOutRows, held: HeldOut, centred: bool) -> None:
+    _, records, regression, T, spe, E = held
     places = np.searchsorted(found.records, records)
     whitened = regression.whitened(T)
     reach = dot(whitened, whitened)

@@ -7,11 +7,10 @@ import numpy as np
 
 from plskit._data.options import Progress, are_counts
 from plskit._data.render import Columns
-from plskit._engine.engine import Engine, Refit
-from plskit._engine.fits import Fits, HeldOut
+from plskit._engine.batch import HeldOut
 from plskit._linalg.algebra import Array, Index, Mask, ratio, read_only
 from plskit._model.discriminant import Geometry
-from plskit._validation.cross_validation import Study
+from plskit._validation.cross_validation import Study, Validation
 from plskit._validation.curve import CrossValidation
 from plskit._validation.held_out import padded
 
@@ -154,7 +153,7 @@ def roc_curve(scores: Array, members: Mask, weights: Array) -> tuple[Array, Arra
 
 def validate_classes(
     study: Study, count: int, priors: Array, progress: Progress = None, keep: bool = False
-) -> tuple[ClassValidation, Engine]:
+) -> tuple[ClassValidation, Validation]:
     """Cross-validate the dummies, and with each fold's model its discriminant analysis."""
     training = study.training
     assert training.target is not None
@@ -164,13 +163,10 @@ def validate_classes(
     log_likelihoods = np.zeros((len(study.folds.splits.record_rows), size + 1, classes))
     separations = np.zeros(log_likelihoods.shape[:2])
 
-    def watch(fits: Fits, held: HeldOut) -> None:
+    def watch(held: HeldOut) -> None:
         if not held.T.shape[-1]:
             return
-        if isinstance(fits, Refit):
-            geometry = Geometry.from_fit(fits.fit)
-        else:
-            geometry = Geometry.from_regression(held.regression)
+        geometry = Geometry.from_regression(held.regression)
         found = geometry.log_likelihoods(held.regression.whitened(held.T))
         log_likelihoods[held.records, 1:] = padded(found, size, axis=-2)
         separations[held.records, 1:] = padded(geometry.separations(), size)[..., None, :]
@@ -184,4 +180,4 @@ def validate_classes(
         separations=separations,
         nonzeros=np.cumsum([0, *(study.recipe.keep_for(size) or [np.inf] * size)], dtype=float),
     )
-    return cv, validation.engine
+    return cv, validation

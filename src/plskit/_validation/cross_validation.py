@@ -6,9 +6,10 @@ from typing import NamedTuple, Unpack
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.options import Groups, Progress, Seed, whole
-from plskit._engine.engine import Engine
+from plskit._engine.batch import Batch
 from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.workload import Workload
 from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
 from plskit._folds.folds import Folds
 from plskit._folds.given import FoldsLike
@@ -92,10 +93,11 @@ def cross_validate(
 
 
 class Validation(NamedTuple):
-    """A curve, and the engine that made it, from whose work the final fit and limits can start."""
+    """A curve, and the work that made it, from which the final fit and limits can start."""
 
     cv: CrossValidation
-    engine: Engine
+    work: Workload
+    batches: list[Batch]
 
 
 class Study(NamedTuple):
@@ -139,16 +141,17 @@ class Study(NamedTuple):
     ) -> Validation:
         """Cross-validate up to `count` components."""
         training, recipe, folds = self
-        engine = Engine(training, recipe, count, folds.splits)
-        records = hold_out(engine, folds.splits, progress, keep, watch)
+        work = Workload.of(training, recipe, count, folds.splits)
+        batches: list[Batch] = []
+        records = hold_out(work, progress, batches if keep else None, watch)
         cv = CrossValidation(recipe.method.name, count, training.layout, folds, records)
-        return Validation(cv, engine)
+        return Validation(cv, work, batches)
 
     def validate_and_choose(
         self, count: int, progress: Progress = None, keep: bool = False
     ) -> Validation:
         """Cross-validate, and once more on the shuffled folds if those are to choose."""
-        cv, engine = self.validate(count, progress, keep)
+        cv, work, batches = self.validate(count, progress, keep)
         if self.folds.shuffled:
             cv = replace(cv, shuffled=self.for_choosing.validate(count, progress).cv)
-        return Validation(cv, engine)
+        return Validation(cv, work, batches)

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from plskit._data.options import Progress, check_result_size
-from plskit._engine.engine import Engine
-from plskit._engine.fits import Fits, HeldOut
+from plskit._engine.batch import Batch, HeldOut
+from plskit._engine.engine import fit_members
 from plskit._engine.splits import Splits
+from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index
 
-type Watcher = Callable[[Fits, HeldOut], None]
+type Watcher = Callable[[HeldOut], None]
+
+_MOST_KEPT = 1 << 23  # numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +68,11 @@ def padded(by_count: Array, size: int, axis: int = -1) -> Array:
 
 
 def hold_out(
-    engine: Engine, splits: Splits, progress: Progress, keep: bool, watch: Watcher | None
+    work: Workload, progress: Progress, kept: list[Batch] | None, watch: Watcher | None
 ) -> Records:
-    """Fit every fold, and record what it makes of its test rows. With `keep`, limits follow."""
-    training = engine.training
-    size = engine.count + 1
+    """Fit every fold, and record what it makes of its test rows. Small batches go to `kept`."""
+    training, splits = work.training, work.splits
+    size = work.count + 1
     count = len(splits.record_rows)
     m = training.Y.shape[1]
     check_result_size(
@@ -81,13 +84,18 @@ def hold_out(
     if not splits.partitions:
         predictions[splits.record_folds < 0] = np.nan
     fitted = np.zeros(len(splits), dtype=np.intp)
-
-    for fits in engine.fits_to_keep(progress) if keep else engine.fits(progress):
+    routes: Counter[str] = Counter()
+    room = _MOST_KEPT + count * len(training.Y) * work.recipe.steps.makes_features
+    for batch in fit_members(work, progress):
+        routes[batch.route] += int(np.count_nonzero(batch.accurate))
         with np.errstate(all="ignore"):
-            counts = np.count_nonzero(np.atleast_2d(fits.regression.score_norms), axis=-1)
-            fitted[fits.members[fits.accurate]] = counts[fits.accurate]
-            for held, values in fits.predicted(splits.test):
+            counts = np.count_nonzero(np.atleast_2d(batch.regression.score_norms), axis=-1)
+            fitted[batch.members[batch.accurate]] = counts[batch.accurate]
+            for held, values in batch.predicted(splits.test):
                 predictions[held.records] = padded(values, size)
                 if watch is not None:
-                    watch(fits, held)
-    return Records(splits, training.Y, training.row_weights, predictions, fitted, engine.routes)
+                    watch(held)
+        if kept is not None:
+            room -= batch.size
+            kept[:] = [*kept, batch] if room > 0 else []
+    return Records(splits, training.Y, training.row_weights, predictions, fitted, routes)

@@ -19,10 +19,11 @@ from plskit._data.render import (
     as_notes,
 )
 from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
-from plskit._engine.engine import ACCURACY, Engine
+from plskit._engine.engine import fit_members
 from plskit._engine.recipe import Options, Recipe, method_named
 from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.workload import ACCURACY, Workload
 from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
 from plskit._folds.dependence import Look
 from plskit._folds.folds import Folds
@@ -208,9 +209,10 @@ def _refitted(
         )
     coef, names = d.predictor.components.coef.T, layout.variable_names
     replicates = np.empty((len(members), *coef.T.shape)).mT
-    for fits in Engine(training, recipe, d.n_components, members, accuracy).fits(progress):
+    work = Workload.of(training, recipe, d.n_components, members, accuracy)
+    for batch in fit_members(work, progress):
         with np.errstate(all="ignore"):
-            replicates[fits.members[fits.accurate]] = fits.coef().mT[fits.accurate]
+            replicates[batch.members[batch.accurate]] = batch.coef().mT[batch.accurate]
     if chain and chain.affine:
         side_by_side = chain.pull_back(replicates.swapaxes(0, 1).reshape(len(coef), -1))
         replicates = side_by_side.reshape(layout.width, len(members), -1).swapaxes(0, 1)

@@ -9,14 +9,14 @@ from plskit._core.cross_products import (
     squared_condition,
 )
 from plskit._core.rounding import Rounding
-from plskit._core.scaling import learn
+from plskit._core.scaling import Scaling, learn
 from plskit._core.sums import from_sums
 from plskit._data.options import Progress, watched
 from plskit._engine.draws import Draws
-from plskit._engine.engine import ACCURACY, Engine
 from plskit._engine.planner import cheapest
 from plskit._engine.route import BUDGET
 from plskit._engine.shortcuts import size_of
+from plskit._engine.workload import ACCURACY, Workload
 from plskit._linalg.algebra import EPS, Array, Index, ratio, sum_squares
 from plskit._linalg.matrix import dense, spans
 from plskit._validation.cross_validation import Study
@@ -29,8 +29,8 @@ def sharing_pays(study: Study, count: int, resamples: int) -> bool:
     n, p = training.shape
     if recipe.steps or recipe.keep or 8 * n * p > BUDGET or (recipe.scale_y and not recipe.center):
         return False
-    work = Engine(training, recipe, count, folds.splits).workload
-    if work is None or work.space.Z.sparse or work.space.has_dwarfing_column:
+    work = Workload.of(training, recipe, count, folds.splits)
+    if not work.shared or work.space.gaps or work.space.Z.sparse or work.space.has_dwarfing_column:
         return False
     plan = cheapest(size_of(work, len(folds.splits)))
     assert plan is not None
@@ -67,7 +67,7 @@ def q2_together(study: Study, count: int, draws: Draws, progress: Progress = Non
             F = shuffled - s.mean[..., None]
             gain = np.ones(1) if s.gain is None else s.gain[..., None]
             along = (F.reshape(-1, n) @ U).reshape(len(F), m, len(sigma)) * gain
-            coef = _diagonal_pls(sigma, along, count) if is_pls else along / sigma
+            coef = _diagonal_pls(sigma, along, count, s) if is_pls else along / sigma
             if coef is None:
                 return None
             errors = ratio(coef, gain) @ test_scores.T - F[..., test]
@@ -107,12 +107,12 @@ def _diagonalised(
     return U[:, kept] * root, sigma[kept], E[test] @ V[kept].T
 
 
-def _diagonal_pls(sigma: Array, along: Array, count: int) -> Array | None:
+def _diagonal_pls(sigma: Array, along: Array, count: int, y: Scaling) -> Array | None:
     """Return the coefficients (B, m, k) for X = diag(sigma) and Y = `along`, if accurate."""
     squares = sigma**2
     with np.errstate(all="ignore"):
         factors = nipals_on_cross_products(
-            lambda r: r * squares, along * sigma, min(count, len(sigma))
+            lambda r: r * squares, along * sigma, min(count, len(sigma)), y, y
         )
         factors = factors.only(has_covariance(factors, EPS**3 * squares[-1] * sum_squares(along)))
         errors = EPS * squared_condition(factors, squares) + obliqueness(factors, every_score=False)

@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plskit._core.nipals import FromKernel, FromRows, Scores, nipals, rotations
+from plskit._core.nipals import FromKernel, FromRows, nipals, rotations
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import learn
+from plskit._core.scores import Scores
 from plskit._data.layout import Layout
 from plskit._engine.training import TrainingSet
 from plskit._folds.assign import DEFAULT_FOLDS, assign
-from plskit._linalg.algebra import TINY, Array, Index, ratio
+from plskit._linalg.algebra import Array, Index, ratio
 from plskit._linalg.matrix import Matrix, dense, spans
 from plskit._linalg.sampling import scattered
 from plskit.preprocess._step import Examples
@@ -86,8 +87,8 @@ def _errors(scores: Scores, F: Array, test: Array) -> Array:
     # The rows that count come first, and few others are carried along.
     rows = np.top_k(test, int(np.count_nonzero(test, axis=-1).max()))[1]
     rows = np.broadcast_to(rows, (*scores.T.shape[:-2], rows.shape[-1]))
-    T = np.take_along_axis(scores.T, rows[..., None, :], axis=-1)
-    Q = scores.Ft / (scores.squares[..., None] + TINY)
+    T = np.take_along_axis(scores.basis, rows[..., None, :], axis=-1)
+    Q = np.concatenate([scores.regressors[..., :1, :] @ F.T, scores.Q], axis=-2)
     errors = (
         np.cumsum(Q[..., None] * T[..., None, :], axis=-3)
         - np.moveaxis(F[:, rows], 0, -2)[..., None, :, :]
@@ -110,11 +111,9 @@ def best_intervals(trial: Trial, intervals: list[Index]) -> Index:
 
     def losses(kernels: Array) -> Array:
         batch = (len(kernels), len(test))
-        make_score = FromKernel(Kernel(kernels), batch, count)
+        make_score = FromKernel(Kernel(kernels), np.broadcast_to(F, (*batch, *F.shape)), count)
         with np.errstate(all="ignore"):
-            scores = nipals(
-                make_score, F, np.broadcast_to(training, (*batch, len(some))), count, True
-            )
+            scores = nipals(make_score, F, np.broadcast_to(training, (*batch, len(some))), True)
             return np.asarray(_errors(scores, F, test).sum(axis=1)[:, 1:].min(axis=1))
 
     left = np.arange(len(intervals))
@@ -141,13 +140,13 @@ def most_reliable(trial: Trial) -> Index:
     resampled = training[:, None] * (drawn % 4 > 0)[..., units]
 
     def fitted(members: Array, count: int, gain: Array | None = None) -> tuple[Scores, Array]:
-        make_score = FromRows(Rows(Matrix(Z), gain=gain), members.shape[:-1], count, clean=False)
-        return nipals(make_score, F, members, count, True), make_score.W
+        make_score = FromRows(Rows(Matrix(Z), gain=gain), F * members[..., None, :], count, False)
+        return nipals(make_score, F, members, True), make_score.W
 
     def reliability(members: Array, count: int) -> Array:
         scores, W = fitted(members, count)
         R = rotations(W, Matrix(Z).combine(scores.regressors[:, 1:]))
-        coef = np.nan_to_num((scores.Ft[:, 1:] / scores.squares[:, 1:, None]).mT @ R)
+        coef = np.nan_to_num(scores.Q.mT @ R)
         return np.array([np.linalg.norm(coef.mean(axis=0), axis=0), coef.var(axis=0).sum(axis=0)])
 
     sizes = np.unique(np.geomspace(min(2, p), p, _SIZES).round().astype(np.intp))[::-1]

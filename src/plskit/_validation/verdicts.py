@@ -64,7 +64,7 @@ def _counts(cv: ClassValidation, rule: RuleOrCount, weights: Array) -> Index:
 def final_rule(cv: ClassValidation, fitted: Fit) -> Discriminant:
     """Return the discriminant analysis of a fit, as sure of itself as its held-out rows allow."""
     norms = fitted.components.score_norms
-    geometry = Geometry.from_fit(fitted)
+    geometry = Geometry.from_regression(fitted.components)
     scores = cv.evidence(len(norms)) * geometry.separations().max(initial=0)
     (trust,) = best_trust(scores, cv.codes, cv.records.weights[None], cv.shares, cv.prior_share)
     return Discriminant.of(geometry, norms, cv.priors, trust, cv.prior_share)

@@ -8,11 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from plskit._core.nipals import nipals, rotations
+from plskit._core.nipals import FromRows, nipals, rotations
+from plskit._core.rows import Rows
 from plskit._data.arrays import Data
 from plskit._data.options import check_result_size
-from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, sum_squares, unit
-from plskit._linalg.matrix import dense, is_sparse
+from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, sum_squares
+from plskit._linalg.matrix import Stack, dense, is_sparse
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._step import SpectralStep, State
 
@@ -162,20 +163,15 @@ def piecewise_standardisations(
     centred = (new - new_mean).T
     size = np.abs(centred).max() + TINY
     windows = (centred / size)[taps] * inside[..., None]
-    W = np.empty((len(taps), max(counts), window))
-
-    def make_score(F: Array, a: int) -> Array:
-        w = W[:, a] = unit(np.matvec(windows, F[:, 0]))
-        return np.asarray(np.vecmat(w, windows))
-
+    F = (old - old_mean).T[:, None] / size
+    make_score = FromRows(Rows(Stack(windows.mT)), F, max(counts), clean=False)
     with np.errstate(all="ignore"):
-        scores = nipals(make_score, (old - old_mean).T[:, None] / size, None, max(counts), False)
-        squares = scores.squares[:, 1:]
-        real = np.logical_and.accumulate(
-            squares > _ROUNDING**2 * sum_squares(windows)[:, None], axis=1
-        )
+        scores = nipals(make_score, F, None, center=False)
+        W = scores.W
+        rounding = _ROUNDING**2 * sum_squares(windows)[:, None] * dot(W, W)
+        real = np.logical_and.accumulate(scores.squares > rounding, axis=1)
         P = np.where(real[..., None], scores.regressors[:, 1:] @ windows.mT, 0)
-        q = np.where(real, scores.Ft[:, 1:, 0] / squares, 0)
+        q = np.where(real, scores.Q[..., 0], 0)
     parts = q[..., None] * rotations(np.where(real[..., None], W, 0), P)
     by_count = (parts[:, :count].sum(axis=1) for count in counts)
     return [Piecewise(taps, B, old_mean - dot(B, new_mean[taps]), new_mean) for B in by_count]

@@ -1,0 +1,126 @@
+"""`Workload`: the fits that are wanted, and what they can share."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plskit._core.scaling import Scaling
+from plskit._core.sums import from_sums, in_range
+from plskit._engine.recipe import Recipe
+from plskit._engine.space import Space
+from plskit._engine.splits import Members, Splits
+from plskit._engine.training import TrainingSet
+from plskit._linalg.algebra import EPS, Array, Index, Mask
+
+# Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
+ACCURACY = 2e-7
+
+
+@dataclass(eq=False)
+class Workload:
+    """Up to `count` components for each of the members, or else once for all rows.
+
+    Without a `shared` space, each member needs a fit of its own. With one, a route's result is
+    kept where its estimated relative error is below `accuracy`.
+    """
+
+    training: TrainingSet
+    recipe: Recipe
+    count: int
+    members: Members | None
+    shared: Space | None
+    accuracy: float = ACCURACY
+
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        recipe: Recipe,
+        count: int,
+        members: Members,
+        accuracy: float = ACCURACY,
+    ) -> Workload:
+        """Find what these members can share."""
+        shared = Space.for_members(training, recipe) if count else None
+        n, p = shared.Z.shape if shared else training.shape
+        count = min(count, n) if recipe.steps and not shared else min(count, n, p)
+        return cls(training, recipe, count, members, shared, accuracy)
+
+    def up_to(self, count: int) -> Workload:
+        """Return the same work with fewer components."""
+        return replace(self, count=min(count, self.count), shared=self.shared if count else None)
+
+    @property
+    def space(self) -> Space:
+        """The shared space, which there must be."""
+        assert self.shared is not None
+        return self.shared
+
+    @property
+    def splits(self) -> Splits:
+        """The members, which must be folds."""
+        assert isinstance(self.members, Splits)
+        return self.members
+
+    def weights(self, batch: Index) -> Array | None:
+        """Return the row weights (B, n) of these members, or those (n,) of a single fit."""
+        if self.members is None:
+            return self.space.weights
+        multipliers = self.members.multipliers(batch)
+        return multipliers if self.space.weights is None else multipliers * self.space.weights
+
+    def responses(self, weights: Array | None) -> tuple[Array, Scaling]:
+        """Return F₀ (..., m, n) under row weights (..., n), and its scaling."""
+        y = self.y_scaling_under(weights)
+        F = self.space.Y.T - y.mean[..., None]
+        if y.gain is not None:
+            F *= y.gain[..., None]
+        return F, y
+
+    def x_scaling(
+        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
+    ) -> Scaling:
+        """Return the centring and scaling of X, given sums as for `from_sums`."""
+        return from_sums(
+            total,
+            sums,
+            squares,
+            center=self.recipe.center,
+            scale=self.recipe.scale,
+            offset=self.space.offset,
+            varies=self.space.varies,
+            raw_squares=raw_squares,
+        )
+
+    def y_scaling(
+        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
+    ) -> Scaling:
+        """Return that of Y."""
+        y = from_sums(
+            total,
+            sums,
+            squares,
+            center=self.recipe.center,
+            scale=self.recipe.scale_y,
+            offset=np.abs(self.space.y_origin),
+            raw_squares=raw_squares,
+        )
+        y.origin = self.space.y_origin
+        return y
+
+    def y_scaling_under(self, weights: Array | None) -> Scaling:
+        """Return that for row weights (..., n)."""
+        Y = self.space.Y
+        w = self.space.row_weights if weights is None else weights
+        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
+
+    @property
+    def needs_columns(self) -> bool:
+        """Whether the squares of X are needed column by column."""
+        space = self.space
+        return bool(self.recipe.scale) or space.varies is not None or space.has_dwarfing_column
+
+    def passes(self, error: Array, squares: Array, y: Scaling, x: Scaling | None = None) -> Mask:
+        """Tell which members are accurate, given their error and the squares of X. NaN fails."""
+        loss = np.maximum(x.loss, y.loss) if x and self.recipe.scale else y.loss
+        return (error + EPS * loss <= self.accuracy) & in_range(squares)
