@@ -6,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import error, prediction_error, regression, signless_error, spectra
+from routes import validate
 from scipy import sparse
 
 import plskit
@@ -38,7 +39,8 @@ def test_power_iteration_is_not_trapped_by_an_orthogonal_design():
 def test_gaps_equal_ropls_and_open_nipals(reference, name):
     data, r = reference(f"data/{name}"), reference(f"expected/missing_{name}")
     X, options = np.where(r["mask"], np.nan, data["X"]), {"scale": True, "missing": "skip"}
-    d = plskit.pls(X, data["Y"], 3, scale_y=True, **options)
+    solver = "auto" if np.isnan(X).any() else "power"
+    d = plskit.pls(X, data["Y"], 3, scale_y=True, solver=solver, **options)
     complete = ~np.isnan(data["Y"]).any(axis=0)
     assert signless_error(d.Q[complete], r["pls_C"][complete]) < 1e-6
     for factor in "TPW":
@@ -233,7 +235,7 @@ def test_folds_that_share_their_gapped_rows_equal_explicit_deflation(meat, share
 @pytest.mark.parametrize("method", ["pls", "pcr"])
 def test_a_large_fit_with_few_gaps_equals_explicit_deflation_or_falls_back_on_it(method):
     X, Y = spectra(400, 300, 2)
-    X[np.arange(0, 400, 7), np.arange(58)] = np.nan
+    X[np.arange(0, 400, 7), np.arange(58)] = Y[::5, 1] = np.nan
     for Z, route in [(X, "gaps"), (X * np.r_[1e9, np.ones(299)], "power")]:
         found, explicit = (
             getattr(plskit, method)(Z, Y, 4, missing="skip", solver=s) for s in ("auto", "power")
@@ -267,7 +269,38 @@ def test_a_fold_of_few_rows_stops_where_its_refit_does():
     assert error(shared.predictions, explicit.predictions) < 1e-8
 
 
+@pytest.mark.parametrize("route", ["rows", "kernel", "exact"])
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_folds_with_gaps_in_y_share_a_route_and_equal_refits(route, method):
+    X, Y = spectra(48, 70, 3)
+    Y[::3, 0] = Y[14:, 1] = Y[5, 2] = np.nan  # few rows in one, and none lacking in one fold
+    folds = np.arange(48) % 4
+    cv = validate(route, X, Y, 8, folds, method=method, missing="skip")
+    assert cv.records.routes == {route: 4}
+    for test in folds == np.arange(4)[:, None]:
+        for count in 0, 1, 5, 8:
+            d = getattr(plskit, method)(X[~test], Y[~test], count, missing="skip")
+            assert error(cv.predictions[count, test], d.predict(X[test])) < 1e-8
+
+
+def test_gaps_in_y_are_regressed_on_their_own_rows_and_x_may_be_sparse():
+    X, Y = spectra(90, 30, 3)
+    Y[::3, 0] = Y[::7, 1] = np.nan
+    d = plskit.pls(X, Y, 5, missing="skip")
+    assert d.fit.route != "power"
+    design = np.c_[np.ones(90), d.T]
+    for y, found in zip(Y.T, d.predict(X).T, strict=True):
+        own = ~np.isnan(y)
+        assert error(found, design @ np.linalg.lstsq(design[own], y[own])[0]) < 1e-9
+    zero_filled = np.nan_to_num(Y - np.nanmean(Y, 0)) / np.mean(~np.isnan(Y), 0)
+    first = np.linalg.svd(zero_filled.T @ X).Vh[:1].T
+    assert signless_error(d.W[:, :1], first) < 1e-9
+    assert error(plskit.pls(sparse.csr_array(X), Y, 5, missing="skip").coef, d.coef) < 1e-8
+
+
 def test_late_components_settle_despite_gaps_in_several_responses(meat):
     Y = np.where(np.random.default_rng(0).random(meat.Y.shape) < 0.1, np.nan, meat.Y)
-    cv = plskit.cross_validate(meat.X, Y, folds=4, missing="skip")  # and it does not warn
-    assert np.all(cv.rmse[15] < 1.25 * plskit.cross_validate(meat.X, meat.Y, folds=4).rmse[15])
+    complete = plskit.cross_validate(meat.X, meat.Y, folds=4)
+    for solver in "auto", "power":  # and it does not warn
+        cv = plskit.cross_validate(meat.X, Y, folds=4, missing="skip", solver=solver)
+        assert np.all(cv.rmse[15] < 1.25 * complete.rmse[15])

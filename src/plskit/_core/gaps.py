@@ -48,7 +48,7 @@ def _least_squares(design: Array, y: Array, weights: Array) -> Array:
     independent = np.logical_and.accumulate(is_new, axis=-1)
     inverse = np.linalg.inv(np.where(independent[..., None, :], triangle, np.eye(k)))
     along = factor[..., :k, k] * independent
-    terms = np.cumsum(inverse * along[..., None, :], axis=-1)
+    terms: Array = np.cumsum(inverse * along[..., None, :], axis=-1)
     rows = np.count_nonzero(weights, axis=-1, keepdims=True)
     affordable = np.maximum(rows // _ROWS_PER_TERM, 1)
     if np.all(affordable >= k):

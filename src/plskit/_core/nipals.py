@@ -28,6 +28,7 @@ from plskit._linalg.algebra import (
     inner_products,
     products_for,
     project_off,
+    ratio,
     unit,
 )
 from plskit._linalg.matrix import spans
@@ -54,11 +55,15 @@ class ScoreMaker:
 def nipals(make_score: ScoreMaker, F: Array, weights: Array | None, center: bool) -> Scores:
     """Fit components to the responses F (..., m, n), with row weights (..., n).
 
-    Components past the rank are made of rounding. They do not disturb the earlier ones.
+    Components past the rank are made of rounding. They do not disturb the earlier ones. Several
+    responses may have NaN in their gaps: the scores are then right, but not yet their slopes.
     """
-    F = F if weights is None else F * weights[..., None, :]
     *batch, count, _ = make_score.W.shape
     m, n = F.shape[-2:]
+    present = None
+    if m > 1 and np.isnan(F).any():
+        F, present = _without_gaps(F, np.ones(n) if weights is None else weights)
+    F = F if weights is None else F * weights[..., None, :]
     dot, matvec, vecmat = products_for(batch)
     T = by_component(batch, 1 + count, n)
     regressors = by_component(batch, 1 + count, n)
@@ -66,14 +71,12 @@ def nipals(make_score: ScoreMaker, F: Array, weights: Array | None, center: bool
     Ft = np.empty((*batch, 1 + count, m))
     t = np.full((*batch, n), float(center))
     for a in range(1 + count):
-        earlier = T[..., :a, :]
-        onto_earlier = regressors[..., :a, :]
         if a:
             t = make_score(F, a - 1)
             # The constant and the last score, or else all.
             near = slice(0, a, max(a - 1, 1) if make_score.are_chained else 1)
             t -= vecmat(matvec(regressors[..., near, :], t), T[..., near, :])
-            t -= vecmat(matvec(onto_earlier, t), earlier)
+            t -= vecmat(matvec(regressors[..., :a, :], t), T[..., :a, :])
         T[..., a, :] = t
         weighted = t if weights is None else t * weights
         tt = squares[..., a] = dot(t, weighted)
@@ -81,10 +84,32 @@ def nipals(make_score: ScoreMaker, F: Array, weights: Array | None, center: bool
             weighted, (1 / (tt + _NO_SQUARES))[..., None], out=regressors[..., a, :]
         )
         along = Ft[..., a, :] = matvec(F, t)
-        F = F - along[..., None] * onto_t[..., None, :]
+        if present is None:
+            F = F - along[..., None] * onto_t[..., None, :]
+        else:
+            F = _deflated_on_own_rows(F, t, weighted, present)
         if m > 1:  # the rounding of a response that is fitted well would mislead the others
-            F -= (F @ earlier.mT) @ onto_earlier
+            F -= (F @ T[..., : a + 1, :].mT) @ regressors[..., : a + 1, :]
     return Scores(make_score.W, T, regressors, squares[..., 1:], Ft[..., 1:, :], F)
+
+
+def _without_gaps(F: Array, weights: Array) -> tuple[Array, Array]:
+    """Return F with zeros in its gaps, and 1 for each entry that is present.
+
+    Each response is divided by the share that is present, so that its covariances keep their size.
+    """
+    present = 1.0 - np.isnan(F)
+    shares = np.matvec(present, weights) / weights.sum(axis=-1, keepdims=True)
+    return ratio(np.where(present, F, 0), shares[..., None]), present
+
+
+def _deflated_on_own_rows(F: Array, t: Array, weighted_t: Array, present: Array) -> Array:
+    """Take from each response its regression on t over the entries present, and clear the gaps."""
+    F = F * present
+    own_t = present * weighted_t[..., None, :]
+    slopes = np.matvec(F, t) / (np.matvec(own_t, t) + _NO_SQUARES)
+    F -= slopes[..., None] * own_t
+    return F
 
 
 def by_component(batch: Sequence[int], count: int, length: int) -> Array:

@@ -10,21 +10,23 @@ def from_sums(
     total: Array,
     sums: Array,
     squares: Array,
-    *,
     center: bool,
     scale: Scale,
     offset: Array,
-    varies: Array | None = None,
+    varies: Array | None,
+    *,
     raw_squares: Array | None = None,
+    counts: Array | None = None,
 ) -> Scaling:
     """Derive each member's scaling from its weight (...,), and its weighted sums (..., p).
 
     The squares may come summed over the columns (..., 1), where no column has a gain of its own.
     If they are a difference, `raw_squares` holds them before the subtraction. The origin lies
-    `offset` from zero. `varies` (p,) is 0 for the columns that are known to be constant.
+    `offset` from zero. `varies` (p,) is 0 for the columns that are known to be constant. With
+    gaps, `counts` (..., p) holds the weight of the entries present.
     """
     raw_squares = squares if raw_squares is None else raw_squares
-    counts = total[..., None]
+    counts = total[..., None] if counts is None else counts
     mean = sums / counts
     shift = sums * mean if squares.shape[-1] > 1 else dot(sums, mean)[..., None]
     centred = np.maximum(squares - shift, EPS * raw_squares) if center or scale else squares

@@ -78,7 +78,8 @@ def regress_on_scores(
     T = np.linalg.inv(overlaps).mT @ T
     weighted = T if weights is None else T * weights[..., None, :]
     regressors = ratio(weighted, diagonal[..., None] ** 2)
-    return Scores(W, T, regressors, diagonal[..., 1:] ** 2, weighted[..., 1:, :] @ F.mT)
+    Ft = weighted[..., 1:, :] @ np.where(np.isnan(F), 0, F).mT
+    return Scores(W, T, regressors, diagonal[..., 1:] ** 2, Ft)
 
 
 def pcr_on_cross_products(

@@ -185,7 +185,9 @@ class ScoredBatch(Batch):
 
     @cached_property
     def components(self) -> Components:
-        return components_of(self.scores, self.rows, self.work.recipe, self.x(), self.y)
+        c = components_of(self.scores, self.rows, self.work.recipe, self.x(), self.y)
+        by_count = self.regression.by_count
+        return c if by_count is None else c.with_terms(by_count)
 
     @property
     def size(self) -> int:

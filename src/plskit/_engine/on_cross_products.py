@@ -29,11 +29,7 @@ class ThroughRows(Route):
     precision = Precision.LINEAR
 
     def cost(self, size: Size) -> Cost | None:
-        if (
-            size.has_row_gains
-            or not (size.supervised or size.nonzeros)
-            or (size.single and not size.supervised)
-        ):
+        if not size.supervised and (size.single or not size.nonzeros):
             return None
         return _cost_through_rows(size, size.p)
 
@@ -72,7 +68,7 @@ class Summed(Route):
 
     def cost(self, size: Size) -> Cost | None:
         p, k = size.p, size.members
-        if not size.rounds or size.has_row_gains:
+        if not size.rounds:
             return None
         if 24 * k / size.rounds * p * p > max(BUDGET, 4 * size.entries):
             return None
@@ -108,7 +104,7 @@ class Downdated(Route):
     precision = Precision.SQUARED
 
     def cost(self, size: Size) -> Cost | None:
-        if size.has_row_gains or 8 * size.p**2 > max(BUDGET, size.entries):
+        if 8 * size.p**2 > max(BUDGET, size.entries):
             return None
         if size.nonzeros or not (size.omitted or size.single):
             return None
@@ -148,11 +144,16 @@ class Downdated(Route):
             all_squares = diagonal.sum(keepdims=True)
             squares_out = dot(lost, row_squares(H))[:, None]
         x = work.x_scaling(
-            total, space.sums[0] - vecmat(lost, H), all_squares - squares_out, all_squares
+            total,
+            space.sums[0] - vecmat(lost, H),
+            all_squares - squares_out,
+            raw_squares=all_squares,
         )
         all_y_sums, all_y_squares = space.y_sums
         y_sums = all_y_sums - vecmat(lost, Y_out)
-        y = work.y_scaling(total, y_sums, all_y_squares - vecmat(lost, Y_out**2), all_y_squares)
+        y = work.y_scaling(
+            total, y_sums, all_y_squares - vecmat(lost, Y_out**2), raw_squares=all_y_squares
+        )
         x.raw_squares = diagonal if x.gain is None else diagonal * x.gain**2
         with_y = space.sums[1:] - (Y_out.mT * lost[:, None]) @ H
         fitted = solve(work, batch, _centred(times_G, x, H, lost), with_y, x, y)
@@ -176,7 +177,7 @@ class OnAxes(Route):
         n, p = size.n, size.p
         short = min(n, p)
         long = max(n, p)
-        if size.single or size.scaled or size.nonzeros or size.has_row_gains:
+        if size.single or size.scaled or size.nonzeros:
             return None
         if size.has_dwarfing_column or 32 * short * (long if self._sharp else short) > BUDGET:
             return None

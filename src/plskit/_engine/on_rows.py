@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from plskit._core.components import Components, Regression
+from plskit._core.gaps import regress_on_own_rows
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import NEAR, Scaling
@@ -21,7 +22,7 @@ from plskit._engine.projection import (
     fit_quickly,
     normalise,
 )
-from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
+from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
 from plskit._engine.space import Space
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask, dot
@@ -37,7 +38,7 @@ class OnRows(Route):
     """Two products with the rows per component. It fails where only rounding is left."""
 
     name = "rows"
-    takes_sparse_weights = True
+    takes = Need.SPARSE_WEIGHTS | Need.ROW_GAINS | Need.GAPS_IN_Y
     precision = Precision.LINEAR
 
     def cost(self, size: Size) -> Cost | None:
@@ -79,7 +80,7 @@ class Exact(Route):
     """The same with clean weights, and with each column's rounding: it stops at the rank."""
 
     name = "exact"
-    takes_sparse_weights = True
+    takes = OnRows.takes
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
@@ -96,11 +97,11 @@ class OnCondensedRows(Route):
     """
 
     name = "condensed"
-    takes_sparse_weights = True
+    takes = Need.SPARSE_WEIGHTS
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
-        if not size.omitted or size.nonzeros or size.has_row_gains:
+        if not size.omitted or size.nonzeros:
             return None
         p = size.p
         kept = max(2 * p + 64, size.omitted)
@@ -132,6 +133,7 @@ class OnKernel(Route):
     """One product with the n × n inner products of the rows per component."""
 
     name = "kernel"
+    takes = Need.ROW_GAINS | Need.GAPS_IN_Y
     precision = Precision.SQUARED
 
     def cost(self, size: Size) -> Cost | None:
@@ -188,11 +190,16 @@ def _scored(
     y: Scaling,
     kernel: Kernel | None = None,
 ) -> Batch:
+    regression = Regression.of_scores(scores.Q, np.sqrt(scores.squares), y)
+    if work.training.y_gaps:
+        assert rows.weights is not None
+        T = np.where(accurate[:, None, None], scores.T, 0)
+        regression = regress_on_own_rows(regression, T, work.training.Y, rows.weights)
     return ScoredBatch(
         work=work,
         members=batch,
         accurate=accurate,
-        regression=Regression.of_scores(scores.Q, np.sqrt(scores.squares), y),
+        regression=regression,
         T=scores.T,
         row_gains=rows.row_gains,
         scores=scores,

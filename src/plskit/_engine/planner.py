@@ -44,11 +44,7 @@ def cheapest(size: Size, least: Precision = Precision.SQUARED) -> Plan | None:
 
 def plan(route: Route, size: Size) -> Plan | None:
     """Return what this route would take, or None if it cannot do the job within the budget."""
-    if route.takes_gaps != bool(size.gaps):
-        return None
-    if size.has_sparse_weights and not route.takes_sparse_weights:
-        return None
-    if (cost := route.cost(size)) is None:
+    if size.needs not in route.takes or (cost := route.cost(size)) is None:
         return None
     room = int(8 * cost.room)
     if room > BUDGET and not (size.single or route.precision is Precision.EXACT):

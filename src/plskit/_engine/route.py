@@ -1,7 +1,7 @@
 """What a route is: one way to fit a batch of members, with its cost and its test of accuracy."""
 
 from collections.abc import Iterator
-from enum import IntEnum
+from enum import Flag, IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,16 @@ class Precision(IntEnum):
     EXACT = 2  # linear too, and it can tell the rank
 
 
+class Need(Flag):
+    """What a job asks of a route, beyond members that each have their row weights."""
+
+    NOTHING = 0
+    SPARSE_WEIGHTS = auto()
+    ROW_GAINS = auto()
+    GAPS_IN_X = auto()
+    GAPS_IN_Y = auto()
+
+
 class Size(NamedTuple):
     """All that the choice of a route depends on."""
 
@@ -39,8 +49,7 @@ class Size(NamedTuple):
     weighted: bool
     nonzeros: int | None
     converted: bool  # each pass over X must convert or move it, block by block
-    has_sparse_weights: bool
-    has_row_gains: bool
+    needs: Need
     gaps: int  # in X
     has_dwarfing_column: bool
     has_cross_product: bool
@@ -72,8 +81,7 @@ class Route:
 
     name: str
     precision: Precision
-    takes_sparse_weights = False
-    takes_gaps = False  # in X. Such a route takes no complete table
+    takes = Need.NOTHING
 
     def cost(self, size: Size) -> Cost | None:
         """Return what a job of this size would take, or None if the route cannot do it."""

@@ -7,7 +7,7 @@ import numpy as np
 from plskit._data.options import Progress, watched
 from plskit._engine.batch import Batch
 from plskit._engine.planner import ROUTES, Plan, cheapest, plan
-from plskit._engine.route import Precision, Size
+from plskit._engine.route import Need, Precision, Size
 from plskit._engine.splits import Splits
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Index, Mask
@@ -33,12 +33,24 @@ def size_of(work: Workload, members: int) -> Size:
         weighted=space.weights is not None,
         nonzeros=max(space.Z.X.nnz, 1) if space.Z.sparse else None,
         converted=not space.Z.direct,
-        has_sparse_weights=bool(recipe.keep),
-        has_row_gains=space.row_gains is not None,
+        needs=_needs(work),
         gaps=len(space.gaps.rows) if space.gaps else 0,
         has_dwarfing_column=space.has_dwarfing_column,
         has_cross_product=space.has_cross_product,
     )
+
+
+def _needs(work: Workload) -> Need:
+    needs = Need.NOTHING
+    if work.recipe.keep:
+        needs |= Need.SPARSE_WEIGHTS
+    if work.space.row_gains:
+        needs |= Need.ROW_GAINS
+    if work.space.gaps:
+        needs |= Need.GAPS_IN_X
+    if work.training.y_gaps:
+        needs |= Need.GAPS_IN_Y
+    return needs
 
 
 def by_routes(

@@ -160,9 +160,10 @@ def _by_route(
 def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) -> Fit:
     """Fit on rows that are centred and scaled entry by entry, which is right at any magnitude."""
     Y, weights = training.Y_to_fit, training.weights
-    classical = recipe.classical or training.x_gaps or training.y_gaps
+    classical = recipe.classical or training.x_gaps
     X = dense(X) if classical else X
-    x_gaps, y_gaps = (np.isnan(X), np.isnan(Y)) if classical else (None, None)
+    x_gaps = np.isnan(X) if training.x_gaps else None
+    y_gaps = np.isnan(Y) if training.y_gaps else None
     true_x = learn(X, weights, recipe.center, recipe.scale, x_gaps, training.offset)
     true_y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
     x, x_unit = true_x.in_safe_unit()

@@ -27,8 +27,8 @@ class Space:
 
     The input lay `offset` from zero, which tells how it was rounded. `varies` is 0 for constant
     columns where Z does not hold them as zeros, and `noisy` marks those that hold rounding.
-    Z has zeros in its `gaps`. `row_gains` takes a member's weights to the factors that a learning
-    step gives its rows.
+    Z has zeros in its `gaps`, and Y has NaN. `row_gains` takes a member's weights to the factors
+    that a learning step gives its rows.
     """
 
     Z: Matrix
@@ -66,7 +66,7 @@ class Space:
         With `copy`, a small X is moved to its origin even if it does not lie far from zero.
         Without `move`, X stays where it is.
         """
-        if recipe.classical or training.y_gaps:
+        if recipe.classical:
             return None
         n, p = X.shape
         weights = training.weights
@@ -251,11 +251,13 @@ def _near_zero(Y: Array, rows: Index, center: bool) -> tuple[Array, Array] | Non
     sample = Y.take(rows, axis=0)
     sample.sort(axis=0)
     origin = sample[_SAMPLE // 2] if center else np.zeros(Y.shape[1])
+    if np.count_nonzero(np.isnan(origin)):
+        origin = np.where(np.isnan(origin), np.nan_to_num(np.fmin.reduce(Y)), origin)
     moved = np.subtract(Y.T, origin[:, None], order="C")
-    sizes = np.maximum.reduce(np.abs(moved), axis=1)
+    sizes = np.fmax.reduce(np.abs(moved), axis=1)
     constant = sizes <= CONSTANT_SPREAD * np.abs(origin)
     if np.count_nonzero(constant):
-        moved[constant] = 0
+        moved[constant] *= 0
     return (moved.T, origin) if _in_range(sizes, each=True) else None
 
 

@@ -17,7 +17,7 @@ from plskit._data.options import are_counts, normalised, raw_weights, warn
 from plskit._data.sheets import short_spectra
 from plskit._data.strays import OtherColumns, refuse_strays, warn_if_transposed
 from plskit._engine.recipe import FitOptions, Recipe
-from plskit._linalg.algebra import Array, Index, is_sorted
+from plskit._linalg.algebra import Array, Index, dot, is_sorted
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
 from plskit._linalg.sampling import evenly_spaced
 from plskit.preprocess._chain import NO_STEPS, Chain
@@ -98,10 +98,10 @@ class TrainingSet:
         return Examples(self.X, self.target, self.weights, self.groups, self.Y, recipe.scale)
 
     def weights_under(self, multipliers: Array) -> Array:
-        """Return the weights (n,) if each row appears as often as `multipliers` says."""
+        """Return the weights (..., n) if each row appears as often as `multipliers` says."""
         weights = multipliers * self.row_weights
         if not (self.condensed or are_counts(self.row_weights)):
-            weights *= multipliers[weights > 0].sum() / weights.sum()
+            weights *= (dot(multipliers, 1.0 * (weights > 0)) / weights.sum(axis=-1))[..., None]
         return weights
 
     def resampled(self, multipliers: Array) -> TrainingSet:
@@ -255,10 +255,10 @@ def check_suits(training: TrainingSet, recipe: Recipe) -> None:
             "OPLS rearranges a PLS fit, which gaps do not allow. "
             "Use PLS, or put an imputer among the steps."
         )
-    if (recipe.classical or training.y_gaps) and is_sparse(training.X.values):
+    if recipe.classical and is_sparse(training.X.values):
         raise ValueError(
-            'solver="power" and gaps in Y need explicit deflation, which would make a sparse X '
-            "dense. Use the default solver on complete rows, or pass X.toarray()."
+            'solver="power" needs explicit deflation, which would make a sparse X dense. '
+            "Use the default solver, or pass X.toarray()."
         )
 
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from plskit._core.gaps import with_moments
+from plskit._core.gaps import regress_on_own_rows, with_moments
 from plskit._core.power import power_nipals
 from plskit._core.residuals import Explicit, GapPattern, Implicit
 from plskit._core.rounding import Rounding
 from plskit._core.rows import Rows
-from plskit._core.scaling import Scaling, gain_for, is_constant
+from plskit._core.scaling import Scaling, is_constant
 from plskit._core.sums import in_range
 from plskit._engine.batch import Batch
-from plskit._engine.route import Cost, Precision, Route, Size
+from plskit._engine.route import Cost, Need, Precision, Route, Size
 from plskit._engine.workload import Workload
-from plskit._linalg.algebra import TINY, Array, Index, Mask
+from plskit._linalg.algebra import Array, Index, Mask
 
 _MOST_MEMBERS = 32  # all of a batch iterate until the last has settled
 _FEW_ENTRIES = 100_000  # so small an X is deflated sooner than this route is set up for one fit
@@ -23,10 +23,10 @@ class WithGaps(Route):
 
     name = "gaps"
     precision = Precision.LINEAR
-    takes_gaps = True
+    takes = Need.GAPS_IN_X | Need.GAPS_IN_Y
 
     def cost(self, size: Size) -> Cost | None:
-        if size.single and size.entries <= _FEW_ENTRIES:
+        if not size.gaps or (size.single and size.entries <= _FEW_ENTRIES):
             return None
         A = size.components
         room = (3 * A + 4 * size.m) * size.n + 5 * A * size.p + 6 * size.gaps
@@ -37,10 +37,8 @@ class WithGaps(Route):
     def attempt(self, work: Workload, batch: Index) -> Batch:
         space, training, gaps = work.space, work.training, work.space.gaps
         assert gaps is not None
-        if work.members is None:
-            weights = space.row_weights[None]
-        else:
-            weights = np.array(list(map(training.weights_under, work.members.multipliers(batch))))
+        weights = work.weights(batch)
+        weights = np.atleast_2d(space.row_weights if weights is None else weights)
         ranks = np.count_nonzero(weights, axis=1) - 1
         count = max(min(work.count, int(ranks.max())), 1)
         x, is_sound = _x_scaling(work, gaps, weights)
@@ -61,6 +59,8 @@ class WithGaps(Route):
         accurate &= weights[:, gaps.rows].any(axis=1)
         real = np.arange(count) < ranks[:, None]
         c, T = c.only(real), T * real[..., None]
+        if training.y_gaps:
+            c = regress_on_own_rows(c, T, training.Y, weights)
         if training.has_classes:
             c = with_moments(c, T, training.Y, weights)
         return Batch(work, batch, accurate, c, T)
@@ -68,17 +68,10 @@ class WithGaps(Route):
 
 def _x_scaling(work: Workload, gaps: GapPattern, weights: Array) -> tuple[Scaling, Mask]:
     """Return the scaling over the entries present, and whose columns hold more than rounding."""
-    space, scale = work.space, work.recipe.scale
-    totals = gaps.by_column.over_present(weights)[0]
-    mean = space.Z.combine(weights) / totals
-    is_plain = np.all(weights == 1)
-    raw_squares = space.Z.column_squares(None if is_plain else weights) * np.ones(mean.shape)
-    norms = np.sqrt(np.maximum(raw_squares - totals * mean**2, 0))
-    is_noise = is_constant(norms, totals, space.offset) & (raw_squares > 0)
-    loss = np.max(raw_squares / (norms**2 + TINY), axis=1)
-    gain = gain_for(norms, totals, scale) if scale else None
-    if gain is not None:
-        norms *= gain
-        raw_squares *= gain**2
-    x = Scaling(weights.sum(axis=1), mean, gain, norms, raw_squares, loss)
+    space = work.space
+    counts = gaps.by_column.over_present(weights)[0]
+    sums = space.Z.combine(weights)
+    squares = space.Z.column_squares(None if np.all(weights == 1) else weights)
+    x = work.x_scaling(weights.sum(axis=1), sums, squares * np.ones(sums.shape), counts=counts)
+    is_noise = is_constant(x.norms, counts, x.scaled(space.offset)) & (x.raw_squares > 0)
     return x, ~is_noise.any(axis=1)

@@ -67,6 +67,8 @@ class Workload:
         if self.members is None:
             return self.space.weights
         multipliers = self.members.multipliers(batch)
+        if self.training.x_gaps or self.training.y_gaps:  # each column counts its own rows
+            return self.training.weights_under(multipliers)
         return multipliers if self.space.weights is None else multipliers * self.space.weights
 
     def responses(self, weights: Array | None) -> tuple[Array, Scaling]:
@@ -77,42 +79,31 @@ class Workload:
             F *= y.gain[..., None]
         return F, y
 
-    def x_scaling(
-        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
-    ) -> Scaling:
+    def x_scaling(self, total: Array, sums: Array, squares: Array, **more: Array) -> Scaling:
         """Return the centring and scaling of X, given sums as for `from_sums`."""
+        recipe, space = self.recipe, self.space
         return from_sums(
-            total,
-            sums,
-            squares,
-            center=self.recipe.center,
-            scale=self.recipe.scale,
-            offset=self.space.offset,
-            varies=self.space.varies,
-            raw_squares=raw_squares,
+            total, sums, squares, recipe.center, recipe.scale, space.offset, space.varies, **more
         )
 
-    def y_scaling(
-        self, total: Array, sums: Array, squares: Array, raw_squares: Array | None = None
-    ) -> Scaling:
+    def y_scaling(self, total: Array, sums: Array, squares: Array, **more: Array) -> Scaling:
         """Return that of Y."""
+        recipe, origin = self.recipe, self.space.y_origin
         y = from_sums(
-            total,
-            sums,
-            squares,
-            center=self.recipe.center,
-            scale=self.recipe.scale_y,
-            offset=np.abs(self.space.y_origin),
-            raw_squares=raw_squares,
+            total, sums, squares, recipe.center, recipe.scale_y, np.abs(origin), None, **more
         )
-        y.origin = self.space.y_origin
+        y.origin = origin
         return y
 
     def y_scaling_under(self, weights: Array | None) -> Scaling:
         """Return that for row weights (..., n)."""
         Y = self.space.Y
         w = self.space.row_weights if weights is None else weights
-        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
+        if not self.training.y_gaps:
+            return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
+        present = ~np.isnan(Y)
+        Y = np.where(present, Y, 0)
+        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y), counts=w @ present)
 
     @property
     def needs_columns(self) -> bool:

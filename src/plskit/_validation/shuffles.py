@@ -30,7 +30,13 @@ def sharing_pays(study: Study, count: int, resamples: int) -> bool:
     if recipe.steps or recipe.keep or 8 * n * p > BUDGET or (recipe.scale_y and not recipe.center):
         return False
     work = Workload.of(training, recipe, count, folds.splits)
-    if not work.shared or work.space.gaps or work.space.Z.sparse or work.space.has_dwarfing_column:
+    if (
+        not work.shared
+        or training.y_gaps
+        or work.space.gaps
+        or work.space.Z.sparse
+        or work.space.has_dwarfing_column
+    ):
         return False
     plan = cheapest(size_of(work, len(folds.splits)))
     assert plan is not None
@@ -63,7 +69,7 @@ def q2_together(study: Study, count: int, draws: Draws, progress: Progress = Non
         for part in spans(len(draws), max(1, 16 // m, (1 << 18) // room)):
             shuffled = Y[:, draws.take(np.arange(part.start, part.stop))].swapaxes(0, 1)
             sums = np.full(len(shuffled), w.sum()), shuffled @ w, shuffled**2 @ w
-            s = from_sums(*sums, center=recipe.center, scale=recipe.scale_y, offset=np.zeros(1))
+            s = from_sums(*sums, recipe.center, recipe.scale_y, np.zeros(1), None)
             F = shuffled - s.mean[..., None]
             gain = np.ones(1) if s.gain is None else s.gain[..., None]
             along = (F.reshape(-1, n) @ U).reshape(len(F), m, len(sigma)) * gain
