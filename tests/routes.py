@@ -5,7 +5,11 @@ from dataclasses import replace
 from plskit._engine.recipe import method_named
 from plskit._engine.training import prepare
 from plskit._folds.assign import assign
-from plskit._validation.cross_validation import Study
+from plskit._jobs.calibrate import Quantities
+from plskit._jobs.counts import Counts
+from plskit._jobs.grid import Grid
+from plskit._jobs.job import Job
+from plskit._validation.study import Study
 
 ROUTES = [
     "kernel",
@@ -29,3 +33,7 @@ def study(route, X, Y, folds, method="pls", **options):
 
 def validate(route, X, Y, count, folds, **options):
     return study(route, X, Y, folds, **options).validate(count).cv
+
+
+def calibrate(case, max_components, n_components):
+    return Job(Quantities(), Grid.of(None, case, {}), Counts(max_components, n_components)).run()

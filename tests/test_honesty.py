@@ -6,10 +6,9 @@ import pytest
 from coverage_study import coverage, data_sets, quietly, shares, under_dependence
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import regression, spectra
-from routes import ROUTES, UNSCALED, study
+from routes import ROUTES, UNSCALED, calibrate, study
 
 import plskit
-from plskit._jobs.calibration import Request, calibrate_study
 
 X, FAT, _ = data_sets()["tecator"]
 
@@ -109,7 +108,7 @@ def test_the_domain_sees_a_change_in_quiet_columns(route, p):
     rng = np.random.default_rng(0)
     Z = spectra(400, p, noise=0)[0]
     Z = Z[:, :1] * np.ones(p) + rng.normal(size=Z.shape) * np.where(np.arange(p) < 10, 1, 0.01)
-    cal = quietly(calibrate_study, study(route, Z[:100], Z[:100, -1], 5, "pcr"), Request(3, 1))
+    cal = quietly(calibrate, study(route, Z[:100], Z[:100, -1], 5, "pcr"), 3, 1)
     assert cal.assess(Z[100:]).in_domain.mean() > 0.85
     moved = cal.assess(
         Z[100:] + 0.4 * (-1) ** np.arange(p) * (np.arange(p) >= 10) / np.sqrt(p / 30)
@@ -123,7 +122,7 @@ def test_the_domain_sees_a_change_in_quiet_columns(route, p):
 def test_the_held_out_variances_equal_those_of_refits(route, p):
     Z, Y = spectra(60, p)
     folds, scale = np.arange(60) % 6, route not in UNSCALED
-    cal = calibrate_study(study(route, Z, Y, folds, scale=scale), Request(6, 3))
+    cal = calibrate(study(route, Z, Y, folds, scale=scale), 6, 3)
     squares = np.empty(Z.shape)
     for test in folds == np.arange(6)[:, None]:
         squares[test] = plskit.contributions(

@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import plskit
 from plskit._engine import draws
-from plskit._validation.permutation import q2_one_by_one
-from plskit._validation.shuffles import q2_together
+from plskit._validation.permutation import shuffled_q2
 from plskit.preprocess import MSC, Columns, SavitzkyGolay
 
 
@@ -112,17 +111,20 @@ def test_learned_steps_are_refitted_and_foreign_ones_refused():
     "options",
     [{}, {"scale": True, "scale_y": True}, {"center": False}, {"weights": np.arange(40) % 3}],
 )
-def test_batched_permutations_equal_separate_validations(meat, method, data, options):
+@pytest.mark.parametrize("route", ["singular vectors", "rows", "kernel"])
+def test_batched_permutations_equal_separate_validations(meat, method, data, options, route):
     X, Y = (
         (meat.X[:40], meat.Y[:40])
         if data == "tecator"
         else spectra(40, 8 if data == "tall" else 90, 2)
     )
-    case = study(None, X, Y, 4, method, **options)
+    case = study(route, X, Y, 4, method, **options)
     shuffles = draws.permutations(
         np.arange(40), Y, case.training.row_weights, 12, np.random.default_rng(0)
     )
-    assert_allclose(q2_together(case, 18, shuffles), q2_one_by_one(case, 18, shuffles), rtol=1e-6)
+    found, expected = shuffled_q2(case, 18, shuffles), q2_one_by_one(case, 18, shuffles)
+    assert_allclose(found[:, -1], expected[:, -1], rtol=1e-6)
+    assert_allclose(found, expected[:, : found.shape[1]], rtol=1e-6)
     q2 = plskit.cross_validate(X, Y, 18, folds=4, method=method, **options).q2[-1].mean()
     result = plskit.permutation_test(X, Y, 18, n_resamples=12, folds=4, method=method, **options)
     assert result.statistic == pytest.approx(q2)
@@ -172,10 +174,32 @@ def test_a_response_in_whole_numbers_is_not_taken_for_replicates():
     assert "replicate" not in str(plskit.calibrate(*ages(rng, 400, 1)))
 
 
-def test_shuffles_go_one_by_one_where_a_batch_would_lose_digits():
+def test_shuffles_leave_a_route_that_would_lose_digits():
     X, y = fading(120, 30, 11)
-    case = study(None, X, y[:, None], 4, "pls")
+    case = study("singular vectors", X, y[:, None], 4, "pls")
     shuffles = draws.permutations(
         np.arange(120), y[:, None], np.ones(120), 12, np.random.default_rng(0)
     )
-    assert q2_together(case, 12, shuffles) is None
+    assert_allclose(shuffled_q2(case, 12, shuffles), q2_one_by_one(case, 12, shuffles), rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["gaps in X", "gaps in Y", "MSC", "a foreign step", "sparse"])
+def test_shuffles_equal_separate_validations_with_any_recipe(kind):
+    X, Y = spectra(30, 25, 2)
+    options = {"missing": "skip", "scale_y": True}
+    if kind.startswith("gaps"):
+        (X if kind.endswith("X") else Y)[::4, 1] = np.nan
+    options |= {
+        "MSC": {"preprocess": MSC()},
+        "a foreign step": {"preprocess": StandardScaler()},
+        "sparse": {"keep": 5},
+    }.get(kind, {})
+    case = study(None, X, Y, 4, **options)
+    shuffles = draws.permutations(np.arange(30), Y, np.ones(30), 5, np.random.default_rng(0))
+    assert_allclose(shuffled_q2(case, 3, shuffles), q2_one_by_one(case, 3, shuffles), rtol=1e-6)
+
+
+def q2_one_by_one(case, count, shuffles):
+    trainings = map(case.training.with_responses_of, shuffles.take(np.arange(len(shuffles))))
+    curves = (case._replace(training=own).validate(count).cv.q2 for own in trainings)
+    return np.array([q2.reshape(len(q2), -1).mean(axis=1) for q2 in curves])

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned, error, prediction_error, refit_each_fold, regression, spectra
-from routes import ROUTES, UNSCALED, study, validate
+from routes import ROUTES, UNSCALED, calibrate, study, validate
 from sklearn.model_selection import GroupKFold, KFold
 
 import plskit
-from plskit._jobs.calibration import Request, calibrate_study
 from plskit.split import consecutive, interleaved
 from plskit.strategies import problems
 
@@ -47,7 +46,7 @@ def test_no_route_falls_back_on_ordinary_data(route, method, p):
     if method == "pcr" and route in ("one trip", "sharp axes"):
         pytest.skip("the route is for PLS")
     X, Y = spectra(60, p, 2)
-    cal = calibrate_study(study(route, X, Y, interleaved(60, 7), method), Request(5, 4))
+    cal = calibrate(study(route, X, Y, interleaved(60, 7), method), 5, 4)
     assert cal.cv.records.routes == {route: 7}
     assert (
         prediction_error(

@@ -12,7 +12,8 @@ from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.performance import Performance
 from plskit._diagnostics.ranked import Importance
-from plskit._jobs.calibration import Calibration, calibrate
+from plskit._jobs.calibrate import calibrate
+from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
 from plskit._jobs.classify import classify
 from plskit._jobs.methods import opls, pca, pcr, pls

@@ -14,7 +14,7 @@ def regress_on_own_rows[R: Regression](regression: R, T: Array, Y: Array, weight
     """Regress each response that has gaps on the scores T (..., A, n), over the rows that have it.
 
     On those rows the scores are neither centred nor orthogonal, so the slopes that NIPALS finds
-    one by one are biased, and each count has its own. Y is (n, m), and the weights (..., n).
+    one by one are biased, and each count has its own. Y is (..., n, m), with weights (..., n).
     """
     *batch, count, n = T.shape
     sizes = np.concatenate([np.sqrt(regression.n_rows)[..., None], regression.score_norms], axis=-1)
@@ -22,12 +22,12 @@ def regress_on_own_rows[R: Regression](regression: R, T: Array, Y: Array, weight
     nested = np.concatenate([regression.y_mean[..., None], regression.y_loadings.mT], axis=-1)
     by_count = nested[..., None] * np.tri(1 + count).T
     gaps = np.isnan(Y)
-    for j in np.flatnonzero(gaps.any(axis=0)):
+    for j in np.flatnonzero(gaps.reshape(-1, Y.shape[-1]).any(axis=0)):
         y_mean = regression.y_mean[..., j, None]
-        y = np.where(gaps[:, j], 0, Y[:, j] - y_mean)
-        terms = ratio(_least_squares(design, y, weights * ~gaps[:, j]), sizes[..., None])
+        y = np.where(gaps[..., j], 0, Y[..., j] - y_mean)
+        terms = ratio(_least_squares(design, y, weights * ~gaps[..., j]), sizes[..., None])
         terms[..., 0, :] += y_mean
-        is_needed = (weights @ gaps[:, j] > 0) & (regression.y_gain[..., j] > 0)
+        is_needed = np.any(weights * gaps[..., j], axis=-1) & (regression.y_gain[..., j] > 0)
         np.copyto(by_count[..., j, :, :], terms, where=is_needed[..., None, None])
     return regression.with_terms(by_count)
 

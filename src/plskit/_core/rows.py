@@ -7,7 +7,7 @@ import numpy as np
 
 from plskit._core.scaling import FAR
 from plskit._linalg.algebra import Array, dot, matvec
-from plskit._linalg.matrix import SMALL, Matrix, Raw, is_sparse, product
+from plskit._linalg.matrix import SMALL, Matrix, Raw, is_sparse, product, stacked_product
 
 
 @dataclass(eq=False)
@@ -109,7 +109,7 @@ class Rows:
 class Kernel:
     """The matrix EEᵀ, from the inner products K (n, n) of the rows of Z. See `Rows`.
 
-    K may also be (C, n, n), one for each of C tables. Members then have two batch axes.
+    K may also be (C, n, n), those of a `Stack`.
     """
 
     K: Array
@@ -118,14 +118,17 @@ class Kernel:
     def times(self, U: Array) -> Array:
         """Return EEᵀu for each row of U (..., k, n)."""
         if self.K.ndim == 3:
-            return np.asarray((U.reshape(len(U), -1, U.shape[-1]) @ self.K).reshape(U.shape))
+            return stacked_product(U, self.K)
         if self.row_gains is None:
             return product(U, self.K)
         gains = self.row_gains[..., None, :]
         return product(U * gains, self.K) * gains
 
-    @cached_property
-    def diagonal(self) -> Array:
-        """The squared lengths (..., n) of the rows of E."""
-        squares = self.K.diagonal() if self.K.ndim == 2 else np.linalg.diagonal(self.K)[:, None]
-        return squares if self.row_gains is None else squares * self.row_gains**2
+    def squares(self, weights: Array) -> Array:
+        """Return the sum of squares (...,) of E under row weights (..., n)."""
+        by_row = np.linalg.diagonal(self.K)
+        if self.K.ndim == 3:
+            return stacked_product(weights, by_row[..., None])[..., 0]
+        return np.asarray(
+            (weights if self.row_gains is None else weights * self.row_gains**2) @ by_row
+        )

@@ -14,7 +14,7 @@ from plskit._core.scaling import Scaling
 from plskit._core.scores import Scores
 from plskit._core.scoring import expanded, products, standardised
 from plskit._engine.projection import components_of
-from plskit._engine.splits import RowLists
+from plskit._engine.row_lists import RowLists
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask, dot
 from plskit._linalg.matrix import Raw, dense, is_sparse, product, spans
@@ -69,6 +69,12 @@ class Batch:
         """The regression with all its factors."""
         assert isinstance(self.regression, Components)
         return self.regression
+
+    @cached_property
+    def folds(self) -> Index:
+        """The numbers under which row lists know the members."""
+        assert self.work.members is not None
+        return self.work.members.folds(self.members)
 
     @property
     def size(self) -> int:
@@ -133,7 +139,7 @@ class Batch:
         listed = self._listed(lists)
         if not len(listed):
             return
-        entries, _ = lists.padded(self.members[listed])
+        entries, _ = lists.padded(self.folds[listed])
         width = max(width, self.regression.Q[0].size, 1)
         for part in spans(len(listed), PIECE // (width * entries.shape[1])):
             places = part if len(listed) == len(self.members) else listed[part]
@@ -142,7 +148,7 @@ class Batch:
 
     def _listed(self, lists: RowLists) -> Index:
         """Return the places in the batch of the accurate members that have any rows listed."""
-        return np.flatnonzero(lists.sizes[self.members] * self.accurate)
+        return np.flatnonzero(lists.sizes[self.folds] * self.accurate)
 
     def _blocks(self, lists: RowLists) -> Iterator[tuple[_Places, _Entries, Raw]]:
         """Yield members with their entries and rows: of short lists together, of long in turn."""
@@ -151,10 +157,10 @@ class Batch:
         gathered = None
         if self.gathered and self.gathered[0].rows is lists.rows:
             gathered = self.gathered[1]
-        elif space.Z.sparse or lists.sizes[self.members].max() * p > PIECE / 4:
+        elif space.Z.sparse or lists.sizes[self.folds].max() * p > PIECE / 4:
             listed = self._listed(lists)
             most = max(32, PIECE // max(self.regression.Q[0].size, 1 if space.Z.sparse else p))
-            for b, entries, rows, block in space.pieces(lists, self.members[listed], most):
+            for b, entries, rows, block in space.pieces(lists, self.folds[listed], most):
                 block = block if gains is None else block * gains[listed[b], rows, None]
                 yield listed[b], entries, block
             return

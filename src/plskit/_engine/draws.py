@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit._engine.members import Members
 from plskit._linalg.algebra import Array, Index
 
 MOST_RESAMPLES = 10_000_000
@@ -14,7 +15,7 @@ MOST_RESAMPLES = 10_000_000
 type _Draw = Callable[[np.random.Generator, int], NDArray[Any]]
 
 
-class Draws:
+class Draws(Members):
     """`count` random vectors of length n, in seeded blocks, so that none need be stored."""
 
     def __init__(self, draw: _Draw, count: int, n: int, rng: np.random.Generator) -> None:

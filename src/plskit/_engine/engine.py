@@ -11,10 +11,12 @@ from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Progress, warn, watched
 from plskit._engine.batch import PIECE, Batch, HeldOut
 from plskit._engine.predictor import Predictor
+from plskit._engine.row_lists import RowLists
 from plskit._engine.shortcuts import by_routes
 from plskit._engine.single import Fit, fit
-from plskit._engine.splits import RowLists, Splits
+from plskit._engine.splits import Splits
 from plskit._engine.training import check_suits
+from plskit._engine.variants import Variants
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse, spans
@@ -24,11 +26,14 @@ from plskit.preprocess._chain import NO_STEPS, Chain
 def fit_members(
     work: Workload, progress: Progress = None, wanted: Mask | None = None
 ) -> Iterator[Batch]:
-    """Yield batches, until each member, or each that is wanted, has been accurate in one."""
+    """Yield batches, until each member, or each that is wanted, has been accurate in one.
+
+    Members with their own tables have no refit, and may be in none.
+    """
     assert work.members is not None
     waiting = np.ones(len(work.members), dtype=bool) if wanted is None else wanted.copy()
     yield from by_routes(work, progress, waiting)
-    if waiting.any():
+    if waiting.any() and not work.has_own_tables:
         yield from _refits(work, np.flatnonzero(waiting), progress)
 
 
@@ -39,7 +44,9 @@ def _refits(work: Workload, members: Index, progress: Progress) -> Iterator[Batc
     nested = replace(work.recipe, method=PLS if method.splits_orthogonal else method, route=None)
     stalls = 0
     for member in watched(members[:, None], progress):
-        own_rows = work.training.resampled(work.members.multipliers(member)[0])
+        sources = work.members.sources(member)
+        training = work.training if sources is None else work.training.with_responses_of(sources[0])
+        own_rows = training.resampled(work.members.multipliers(member)[0])
         refit = fit(own_rows, nested, work.count)
         check_suits(refit.training, replace(refit.recipe, method=method))
         stalls += bool(refit.stalled)
@@ -73,9 +80,9 @@ class Refit(Batch):
         """Keep of a fit what its held-out rows need."""
         rows = np.arange(0)
         held = fitted.training.X.take(rows)
-        if isinstance(work.members, Splits):
-            test = work.members.test
-            rows = test.rows[test.entries(member[0])]
+        if isinstance(work.members, Splits | Variants):
+            test = work.splits.test
+            rows = test.rows[test.entries(work.members.folds(member)[0])]
             learned = Chain(fitted.training.steps.steps[len(work.training.steps.steps) :])
             held = learned.apply(work.training.X.take(rows))
         return cls(
@@ -126,7 +133,7 @@ class Refit(Batch):
 
     def _pieces(self, lists: RowLists) -> Iterator[tuple[Index, Data]]:
         """Yield the records and the rows that are listed."""
-        entries = lists.entries(self.members[0])
+        entries = lists.entries(self.folds[0])
         records = lists.tags[entries]
         places = np.searchsorted(self.rows, lists.rows[entries])
         values = self.held.values

@@ -52,7 +52,7 @@ class ThroughRows(Route):
                 scores.append(t)
             return back
 
-        y = work.y_scaling_under(weights)
+        y = work.y_scaling_of(space.Y.T, weights)
         fitted = solve(work, batch, multiply, firsts[..., 1:, :], x, y, self.precision)
         if scores:
             deflate_loadings(fitted.components.P, fitted.components.R)
@@ -125,7 +125,7 @@ class Downdated(Route):
         if work.members is not None:
             return self._folds(work, batch, times_G, diagonal)
         x = work.x_scaling(space.row_weights.sum(axis=-1), space.sums[0], diagonal)
-        y = work.y_scaling_under(None)
+        y = work.y_scaling_of(space.Y.T, None)
         return solve(work, batch, _centred(times_G, x), space.sums[1:], x, y)
 
     def _folds(self, work: Workload, batch: Index, times_G: CrossProduct, diagonal: Array) -> Batch:

@@ -25,20 +25,21 @@ from plskit._engine.projection import (
 from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
 from plskit._engine.space import Space
 from plskit._engine.workload import Workload
-from plskit._linalg.algebra import Array, Index, Mask, dot
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.condense import Condensed
 from plskit._linalg.matrix import Matrix, dense
 
 # Centring after the product may cost this factor in the squares, which is under three digits,
 # before a refit that centres first would be clearly better.
 _MOST_LOSS = 1e5
+_ANY_MEMBERS = Need.ROW_GAINS | Need.GAPS_IN_Y | Need.OWN_RESPONSES
 
 
 class OnRows(Route):
     """Two products with the rows per component. It fails where only rounding is left."""
 
     name = "rows"
-    takes = Need.SPARSE_WEIGHTS | Need.ROW_GAINS | Need.GAPS_IN_Y
+    takes = _ANY_MEMBERS | Need.SPARSE_WEIGHTS | Need.OWN_TABLES
     precision = Precision.LINEAR
 
     def cost(self, size: Size) -> Cost | None:
@@ -48,7 +49,7 @@ class OnRows(Route):
         space, recipe = work.space, work.recipe
         weights = work.weights(batch)
         row_gains = space.gains_of_rows(weights)
-        F, y = work.responses(weights)
+        F, y = work.responses(batch, weights)
         x = cache(partial(_x_scaling, work, weights, row_gains, work.needs_columns))
         # NIPALS centres by its constant score, so it needs the means of X only in order to scale.
         mean = None if recipe.method.supervised else x().mean
@@ -80,7 +81,7 @@ class Exact(Route):
     """The same with clean weights, and with each column's rounding: it stops at the rank."""
 
     name = "exact"
-    takes = OnRows.takes
+    takes = _ANY_MEMBERS | Need.SPARSE_WEIGHTS
     precision = Precision.EXACT
 
     def cost(self, size: Size) -> Cost | None:
@@ -133,7 +134,7 @@ class OnKernel(Route):
     """One product with the n × n inner products of the rows per component."""
 
     name = "kernel"
-    takes = Need.ROW_GAINS | Need.GAPS_IN_Y
+    takes = _ANY_MEMBERS | Need.OWN_TABLES
     precision = Precision.SQUARED
 
     def cost(self, size: Size) -> Cost | None:
@@ -155,12 +156,12 @@ class OnKernel(Route):
         space = work.space
         weights = work.weights(batch)
         assert weights is not None
-        F, y = work.responses(weights)
+        F, y = work.responses(batch, weights)
         row_gains = space.gains_of_rows(weights)
         kernel = Kernel(space.kernel, row_gains)
         offset = space.offset.max(axis=-1)
         scores, error = fit_on_kernel(kernel, F, weights, offset, work.recipe, work.count)
-        accurate = work.passes(error, dot(weights, kernel.diagonal), y)
+        accurate = work.passes(error, kernel.squares(weights), y)
         rows = Rows(space.varying, weights, row_gains=row_gains)
         x = partial(_x_scaling, work, weights, row_gains, work.needs_columns)
         return _scored(work, batch, accurate, scores, rows, x, y, kernel)
@@ -168,7 +169,7 @@ class OnKernel(Route):
     def _once(self, work: Workload, batch: Index) -> Batch:
         """With one member, the kernel may be that of its scaled columns."""
         space, recipe = work.space, work.recipe
-        F, y = work.responses(space.weights)
+        F, y = work.responses(batch, space.weights)
         x = _x_scaling(work, space.weights, None, work.needs_columns)
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
         offset = x.scaled(space.offset).max(axis=-1)
@@ -194,7 +195,9 @@ def _scored(
     if work.training.y_gaps:
         assert rows.weights is not None
         T = np.where(accurate[:, None, None], scores.T, 0)
-        regression = regress_on_own_rows(regression, T, work.training.Y, rows.weights)
+        regression = regress_on_own_rows(
+            regression, T, work.Y_of(batch).mT + y.origin, rows.weights
+        )
     return ScoredBatch(
         work=work,
         members=batch,
@@ -263,7 +266,7 @@ def _exactly(work: Workload, batch: Index, weights: Array | None) -> Batch:
     space, recipe = work.space, work.recipe
     row_gains = space.gains_of_rows(weights)
     x = _x_scaling(work, weights, row_gains, by_column=True)
-    F, y = work.responses(weights)
+    F, y = work.responses(batch, weights)
     rounding = Rounding.of(x.raw_squares, x.total, x.scaled(space.offset))
     rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)
     scores = fit_exactly(rows, F, rounding, recipe, work.count)

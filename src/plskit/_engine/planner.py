@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from plskit._engine.on_cross_products import Downdated, OnAxes, Summed, ThroughRows
 from plskit._engine.on_rows import Exact, OnCondensedRows, OnKernel, OnRows
+from plskit._engine.on_singular_vectors import OnSingularVectors
 from plskit._engine.route import BUDGET, Cost, Precision, Route, Size
 from plskit._engine.with_gaps import WithGaps
 
@@ -21,6 +22,7 @@ ROUTES = {
         Exact(),
         OnCondensedRows(),
         WithGaps(),
+        OnSingularVectors(),
     )
 }
 

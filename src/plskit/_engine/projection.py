@@ -52,7 +52,7 @@ def fit_on_kernel(
 
     The input lay up to `offset` from zero. The weights come as coefficients on the rows.
     """
-    raw_squares = np.asarray(dot(weights, kernel.diagonal))
+    raw_squares = kernel.squares(weights)
     if recipe.method.supervised:
         scores = nipals(FromKernel(kernel, F, count), F, weights, recipe.center)
         error = _kernel_error(scores, weights, raw_squares)

@@ -4,13 +4,9 @@ from collections.abc import Iterator
 from enum import Flag, IntEnum, auto
 from typing import NamedTuple
 
-import numpy as np
-
 from plskit._engine.batch import Batch
-from plskit._engine.splits import Splits
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Index
-from plskit._linalg.matrix import spans
 
 BUDGET = 256 << 20  # bytes of working memory, beyond the input, the results and a few p × p arrays
 
@@ -31,6 +27,8 @@ class Need(Flag):
     ROW_GAINS = auto()
     GAPS_IN_X = auto()
     GAPS_IN_Y = auto()
+    OWN_RESPONSES = auto()
+    OWN_TABLES = auto()
 
 
 class Size(NamedTuple):
@@ -41,6 +39,7 @@ class Size(NamedTuple):
     m: int
     components: int
     members: int
+    folds: int  # the distinct ones among the members
     single: bool  # one fit to all rows, and no folds or resamples
     omitted: int  # the most rows that a fold leaves out, or 0 unless they can be listed
     rounds: int  # how many rounds the folds make, or 0 if they are too many to count
@@ -89,13 +88,11 @@ class Route:
 
     def batches(self, work: Workload, members: Index, most: int) -> list[Index]:
         """Cut the members into batches."""
-        if isinstance(work.members, Splits):  # neighbours in size need little padding
-            members = members[np.argsort(work.members.omitted_sizes[members], kind="stable")]
-        return [members[part] for part in spans(len(members), most)]
+        return [members] if work.members is None else work.members.batches(members, most)
 
     def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
         """Fit the batches in turn."""
-        return (self.attempt(work, batch) for batch in batches)
+        return (self.attempt(work.on_tables_of(batch), batch) for batch in batches)
 
     def attempt(self, work: Workload, batch: Index) -> Batch:
         """Fit one batch, and mark the members that are as good as a refit."""

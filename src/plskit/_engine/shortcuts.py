@@ -9,6 +9,7 @@ from plskit._engine.batch import Batch
 from plskit._engine.planner import ROUTES, Plan, cheapest, plan
 from plskit._engine.route import Need, Precision, Size
 from plskit._engine.splits import Splits
+from plskit._engine.variants import Variants
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Index, Mask
 
@@ -19,12 +20,14 @@ def size_of(work: Workload, members: int) -> Size:
     """Describe the work for this many members to the planner."""
     space, recipe = work.space, work.recipe
     splits = work.members if isinstance(work.members, Splits) else None
+    folds = len(work.splits) if isinstance(work.members, Variants) else members
     return Size(
         n=space.Z.shape[0],
         p=space.Z.shape[1],
         m=space.Y.shape[1],
         components=work.count,
-        members=members,
+        members=folds if work.has_own_tables else members,  # what suits one table suits each
+        folds=folds,
         single=work.members is None,
         omitted=int(splits.omitted_sizes.max()) if splits and splits.can_list_omitted else 0,
         rounds=len(splits.rounds) if splits and members == len(splits) <= _FEW_FOLDS else 0,
@@ -50,6 +53,8 @@ def _needs(work: Workload) -> Need:
         needs |= Need.GAPS_IN_X
     if work.training.y_gaps:
         needs |= Need.GAPS_IN_Y
+    if isinstance(work.members, Variants):
+        needs |= Need.OWN_TABLES if work.has_own_tables else Need.OWN_RESPONSES
     return needs
 
 
@@ -85,6 +90,9 @@ def _by_one_route(
                 batch = next(attempts)
             except np.linalg.LinAlgError:
                 return
+        if work.has_own_tables:  # the folds of a table stay together
+            by_table = batch.accurate.reshape(-1, len(work.splits))
+            batch.accurate = by_table.all(axis=1).repeat(len(work.splits))
         tried += len(some)
         kept += (accurate := int(np.count_nonzero(batch.accurate)))
         if accurate:

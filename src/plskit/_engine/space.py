@@ -12,7 +12,7 @@ from plskit._core.residuals import GapPattern
 from plskit._core.rounding import dwarfing
 from plskit._core.scaling import CONSTANT_SPREAD, FAR, Scaling
 from plskit._engine.recipe import Recipe
-from plskit._engine.splits import RowLists
+from plskit._engine.row_lists import RowLists
 from plskit._engine.training import TrainingSet
 from plskit._linalg.algebra import EPS, LEAST, MOST, Array, Index, Mask, dot
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse, product, spans

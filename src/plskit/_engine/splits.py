@@ -1,81 +1,18 @@
 """Which rows each fold trains on, and which it predicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plskit._engine.members import Members
+from plskit._engine.row_lists import RowLists
 from plskit._linalg.algebra import Array, Index, Mask
-from plskit._linalg.matrix import spans
 
 _MOST_LISTED = 1 << 20  # rows outside the windows of all folds together
-
-
-class Members(Protocol):
-    """Folds or resamples: each multiplies the row weights in its own way."""
-
-    def __len__(self) -> int: ...
-
-    def multipliers(self, members: Index) -> Array:
-        """Return the multipliers (B, n) of these members."""
-
-
-@dataclass(frozen=True, eq=False)
-class RowLists:
-    """A list of rows for each member, laid end to end. Each entry has a number, its `tag`."""
-
-    rows: Index
-    sizes: Index
-    tags: NDArray[Any]
-
-    @classmethod
-    def by_label(cls, labels: Index) -> RowLists:
-        """List the rows that have each label, tagged with their own numbers."""
-        sizes = np.bincount(labels)
-        small = labels.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
-        rows = np.argsort(small, kind="stable")
-        return cls(rows, sizes, rows)
-
-    @cached_property
-    def starts(self) -> Index:
-        """Where each member's entries begin."""
-        return np.cumsum(self.sizes) - self.sizes
-
-    @cached_property
-    def owners(self) -> Index:
-        """The member that each entry belongs to."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
-
-    def entries(self, member: int) -> slice:
-        """Return the entries of one member."""
-        return slice(self.starts[member], self.starts[member] + self.sizes[member])
-
-    def padded(self, members: Index) -> tuple[Index, Mask]:
-        """Return the members' entries (B, h), and which are real: a list's last entry pads it."""
-        sizes = self.sizes[members, None]
-        steps = np.arange(sizes.max())
-        return self.starts[members, None] + np.minimum(steps, sizes - 1), steps < sizes
-
-    def pieces(self, member: int, most: int) -> Iterator[tuple[slice, slice | Index]]:
-        """Yield one member's entries and rows in pieces, as slices where that spares a copy."""
-        start = self.starts[member]
-        rows = self.rows[self.entries(member)]
-        steps = np.diff(rows)
-        evenly_spaced = len(rows) > 1 and 0 < steps.min() == steps.max()
-        for part in spans(len(rows), most):
-            some = rows[part]
-            selection = slice(some[0], some[-1] + 1, steps[0]) if evenly_spaced else some
-            yield slice(start + part.start, start + part.stop), selection
-
-    def keeping(self, kept: Mask) -> RowLists:
-        """Return the lists with the marked entries alone."""
-        if kept.all():
-            return self
-        sizes = np.bincount(self.owners[kept], minlength=len(self.sizes))
-        return RowLists(self.rows[kept], sizes, self.tags[kept])
 
 
 class Round(NamedTuple):
@@ -87,7 +24,7 @@ class Round(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
+class Splits(Members):
     """Folds over n rows. Each predicts its `test` rows, and trains on all but its `omitted` ones.
 
     A test entry's tag is its record: the row's own number in its first turn, and one past n in a
@@ -128,16 +65,21 @@ class Splits:
             shares.append(1.0 - counts[exceptions[-1]])
             windows.append((start, stop))
         rows, sizes = _joined(tests)
-        later = np.ones(len(rows), dtype=bool)
-        later[np.unique(rows, return_index=True)[1]] = False
-        held = RowLists(rows, sizes, np.where(later, n - 1 + np.cumsum(later), rows))
+        held = with_records(n, rows, sizes)
         excepted = RowLists(*_joined(exceptions), np.concatenate(shares))
         splits = cls(n, held, excepted, windows=np.array(windows))
-        if len(rows) == n and not later.any() and np.array_equal(splits.omitted_sizes, sizes):
+        if len(rows) == n and held.tags.max() < n and np.array_equal(splits.omitted_sizes, sizes):
             labels = np.empty(n, dtype=np.intp)
             labels[rows] = held.owners
             return cls.of_labels(labels)
         return splits
+
+    def __add__(self, other: Splits) -> Splits:
+        """Return these folds and then the others, whose records follow. Neither has windows."""
+        if self.partitions and other.partitions:
+            return Splits.of_labels(*self.partitions, *other.partitions)
+        later = replace(other.test, tags=other.test.tags + len(self.record_rows))
+        return Splits(self.n, self.test + later, self.excepted + other.excepted)
 
     @cached_property
     def omitted_sizes(self) -> Index:
@@ -177,6 +119,11 @@ class Splits:
 
     def __len__(self) -> int:
         return len(self.test.sizes)
+
+    def batches(self, members: Index, most: int) -> list[Index]:
+        """Put neighbours in size together, which need little padding."""
+        by_size = members[np.argsort(self.omitted_sizes[members], kind="stable")]
+        return super().batches(by_size, most)
 
     @cached_property
     def record_rows(self) -> Index:
@@ -253,10 +200,15 @@ class Splits:
     @cached_property
     def rounds(self) -> list[Round]:
         """The folds in groups that need few blocks, so that they can share sums over these."""
-        if len(self.partitions) == 1:
-            return [Round(np.arange(len(self)), self.test, 1 - np.eye(len(self)))]
         rounds = []
         first = 0
+        for labels in self.partitions:
+            blocks = self.test if len(self.partitions) == 1 else RowLists.by_label(labels)
+            count = len(blocks.sizes)
+            rounds.append(Round(first + np.arange(count), blocks, 1 - np.eye(count)))
+            first += count
+        if rounds:
+            return rounds
         labels = np.zeros(self.n, dtype=np.intp)
         for member in range(len(self)):
             finer = self._refined(labels, member)
@@ -278,6 +230,13 @@ class Splits:
         firsts = blocks.rows[blocks.starts]
         multipliers = [self.multipliers(member)[0, firsts] for member in members[:, None]]
         return Round(members, blocks, np.array(multipliers))
+
+
+def with_records(n: int, rows: Index, sizes: Index) -> RowLists:
+    """Return lists of test rows among n, each tagged with its record."""
+    later = np.ones(len(rows), dtype=bool)
+    later[np.unique(rows, return_index=True)[1]] = False
+    return RowLists(rows, sizes, np.where(later, n - 1 + np.cumsum(later), rows))
 
 
 def _joined(lists: Sequence[Index]) -> tuple[Index, Index]:

@@ -51,7 +51,7 @@ class TrainingSet:
     x_gaps: bool = False
     y_gaps: bool = False
     target: NDArray[Any] | None = None
-    has_classes: bool = False
+    priors: Array | None = None  # one for each class, if Y holds their dummies
     groups: Index | None = None
     fingerprint: Array | None = None
     glimpse: Array | None = None  # a few raw columns, which may show what steps have hidden
@@ -62,6 +62,11 @@ class TrainingSet:
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return self.X.values.shape[0], self.X.values.shape[1]
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether Y holds the dummies of classes."""
+        return self.priors is not None
 
     @property
     def classes(self) -> Index | None:

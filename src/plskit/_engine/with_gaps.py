@@ -23,7 +23,7 @@ class WithGaps(Route):
 
     name = "gaps"
     precision = Precision.LINEAR
-    takes = Need.GAPS_IN_X | Need.GAPS_IN_Y
+    takes = Need.GAPS_IN_X | Need.GAPS_IN_Y | Need.OWN_RESPONSES
 
     def cost(self, size: Size) -> Cost | None:
         if not size.gaps or (size.single and size.entries <= _FEW_ENTRIES):
@@ -42,7 +42,7 @@ class WithGaps(Route):
         ranks = np.count_nonzero(weights, axis=1) - 1
         count = max(min(work.count, int(ranks.max())), 1)
         x, is_sound = _x_scaling(work, gaps, weights)
-        F, y = work.responses(weights)
+        F, y = work.responses(batch, weights)
         squares = x.raw_squares.sum(axis=-1)
         rounding = Rounding.at_most(squares, x.total, x.scaled(space.offset))
         E = Implicit(Rows(space.Z, None, x.mean, x.gain), gaps, squares, count)
@@ -60,7 +60,7 @@ class WithGaps(Route):
         real = np.arange(count) < ranks[:, None]
         c, T = c.only(real), T * real[..., None]
         if training.y_gaps:
-            c = regress_on_own_rows(c, T, training.Y, weights)
+            c = regress_on_own_rows(c, T, work.Y_of(batch).mT + y.origin, weights)
         if training.has_classes:
             c = with_moments(c, T, training.Y, weights)
         return Batch(work, batch, accurate, c, T)

@@ -6,11 +6,13 @@ import numpy as np
 
 from plskit._core.scaling import Scaling
 from plskit._core.sums import from_sums, in_range
+from plskit._engine.members import Members
 from plskit._engine.recipe import Recipe
 from plskit._engine.space import Space
-from plskit._engine.splits import Members, Splits
+from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
-from plskit._linalg.algebra import EPS, Array, Index, Mask
+from plskit._engine.variants import Variants
+from plskit._linalg.algebra import EPS, Array, Index, Mask, matvec
 
 # Held-out predictions must equal a refit's to six digits, and an estimate can be a little low.
 ACCURACY = 2e-7
@@ -58,9 +60,25 @@ class Workload:
 
     @property
     def splits(self) -> Splits:
-        """The members, which must be folds."""
-        assert isinstance(self.members, Splits)
-        return self.members
+        """The folds, which the members must be, or be variants of."""
+        folds = self.members.splits if isinstance(self.members, Variants) else self.members
+        assert isinstance(folds, Splits)
+        return folds
+
+    @property
+    def has_own_tables(self) -> bool:
+        """Whether the members bring their own X. They are then fitted together, or not at all."""
+        return isinstance(self.members, Variants) and self.members.tables is not None
+
+    def on_tables_of(self, batch: Index) -> Workload:
+        """Return the work in the space that these members multiply by."""
+        members = self.members
+        if not (isinstance(members, Variants) and members.tables):
+            return self
+        folds = len(members.splits)
+        space = members.tables(self.space, members.variants(batch[::folds]))
+        space.offset = space.offset.repeat(folds, axis=0)
+        return replace(self, shared=space)
 
     def weights(self, batch: Index) -> Array | None:
         """Return the row weights (B, n) of these members, or those (n,) of a single fit."""
@@ -71,10 +89,17 @@ class Workload:
             return self.training.weights_under(multipliers)
         return multipliers if self.space.weights is None else multipliers * self.space.weights
 
-    def responses(self, weights: Array | None) -> tuple[Array, Scaling]:
-        """Return F₀ (..., m, n) under row weights (..., n), and its scaling."""
-        y = self.y_scaling_under(weights)
-        F = self.space.Y.T - y.mean[..., None]
+    def Y_of(self, batch: Index) -> Array:
+        """Return the responses (..., m, n) of these members, about their origin."""
+        sources = None if self.members is None else self.members.sources(batch)
+        Y = self.space.Y.T
+        return Y if sources is None else Y[:, sources].swapaxes(0, 1)
+
+    def responses(self, batch: Index, weights: Array | None) -> tuple[Array, Scaling]:
+        """Return their F₀ (..., m, n) under row weights (..., n), and its scaling."""
+        Y = self.Y_of(batch)
+        y = self.y_scaling_of(Y, weights)
+        F = Y - y.mean[..., None]
         if y.gain is not None:
             F *= y.gain[..., None]
         return F, y
@@ -95,15 +120,14 @@ class Workload:
         y.origin = origin
         return y
 
-    def y_scaling_under(self, weights: Array | None) -> Scaling:
-        """Return that for row weights (..., n)."""
-        Y = self.space.Y
+    def y_scaling_of(self, Y: Array, weights: Array | None) -> Scaling:
+        """Return that of responses (..., m, n) under row weights (..., n)."""
         w = self.space.row_weights if weights is None else weights
-        if not self.training.y_gaps:
-            return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y))
-        present = ~np.isnan(Y)
-        Y = np.where(present, Y, 0)
-        return self.y_scaling(w.sum(axis=-1), w @ Y, w @ (Y * Y), counts=w @ present)
+        more = {}
+        if self.training.y_gaps:
+            more["counts"] = matvec(1.0 - np.isnan(Y), w)
+            Y = np.where(np.isnan(Y), 0, Y)
+        return self.y_scaling(w.sum(axis=-1), matvec(Y, w), matvec(Y * Y, w), **more)
 
     @property
     def needs_columns(self) -> bool:

@@ -63,6 +63,7 @@ def assign(
             f"repeats={repeats} deals a count of folds again, but these folds are fixed. "
             "Pass a count, such as folds=10, or a splitter that repeats by itself."
         )
+    asked = folds if is_count or isinstance(folds, str | CountOr) else None
     look = Look(training)
     if known and not look.dependence.units_were_found:
         look.dependence = replace(look.dependence, units=known.units, kind=known.kind, clusters=0)
@@ -79,7 +80,15 @@ def assign(
     else:
         assigned = Folds(as_given(training, folds, group_labels), look)
     _check(assigned, training)
-    return assigned
+    return replace(assigned, asked=asked, rng=rng)
+
+
+def assigned_again(folds: Folds, rest: TrainingSet, kept: Index) -> Folds:
+    """Return folds for the `kept` rows alone, made as these were."""
+    known = folds.found.among(kept)
+    if folds.asked is None:
+        return assign(rest, folds.splits.among(kept), folds.rng, known=known)
+    return assign(rest, folds.asked, folds.rng, folds.repeats, known=known)
 
 
 def dealt(

@@ -157,8 +157,8 @@ def dependence_in(
     """Look at rows that no model is fitted to, such as a test set or standards."""
     layout = Layout(X.values.shape[1], None, None, None, False)
     codes = None if groups is None else encode(groups, "groups", X)[1]
-    has_classes = classes is not None
-    rows = TrainingSet(X, Y, None, layout, target=classes, has_classes=has_classes, groups=codes)
+    priors = None if classes is None else np.bincount(classes) / len(classes)
+    rows = TrainingSet(X, Y, None, layout, target=classes, priors=priors, groups=codes)
     return Look(rows, few_are_samples).dependence
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from plskit._data.options import Seed
 from plskit._data.render import plural
 from plskit._engine.splits import Splits
 from plskit._folds.dependence import Dependence, Look
@@ -19,14 +21,36 @@ class Folds:
     """Splits, with what was found in the rows.
 
     `dealt` is the count from which the folds were dealt out, if they were. Blocks of batches or
-    sites tell how a new one will be predicted, but the `shuffled` folds choose the model.
+    sites tell how a new one will be predicted, but the `shuffled` folds choose the model. `judges`
+    are inner folds, on which that choice can be made again without the rows that it is judged by.
+    `asked` is what to ask for on other rows, unless the folds were laid out row by row.
     """
 
     splits: Splits
     look: Look | Dependence
     dealt: int | None = None
     shuffled: Folds | None = None
+    judges: Folds | None = None
     remarks: tuple[str, ...] = ()
+    asked: Any = None
+    rng: Seed = 0
+
+    @cached_property
+    def all_splits(self) -> Splits:
+        """These folds, and then the shuffled ones or the judges: all are fitted together."""
+        companions = self.shuffled or self.judges
+        return self.splits + companions.all_splits if companions else self.splits
+
+    @property
+    def for_choosing(self) -> Folds:
+        """The folds that choose the model."""
+        return self.shuffled or self
+
+    def with_judges(self, judges: Folds | None) -> Folds:
+        """Return the folds with these judges for those that choose."""
+        if self.shuffled:
+            return replace(self, shuffled=self.shuffled.with_judges(judges))
+        return replace(self, judges=judges)
 
     @property
     def found(self) -> Dependence:

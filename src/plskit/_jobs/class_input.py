@@ -19,9 +19,9 @@ from plskit._data.matching import positions
 from plskit._data.options import LabelsLike, check_result_size, choice, warn, whole
 from plskit._engine.recipe import FitOptions, Recipe
 from plskit._engine.training import TrainingSet, prepare
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, Index, Mask
 from plskit._validation.classes import class_weights
-from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
+from plskit._validation.study import DEFAULT_COMPONENTS, Study
 
 type Priors = Literal["shares", "equal"] | TableLike | Mapping[Any, float]
 
@@ -64,16 +64,31 @@ def prepare_classes(
         f"The validation of {len(classes):,} classes on {len(codes):,} rows",
         "For a quantity, use calibrate. Otherwise merge classes, or lower max_components.",
     )
-    dummies = np.array([1] if len(classes) == 2 else range(len(classes)))  # two classes share one
-    training, recipe = prepare(data, codes[:, None] == dummies, method, options)
+    training, recipe = prepare(data, _dummies(codes, len(classes)), method, options)
     if not recipe.center:
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
-    layout = replace(training.layout, y_names=as_names(classes[dummies]), flat=len(classes) == 2)
-    training = replace(training, layout=layout, target=codes, has_classes=True)
+    return classes, replace(training, target=codes), recipe
+
+
+def with_classes(training: TrainingSet, classes: NDArray[Any], priors: Priors) -> TrainingSet:
+    """Return the set whose responses are the dummies of the codes in its `target`."""
+    codes = training.target
+    assert codes is not None
+    _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
+    are_two = len(classes) == 2
+    layout = replace(
+        training.layout, y_names=as_names(classes[1:] if are_two else classes), flat=are_two
+    )
+    Y = 1.0 * _dummies(codes, len(classes))
+    training = replace(training, Y=Y, layout=layout, priors=np.ones(len(classes)))
     if are_balancing(training):
         weights = training.row_weights
         training = replace(training, weights=weights * (np.count_nonzero(weights) / weights.sum()))
-    return classes, training, recipe
+    return replace(training, priors=_read_priors(priors, classes, training))
+
+
+def _dummies(codes: Index, count: int) -> Mask:
+    return np.asarray(codes[:, None] == np.arange(count == 2, count))  # two classes share one
 
 
 def are_balancing(training: TrainingSet) -> bool:
@@ -86,7 +101,7 @@ def are_balancing(training: TrainingSet) -> bool:
     return bool(is_even and by_class.min() < by_class.max())
 
 
-def read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) -> Array:
+def _read_priors(priors: Priors, classes: NDArray[Any], training: TrainingSet) -> Array:
     """Return one prior for each class. They add up to 1."""
     if isinstance(priors, str):
         assert training.classes is not None

@@ -1,6 +1,6 @@
 """`Classifier`: a validated PLS-DA model, with its figures of merit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,28 +10,19 @@ from numpy.typing import NDArray
 from plskit._data.arrays import TableLike
 from plskit._data.codes import spelling
 from plskit._data.labels import as_names, listing
-from plskit._data.options import Groups, LabelsLike, Progress, Seed, generator, watched, whole
+from plskit._data.options import Groups, LabelsLike
 from plskit._data.render import Columns, Shown, as_notes, plural
 from plskit._diagnostics.class_performance import ClassPerformance
-from plskit._engine.draws import MOST_RESAMPLES
-from plskit._folds.assign import dealt
 from plskit._folds.dependence import dependence_in
 from plskit._jobs.class_input import (
-    are_balancing,
     read_classes,
 )
-from plskit._jobs.grid import Grid
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
 from plskit._validation.classes import (
     ClassValidation,
-    margins,
-    mean_auc,
-    validate_classes,
 )
-from plskit._validation.cross_validation import Study
-from plskit._validation.permutation import PermutationTest, shuffles_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +44,6 @@ class Classifier(Validated):
 
     cv: ClassValidation
     performance: ClassPerformance
-    grid: Grid
 
     @property
     def model(self) -> ClassModel:
@@ -159,63 +149,16 @@ class Classifier(Validated):
             source=f"{source},",
         )
 
-    def permutation_test(
-        self, n_resamples: int = 999, *, rng: Seed = 0, progress: Progress = None
-    ) -> PermutationTest:
-        """Compare the validated AUC with those for shuffled labels.
-
-        If a rule or a search chose the model, the statistic is the best AUC of any that was tried,
-        for each shuffle too, so that the choice cannot flatter the result. Labels are shuffled
-        between whole groups or sets of replicates, and rotated if the rows are in time order.
-
-        Parameters
-        ----------
-        n_resamples : int, default 999
-        rng : int, Generator or None, default 0
-        progress : callable, optional
-
-        Returns
-        -------
-        PermutationTest
-        """
-        base = self.grid.base
-        base.training.unchanged_X()
-        random = generator(rng)
-        count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-        dependence = base.folds.found
-        draws = shuffles_of(base.training, dependence, count, random)
-
-        def best_auc(study: Study) -> float:
-            areas = [0.0]
-            for _, candidate in self.grid._replace(base=study).studies():
-                if isinstance(candidate, ValueError):
-                    raise candidate
-                most = min(self.cv.max_components, candidate.most_components)
-                cv = validate_classes(candidate, most, self.cv.priors)[0]
-                for count in range(cv.separations.shape[1]) if self.rule else [self.n_components]:
-                    areas.append(
-                        mean_auc(margins(cv.evidence(count)), cv.codes, cv.records.weights)
-                    )
-            return max(areas)
-
-        def shuffled(i: int) -> Study:
-            training, recipe, folds = base
-            (rows,) = draws.take(np.array([i]))
-            other = training.with_responses_of(rows)
-            if are_balancing(training):
-                other = replace(other, weights=training.row_weights[rows])
-            if folds.dealt:
-                folds = dealt(other, dependence, folds.dealt, folds.repeats, random)
-            return Study(other, recipe, folds)
-
-        null = np.array([best_auc(shuffled(i)) for i in watched(range(count), progress)])
-        name = "best AUC of any model tried" if self.rule or self.search else "AUC"
-        return PermutationTest(best_auc(base), null, name, dependence)
-
     def to_dict(self) -> Columns:
         """Return one line per class, as columns for a dataframe."""
         return self.performance.to_dict()
 
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
-        return [*self._heading("classifier"), *self.performance.shown(), *as_notes(self.notes)]
+        figures = self.performance.shown()
+        return [
+            *self._heading("classifier"),
+            *figures,
+            *self._left_out_line(),
+            *as_notes(self.notes),
+        ]

@@ -1,6 +1,6 @@
 """`classify`: PLS-DA with validated decisions and calibrated probabilities."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Unpack
 
@@ -10,25 +10,30 @@ from numpy.typing import NDArray
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.labels import listing
-from plskit._data.options import Groups, LabelsLike, Progress, Seed, choice
+from plskit._data.options import Groups, LabelsLike, Progress, Seed, watched
 from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
+from plskit._engine.draws import Draws
 from plskit._engine.recipe import Options, method_named
 from plskit._engine.single import fit
 from plskit._engine.training import TrainingSet
-from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, dealt
+from plskit._folds.folds import Folds
 from plskit._folds.given import FoldsLike
+from plskit._jobs.candidates import best_merit
 from plskit._jobs.class_input import (
     Priors,
     are_balancing,
     check_folds,
     prepare_classes,
-    read_priors,
+    with_classes,
 )
-from plskit._jobs.class_search import Winner, best_classifier
 from plskit._jobs.classifier import Classifier
+from plskit._jobs.counts import Counts
 from plskit._jobs.grid import Grid, SearchLike
-from plskit._jobs.validated import more_components, noted
+from plskit._jobs.job import Criterion, Job
+from plskit._jobs.search import Winner
+from plskit._jobs.validated import noted
 from plskit._linalg.algebra import Array
 from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
@@ -38,9 +43,15 @@ from plskit._validation.classes import (
     ClassValidation,
     class_weights,
 )
-from plskit._validation.cross_validation import Study, Validation
+from plskit._validation.curve import CrossValidation
+from plskit._validation.panels import FEW_SAMPLES, judges_for
 from plskit._validation.selection import RuleOrCount
-from plskit._validation.verdicts import final_rule
+from plskit._validation.study import Study
+from plskit._validation.verdicts import final_rule, held_out_probabilities
+
+_FEW_FOR_A_SEARCH = (
+    1000  # samples. Without judges, the flattery falls with the root of their number
+)
 
 
 def classify(
@@ -68,7 +79,7 @@ def classify(
         Of any type. Each class needs two rows, or two groups.
     max_components : int, optional
         By default 20 or what the folds allow, and more while the curve is still falling.
-    n_components : {"one_sigma", "minimum", "randomization"} or int, default "one_sigma"
+    n_components : {"one_sigma", "robust", "minimum", "randomization"} or int, default "one_sigma"
         A rule, applied to the balanced error, or the number itself.
     priors : {"shares", "equal"} or array of shape (K,), default "shares"
         How common each class will be among new rows: as in training, all alike, or as given in the
@@ -104,93 +115,141 @@ def classify(
     classes, training, recipe = prepare_classes(
         X, labels, max_components, method_named(method), options
     )
-    training = with_groups(training, groups)
-    study = Study(training, recipe, assign(training, folds, rng, repeats, groups))
-    check_folds(classes, study)
-    if isinstance(n_components, str):
-        choice(n_components, "n_components", ClassValidation.rules)
-
-    grid = Grid.of(search, study, options) or Grid(study, [{}], ())
-    odds = read_priors(priors, classes, training)
-    found = _best(grid, max_components, n_components, odds, progress)
-    chosen = found.components
-    study = found.study._replace(folds=study.folds)
-    training, recipe, assigned = study
-    d = decompose(training, recipe, chosen, found.validation.work.shared)
-    rule = final_rule(found.cv, d.fit)
-    cv, validation = found.cv, found.validation
-    performance = _performance(classes, found, training)
-    if assigned.shuffled:
-        later = best_classifier(Grid(study, [{}], ()), cv.max_components, chosen, odds, progress)
-        cv, validation = replace(later.cv, shuffled=cv), later.validation
-        # Blocks allow for the order of the rows, and the shuffled figures for the choice.
-        performance = min(
-            _performance(classes, later, training), performance, key=attrgetter("auc")
-        )
-    held = held_out_rows(validation.work, validation.batches, d.predictor)
-    domain, from_class = _class_domain(d, held, validation, cv)
-    evidence = out_of_fold(held, training, assigned.dependence, d.predictor)
-    domain = domain.with_leeway(evidence, cv.row_codes[held.rows])
-    of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
-    model = ClassModel.of(of_dummies, classes, rule, domain)
-    far = far_in_x(held)
-    is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
-    gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
-    beats_the_mean = found.table is None or performance.beats_chance
-    notes = noted(study, cv, n_components, chosen, gross, beats_the_mean)
-    if found.is_flattered:
-        notes += (
-            "A class has too few samples, or there are too few groups, to repeat the search within "
-            "each fold. The figures allow for the choice only in part: check them on a test set.",
-        )
-    never = performance.confusion.sum(axis=0) == 0
-    if never.any() and chosen:
-        notes += (
-            f"No held-out row was given to {listing(classes[never].tolist())}: the evidence never "
-            'outweighs its rarity. Use predict_proba, or pass priors="equal".',
-        )
-    return Classifier(
-        study=study,
-        cv=cv,
-        decomposition=replace(d, validated=model),
-        rule=n_components if isinstance(n_components, str) else None,
-        notes=notes,
-        search=found.table,
-        performance=performance,
-        grid=grid._replace(candidates=[grid.candidates[index] for index in found.ran]),
-    )
+    training = with_classes(training, classes, priors)
+    study = Study.of(training, recipe, folds, groups, rng, repeats)
+    criterion = Classes(classes, priors if isinstance(priors, str) else None)
+    job = Job(criterion, Grid.of(search, study, options), Counts(max_components, n_components))
+    return job.run(progress)
 
 
-def _best(
-    grid: Grid, max_components: int | None, rule: RuleOrCount, priors: Array, progress: Progress
-) -> Winner:
-    """Choose the model. By default, go on to more components while its curve falls."""
-    grid = grid._replace(base=grid.base.for_choosing)
-    most = max_components
-    while True:
-        found = best_classifier(grid, most, rule, priors, progress)
-        most = more_components(found.study, found.cv, max_components, rule)
-        if most is None:
-            return found
+@dataclass(frozen=True, eq=False)
+class Classes(Criterion[Classifier]):
+    """Judges held-out rows by their class. `priors` names their rule, unless they were numbers."""
+
+    classes: NDArray[Any]
+    priors: str | None
+
+    curve = ClassValidation
+    merit = "AUC"
+
+    def folds_for(self, job: Job[Classifier]) -> Folds:
+        training, _, folds = study = job.grid.base
+        check_folds(self.classes, study)
+        if not _needs_judges(job):
+            return folds
+        return folds.with_judges(judges_for(training, folds.for_choosing))
+
+    def among(self, rest: TrainingSet) -> tuple[Classes, TrainingSet]:
+        assert rest.classes is not None
+        assert rest.priors is not None
+        left, codes = np.unique(rest.classes, return_inverse=True)
+        priors: Any = self.priors or rest.priors[left]
+        rest = with_classes(replace(rest, target=codes), self.classes[left], priors)
+        return replace(self, classes=self.classes[left]), rest
+
+    def finish(self, job: Job[Classifier], winner: Winner) -> Classifier:
+        training, recipe, folds = winner.study
+        cv, work, batches = winner.validation
+        assert isinstance(cv, ClassValidation)
+        d = decompose(training, recipe, winner.n_components, work.shared)
+        performance = self._performance(winner.rivals, job.counts.choice, training)
+        if folds.shuffled:
+            # Blocks allow for the order of the rows, and the shuffled figures for the choice.
+            in_blocks = self._performance(cv, winner.n_components, training)
+            performance = min(in_blocks, performance, key=attrgetter("auc"))
+        held = held_out_rows(work, batches, folds.splits, d.predictor)
+        domain, from_class = _class_domain(d, held, winner, cv)
+        evidence = out_of_fold(held, training, folds.dependence, d.predictor)
+        domain = domain.with_leeway(evidence, cv.row_codes[held.rows])
+        of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
+        model = ClassModel.of(of_dummies, self.classes, final_rule(cv.for_choosing, d.fit), domain)
+        far = far_in_x(held)
+        is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
+        gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
+        notes = noted(winner, gross, winner.table is None or performance.beats_chance)
+        return Classifier(
+            job=job,
+            study=winner.study,
+            cv=cv,
+            decomposition=replace(d, validated=model),
+            notes=notes + self._own_notes(job, winner, performance),
+            search=winner.table,
+            performance=performance,
+        )
+
+    def shuffled_merits(
+        self,
+        grid: Grid,
+        counts: Counts,
+        shuffles: Draws,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Array:
+        """Each shuffle has its own folds, since those spread the classes."""
+        training, recipe, folds = grid.base
+        merits = np.empty(len(shuffles))
+        for shuffle in watched(range(len(shuffles)), progress):
+            (rows,) = shuffles.take(np.array([shuffle]))
+            other = training.with_responses_of(rows)
+            if are_balancing(training):
+                other = replace(other, weights=training.row_weights[rows])
+            own = folds
+            if folds.dealt:
+                own = replace(
+                    dealt(other, folds.found, folds.dealt, folds.repeats, rng), shuffled=None
+                )
+            merits[shuffle] = best_merit(
+                grid._replace(base=Study(other, recipe, own)), self.curve, counts
+            )
+        return merits
+
+    def _performance(
+        self, cv: CrossValidation, choice: RuleOrCount, training: TrainingSet
+    ) -> ClassPerformance:
+        """Return the held-out figures, without any weights that only balance the classes."""
+        assert isinstance(cv, ClassValidation)
+        weights = cv.records.weights
+        if are_balancing(training):
+            by_class = class_weights(cv.row_codes, training.row_weights)
+            weights = np.round(weights / by_class[cv.codes], 12)
+        probabilities = held_out_probabilities(cv, choice)
+        return ClassPerformance(self.classes, cv.codes, probabilities, weights, "Cross-validated")
+
+    def _own_notes(
+        self, job: Job[Classifier], winner: Winner, performance: ClassPerformance
+    ) -> tuple[str, ...]:
+        notes = []
+        if winner.table and _needs_judges(job) and not winner.rivals.judges:
+            notes.append(
+                "A class has too few samples, or there are too few groups, to repeat the search "
+                "within each fold. The figures allow for the choice only in part: check them on a "
+                "test set."
+            )
+        never = self.classes[performance.confusion.sum(axis=0) == 0]
+        if len(never) and winner.n_components:
+            notes.append(
+                f"No held-out row was given to {listing(never.tolist())}: the evidence never "
+                'outweighs its rarity. Use predict_proba, or pass priors="equal".'
+            )
+        return tuple(notes)
+
+
+def _needs_judges(job: Job[Classifier]) -> bool:
+    """Tell whether there is a choice to make on few samples."""
+    folds = job.grid.base.folds.for_choosing
+    if not (folds.splits.partitions and (job.grid.is_search or job.counts.rule)):
+        return False
+    return folds.dependence.count <= (_FEW_FOR_A_SEARCH if job.grid.is_search else FEW_SAMPLES)
 
 
 def _class_domain(
-    d: Decomposition, held: HeldOutRows, validation: Validation, cv: ClassValidation
+    d: Decomposition, held: HeldOutRows, winner: Winner, cv: ClassValidation
 ) -> tuple[ClassDomain, Array]:
     """Find where each class lies, with enough components to span them all."""
     count = min(len(cv.priors) - 1, cv.max_components)
     wider = None
     if d.n_components < count and not d.fit.recipe.keep:  # more would need more columns
         wider = fit(d.fit.training, d.fit.recipe, count).predictor
-        held = held_out_rows(validation.work, validation.batches, wider)
+        _, work, batches = winner.validation
+        held = held_out_rows(work, batches, cv.design.splits, wider)
     return ClassDomain.of(held, cv.row_codes[held.rows], wider)
-
-
-def _performance(classes: NDArray[Any], found: Winner, training: TrainingSet) -> ClassPerformance:
-    """Return the held-out figures, without any weights that only balance the classes."""
-    cv = found.cv
-    weights = cv.records.weights
-    if are_balancing(training):
-        by_class = class_weights(cv.row_codes, training.row_weights)
-        weights = np.round(weights / by_class[cv.codes], 12)
-    return ClassPerformance(classes, cv.codes, found.probabilities, weights, "Cross-validated")

@@ -1,6 +1,6 @@
 """From the user's `search` to candidates, and from each of those to a study."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from itertools import product
 from math import prod
@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from plskit._data.options import Progress, choice, watched
+from plskit._data.options import choice
 from plskit._engine.recipe import FitOptions, Recipe, method_named
 from plskit._engine.training import TrainingSet, check_suits
-from plskit._validation.cross_validation import Study
+from plskit._folds.folds import Folds
+from plskit._validation.study import Study
 from plskit.preprocess import Step
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._usual import usual_candidates
@@ -31,10 +32,10 @@ class Grid(NamedTuple):
     given_steps: tuple[object, ...]
 
     @classmethod
-    def of(cls, search: SearchLike, base: Study, options: FitOptions) -> Grid | None:
+    def of(cls, search: SearchLike, base: Study, options: FitOptions) -> Grid:
         """Check and list the candidates, in the order of scikit-learn's ``ParameterGrid``."""
         if search is None:
-            return None
+            return cls(base, [{}], ())
         if isinstance(search, str):
             choice(search, "search", ("spectra",))
             samples = base.folds.dependence.count
@@ -59,6 +60,10 @@ class Grid(NamedTuple):
         """Whether there is anything but the shared options to try."""
         return self.candidates != [{}]
 
+    def on(self, folds: Folds) -> Grid:
+        """Return the same candidates on other folds."""
+        return self._replace(base=self.base._replace(folds=folds))
+
     def as_options(self, index: int) -> Candidate:
         """Return a candidate as the options that, with the shared ones, repeat it."""
         candidate = dict(self.candidates[index])
@@ -67,29 +72,31 @@ class Grid(NamedTuple):
             candidate["preprocess"] = [*self.given_steps, *own]
         return candidate
 
-    def study(self, index: int, done: _Prefixes | None = None) -> Study:
-        """Return the study of one candidate, with its row-wise steps applied."""
+    def study(self, index: int, done: Prefixes | None = None, unapplied: int = 0) -> Study:
+        """Return a candidate's study with its row-wise steps applied, but for so many last ones."""
+        if not self.is_search:
+            return self.base
         training, shared, folds = self.base
         recipe = _recipe(shared, self.candidates[index])
-        row_wise, learning = recipe.steps.split_at_learning()
-        recipe = replace(recipe, steps=learning)
-        training = (done or _Prefixes(training)).after(row_wise, recipe)
-        check_suits(training, recipe)
-        return Study(training, recipe, folds)
+        row_wise, _ = recipe.steps.split_at_learning()
+        applied = len(row_wise.steps) - unapplied
+        rest = replace(recipe, steps=Chain(recipe.steps.steps[applied:]))
+        training = (done or Prefixes(training)).after(Chain(row_wise.steps[:applied]), rest)
+        check_suits(training, rest)
+        return Study(training, rest, folds)
 
-    def studies(self, progress: Progress = None) -> Iterator[tuple[int, Study | ValueError]]:
-        """Yield each candidate's number and its study, or what keeps it from running.
+    def chain(self, index: int) -> Chain:
+        """Return the steps that a candidate still has to apply."""
+        return self.base.recipe.steps + Chain.of(self.candidates[index].get("preprocess"))
 
-        Chains with a common start come one after another, and that start runs once.
-        """
-        chains = (Chain.of(candidate.get("preprocess")) for candidate in self.candidates)
-        paths = [list(map(_identity, chain.steps)) for chain in chains]
-        done = _Prefixes(self.base.training)
-        for index in watched(sorted(range(len(paths)), key=paths.__getitem__), progress):
-            try:
-                yield index, self.study(index, done)
-            except ValueError as error:
-                yield index, error
+    def in_order(self, unapplied: list[int]) -> list[int]:
+        """Return the candidates' numbers, so that chains with a common start follow each other."""
+
+        def start(index: int) -> list[str]:
+            steps = self.chain(index).steps
+            return list(map(_identity, steps[: len(steps) - unapplied[index]]))
+
+        return sorted(range(len(self.candidates)), key=start)
 
 
 def _values(key: str, values: Any) -> list[Any]:
@@ -126,7 +133,7 @@ def _identity(step: Step) -> str:
     return f"object {id(step.original)}"
 
 
-class _Prefixes:
+class Prefixes:
     """The training set after each step of the last chain, for the next one to start from."""
 
     def __init__(self, training: TrainingSet) -> None:

@@ -6,8 +6,12 @@ import numpy as np
 
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable, Shown, Table, per_response, plural
+from plskit._jobs.candidates import Candidates
 from plskit._jobs.grid import Candidate, Grid
 from plskit._linalg.algebra import Array, Index
+from plskit._validation.choice import Choice
+from plskit._validation.classes import ClassValidation
+from plskit._validation.curve import CrossValidation
 from plskit.preprocess._chain import Chain
 
 
@@ -40,18 +44,24 @@ class Search(Printable):
     y_names: Names | None
 
     @classmethod
-    def of(
-        cls, grid: Grid, order: Index, counts: Index, errors: Array, reasons: list[str]
-    ) -> Search:
-        """Put the candidates in their order."""
-        training = grid.base.training
+    def of(cls, grid: Grid, tried: Candidates, curve: CrossValidation, choice: Choice) -> Search:
+        """Put the candidates in their order, given the curve of those that ran."""
+        (ranks,), (places,) = choice
+        ran = np.array(tried.ran)[ranks]
+        order = [*ran.tolist(), *(index for index, why in enumerate(tried.reasons) if why)]
+        has_classes = isinstance(curve, ClassValidation)
+        by_place = curve.balanced_error if isinstance(curve, ClassValidation) else curve.rmse
+        errors = np.full((len(order), *by_place.shape[1:]), np.nan)
+        errors[: len(ran)] = by_place[places[ranks]]
+        counts = np.zeros(len(order), dtype=np.intp)
+        counts[: len(ran)] = np.minimum(places[ranks] % curve.records.size, tried.widths[ran])
         return cls(
             candidates=[grid.as_options(index) for index in order],
-            n_components=counts[order],
-            rmse=None if training.has_classes else errors[order],
-            balanced_error=errors[order] if training.has_classes else None,
-            reason=tuple(reasons[index] for index in order),
-            y_names=training.layout.y_names,
+            n_components=counts,
+            rmse=None if has_classes else errors,
+            balanced_error=errors if has_classes else None,
+            reason=tuple(tried.reasons[index] for index in order),
+            y_names=curve.y_names,
         )
 
     @property
@@ -88,9 +98,3 @@ def describe(candidate: Candidate) -> str:
         steps.append(str(Chain.of(candidate["preprocess"])) or "no steps")
     others = [f"{key}={value!r}" for key, value in candidate.items() if key != "preprocess"]
     return "; ".join(steps + others) or "as given"
-
-
-def check_any_ran(reasons: list[str]) -> None:
-    """Refuse a search in which no candidate could run."""
-    if all(reasons):
-        raise ValueError(f"No candidate of the search can run. The first: {reasons[0]}")

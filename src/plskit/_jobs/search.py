@@ -1,148 +1,63 @@
-"""Validating every candidate of a calibration on the same folds, and choosing among them."""
+"""The one search: validate every candidate on the same folds, and choose one with its count."""
 
-from collections import Counter
-from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple
 
-import numpy as np
-
-from plskit._data.options import Progress, check_result_size
-from plskit._engine.together import batch_size, is_wide, predictions_together
-from plskit._engine.workload import Workload
+from plskit._data.options import Progress
+from plskit._jobs.candidates import Candidates
+from plskit._jobs.counts import Counts
 from plskit._jobs.grid import Grid
-from plskit._jobs.ranking import Search, check_any_ran
-from plskit._jobs.validated import count_to_validate, largest_count
-from plskit._linalg.algebra import Array, Index
-from plskit._validation import selection
-from plskit._validation.cross_validation import Study
+from plskit._jobs.ranking import Search
+from plskit._validation.choice import choose
 from plskit._validation.curve import CrossValidation
-from plskit._validation.held_out import Records, padded
-from plskit._validation.optimism import Optimism, optimism
-from plskit._validation.selection import RuleOrCount
+from plskit._validation.study import Study, Validation
 
 
-class Outcome(NamedTuple):
-    """The ranking, the winner, and how much it was flattered."""
+class Winner(NamedTuple):
+    """The chosen candidate with its own validation, and how many of these `counts` it gets.
 
-    table: Search
-    winner: Study
-    optimism: Optimism
+    `rivals` is the curve on which it was chosen, that of all candidates, where it has its `place`.
+    """
 
-
-def searched(
-    grid: Grid, max_components: int | None, n_components: RuleOrCount, progress: Progress
-) -> Outcome:
-    """Validate all the candidates, and rank them by their RMSECV at the count that each chooses."""
-    size = 1 + largest_count(grid.base, max_components, n_components)
-    run = _Run(grid, size)
-    for index, study in grid.studies(progress):
-        if isinstance(study, ValueError):
-            run.reasons[index] = str(study)
-        else:
-            run.add(index, study, count_to_validate(study, max_components, n_components))
-    run.finish()
-    check_any_ran(run.reasons)
-
-    ran = np.flatnonzero([not reason for reason in run.reasons])
-    predictions = run.predictions if len(ran) == len(run.reasons) else run.predictions[:, :, ran]
-    many = _curve(grid.base, predictions)
-    own_counts = _counts(many, grid.base, predictions, n_components)
-    places = size * np.arange(len(ran)) + own_counts
-    losses = np.full(len(run.reasons), np.inf)
-    losses[ran] = many.loss_for("minimum")[0][places]
-    counts = np.zeros(len(losses), dtype=np.intp)
-    counts[ran] = np.minimum(own_counts, run.widths[ran])
-    rmse = np.full((len(losses), *many.rmse.shape[1:]), np.nan)
-    rmse[ran] = many.rmse[places]
-
-    order = np.argsort(losses, kind="stable")
-    flattery = optimism(many, size, n_components, int(places[losses[ran].argmin()]))
-    table = Search.of(grid, order, counts, rmse, run.reasons)
-    return Outcome(table, grid.study(int(order[0])), flattery)
+    study: Study
+    validation: Validation
+    counts: Counts
+    n_components: int
+    rivals: CrossValidation
+    place: int
+    table: Search | None
 
 
-def _curve(study: Study, predictions: Array) -> CrossValidation:
-    """Return one curve in which the counts of the candidates (k, m, C, size) stand end to end."""
-    training, recipe, folds = study
-    joined = predictions.reshape(*predictions.shape[:2], -1)
-    records = Records(
-        folds.splits, training.Y, training.row_weights, joined, np.zeros(0, np.intp), Counter()
-    )
-    return CrossValidation(recipe.method.name, joined.shape[2] - 1, training.layout, folds, records)
+def search(grid: Grid, kind: type[CrossValidation], counts: Counts, progress: Progress) -> Winner:
+    """Find the best model. By default, go on to more components while its curve falls."""
+    find = _best_of_many if grid.is_search else _best_of_one
+    winner = find(grid, kind, counts, progress)
+    while more := winner.counts.grown(winner.study, winner.validation.cv):
+        winner = find(grid, kind, more, progress)
+    return winner
 
 
-def _counts(many: CrossValidation, base: Study, predictions: Array, rule: RuleOrCount) -> Index:
-    _, _, count, size = predictions.shape
-    if not isinstance(rule, str):
-        return np.full(count, min(rule, size - 1))
-    if rule == "randomization":
-        return np.array([_curve(base, predictions[:, :, [c]]).select(rule) for c in range(count)])
-    losses, allowances = (M.reshape(count, size) for M in np.broadcast_arrays(*many.loss_for(rule)))
-    return np.array(list(map(selection.one_sigma, losses, allowances, strict=True)))
+def _best_of_one(
+    grid: Grid, kind: type[CrossValidation], counts: Counts, progress: Progress
+) -> Winner:
+    study = grid.base
+    validation = study.validate(counts.to_validate(study), kind, progress, keep=True)
+    curve = validation.cv.for_choosing
+    (place,) = choose(curve, counts.choice, curve.records.weights[None]).best.tolist()
+    chosen = place if isinstance(counts.choice, str) else counts.choice
+    return Winner(study, validation, counts, chosen, curve, place, table=None)
 
 
-class _Kind(NamedTuple):
-    """What the candidates of one batch have in common."""
-
-    components: int
-    scale_y: object
-    is_wide: bool
-
-
-class _Run:
-    """Fills in the candidates' held-out predictions (k, m, C, size). Small ones wait for others."""
-
-    def __init__(self, grid: Grid, size: int) -> None:
-        training, _, folds = grid.base
-        shape = len(folds.splits.record_rows), training.Y.shape[1], len(grid.candidates), size
-        check_result_size(
-            int(np.prod(shape)),
-            f"The held-out predictions of {len(grid.candidates):,} candidates",
-            "Try fewer candidates, or lower max_components.",
-        )
-        self.predictions = np.full(shape, np.nan)
-        self.reasons = [""] * len(grid.candidates)
-        self.widths = np.zeros(len(grid.candidates), dtype=np.intp)
-        self._waiting: dict[_Kind, dict[int, Study]] = {}
-
-    def add(self, index: int, study: Study, count: int) -> None:
-        training, recipe, folds = study
-        self.widths[index] = study.width
-        most = batch_size(training, recipe, folds.splits, count)
-        if most < 2:
-            self._alone(index, study, count)
-            return
-        kind = _Kind(count, recipe.scale_y, is_wide(training))
-        batch = self._waiting.setdefault(kind, {})
-        batch[index] = study
-        if len(batch) >= most:
-            self._together(count, self._waiting.pop(kind))
-
-    def finish(self) -> None:
-        for kind, batch in self._waiting.items():
-            self._together(kind.components, batch)
-
-    def _alone(self, index: int, study: Study, count: int) -> None:
-        try:
-            found = study.validate(count).cv.records.predictions
-        except ValueError as error:
-            self.reasons[index] = str(error)
-        else:
-            self.predictions[:, :, index] = padded(found, self.predictions.shape[-1])
-
-    def _together(self, count: int, batch: dict[int, Study]) -> None:
-        training, recipe, folds = next(iter(batch.values()))
-        work = Workload.of(training, recipe, count, folds.splits)
-        accurate = np.zeros(len(batch), dtype=bool)
-        if work.shared:
-            found, accurate = predictions_together(
-                [study.training for study in batch.values()], work
-            )
-            test = folds.splits.test
-            records = test.tags[test.padded(np.arange(len(test.sizes)))[0]]
-            places = np.array(list(batch))[:, None, None]
-            self.predictions[records, :, places] = padded(found, self.predictions.shape[-1])
-        for index, study in compress(batch.items(), ~accurate):
-            on_rows = replace(study.recipe, route="rows")  # its kernel would fail again
-            self._alone(index, study._replace(recipe=on_rows), count)
+def _best_of_many(
+    grid: Grid, kind: type[CrossValidation], counts: Counts, progress: Progress
+) -> Winner:
+    folds = grid.base.folds
+    candidates = Candidates(grid.on(folds.for_choosing), kind, counts, progress)
+    rivals = candidates.curve()
+    choice = choose(rivals, counts.choice, rivals.records.weights[None])
+    (place,) = choice.best.tolist()
+    best, count = divmod(place, rivals.records.size)
+    study = grid.on(folds.with_judges(None)).study(candidates.ran[best])
+    validation = study.validate(counts.to_validate(study), kind, keep=True)
+    chosen = count if isinstance(counts.choice, str) else counts.choice
+    table = Search.of(grid, candidates, rivals, choice)
+    return Winner(study, validation, counts, chosen, rivals, place, table)

@@ -27,8 +27,8 @@ from plskit._model.constants import find_constants
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.evidence import Textbook
 from plskit._model.model import Model
-from plskit._validation.cross_validation import Study
 from plskit._validation.curve import ValidationCurve
+from plskit._validation.study import Study
 from plskit.preprocess._chain import Chain, StepsLike
 
 

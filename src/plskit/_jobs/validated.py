@@ -1,41 +1,56 @@
-"""What calibrating and classifying share: the choice of components, and the result's outline."""
+"""What a `Calibration` and a `Classifier` both are, and can do."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
 from plskit._data.frames import check_order_is_fixed
-from plskit._data.options import choice, warn, whole
-from plskit._data.render import Printable
+from plskit._data.labels import as_names, listing
+from plskit._data.options import Progress, Seed, generator, warn
+from plskit._data.render import Printable, plural
+from plskit._data.rows import Rows, row_mask
 from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.ranked import Importance, importance_of
 from plskit._engine.predictor import Predictor
 from plskit._engine.splits import Splits
+from plskit._jobs.candidates import best_merit
+from plskit._jobs.job import Job
 from plskit._jobs.ranking import Search, describe
+from plskit._jobs.search import Winner
 from plskit._linalg.algebra import Index, Mask
 from plskit._model.assessment import Assessment
 from plskit._model.decomposition import Decomposition
 from plskit._model.intake import intake
 from plskit._model.model import Model
-from plskit._validation.cross_validation import DEFAULT_COMPONENTS, Study
-from plskit._validation.curve import CrossValidation, ValidationCurve
-from plskit._validation.held_out import at_count
+from plskit._validation.curve import CrossValidation
+from plskit._validation.permutation import PermutationTest, shuffles_of
+from plskit._validation.records import at_count
 from plskit._validation.resampled import Jackknife
 from plskit._validation.resampling import jackknife_of
-from plskit._validation.selection import RULES, Rule, RuleOrCount
-
-_MOST_BY_DEFAULT = 160  # components: three doublings, past which no calibration is parsimonious
+from plskit._validation.selection import Rule
+from plskit._validation.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validated(Printable):
     """What a `Calibration` and a `Classifier` have in common."""
 
-    study: Study
+    job: Job[Self]
+    study: Study  # the winner's
     cv: CrossValidation
     decomposition: Decomposition
-    rule: Rule | None
     notes: tuple[str, ...]
     search: Search | None
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule that chose the components; None if a number was given."""
+        return self.job.counts.rule
+
+    @property
+    def left_out(self) -> tuple[Any, ...]:
+        """The labels or numbers of the rows that `without` has left out."""
+        return self.job.left_out
 
     @property
     def model(self) -> Model:
@@ -80,6 +95,59 @@ class Validated(Printable):
         self.study.training.unchanged_X()
         return importance_of(self.decomposition, Splits.of_labels(*self._partitions))
 
+    def without(
+        self,
+        rows: Rows | None = None,
+        *,
+        labels: Rows | None = None,
+        positions: Rows | None = None,
+    ) -> Self:
+        """Return the same result on the other rows, which records those left out.
+
+        Parameters
+        ----------
+        rows : mask of shape (n,), labels or positions
+            For example ``result.outliers().flagged``. Whole numbers that name some rows as labels
+            and others as positions are refused. A class that loses all its rows is dropped.
+        labels, positions : optional
+            In place of `rows`, they say which is meant.
+        """
+        X = self.job.grid.base.training.unchanged_X()
+        return self.job.without(row_mask(X, rows, labels, positions)).run()
+
+    def permutation_test(
+        self, n_resamples: int = 999, *, rng: Seed = 0, progress: Progress = None
+    ) -> PermutationTest:
+        """Compare the validated Q², or a classifier's AUC, with those for shuffled responses.
+
+        If a rule or a search chose the model, the statistic is the best of any that was tried, for
+        each shuffle too, so that the choice cannot flatter the result. Responses are shuffled
+        between whole groups or sets of replicates, and rotated if the rows are in time order.
+
+        Parameters
+        ----------
+        n_resamples : int, default 999
+        rng : int, Generator or None, default 0
+        progress : callable, optional
+
+        Returns
+        -------
+        PermutationTest
+        """
+        criterion, grid, counts = self.job.criterion, self.job.grid, self.job.counts
+        grid.base.training.unchanged_X()
+        grid = grid.on(replace(grid.base.folds, shuffled=None))
+        counts = counts._replace(usual=max(counts.usual, self.cv.max_components))
+        random = generator(rng)
+        shuffles = shuffles_of(grid.base, n_resamples, random)
+        was_chosen = self.rule or self.search
+        return PermutationTest(
+            statistic=best_merit(grid, criterion.curve, counts),
+            null_distribution=criterion.shuffled_merits(grid, counts, shuffles, random, progress),
+            name=f"best {criterion.merit} of any model tried" if was_chosen else criterion.merit,
+            dependence=grid.base.folds.found,
+        )
+
     def _rows_of(self, X: OptionalTable) -> Data:
         """Read the rows of a test set, which are to be paired with their responses."""
         assert X is not None
@@ -91,6 +159,10 @@ class Validated(Printable):
         folds = self.study.folds
         count = folds.dependence.count
         return folds.splits.partitions or (folds.units * min(count, 10) // count,)
+
+    def _left_out_line(self) -> list[str]:
+        rows = as_names(self.left_out)
+        return [f"Left out: {plural(len(rows), 'row')}, {listing(rows, 20)}"] if rows else []
 
     def _heading(self, what: str) -> list[str]:
         how = "as asked" if self.rule is None else f"chosen by {self.rule}"
@@ -112,62 +184,20 @@ class Validated(Printable):
         return lines
 
 
-def count_to_validate(study: Study, max_components: int | None, n_components: RuleOrCount) -> int:
-    """Check both counts, and return the largest model to validate."""
-    count = study.counts_to_try(max_components)
-    if isinstance(n_components, str):
-        choice(n_components, "n_components", RULES)
-        return count
-    fixed = whole(n_components, "n_components", 0, None if max_components is None else count)
-    n, p = study.training.shape
-    return max(count, min(fixed, n, n if study.recipe.steps else p))
-
-
-def more_components(
-    study: Study, cv: ValidationCurve, max_components: int | None, n_components: RuleOrCount
-) -> int | None:
-    """Return a larger count to validate, if the user has set none and the curve still falls."""
-    if max_components is not None or not isinstance(n_components, str):
-        return None
-    count = cv.max_components
-    larger = min(2 * count, study.most_components, _MOST_BY_DEFAULT)
-    # A curve that falls slowly may rise by chance at its very last count.
-    return larger if larger > count and cv.select("minimum") >= count - 1 else None
-
-
-def largest_count(study: Study, max_components: int | None, n_components: RuleOrCount) -> int:
-    """Check both counts, and return what no candidate of a search on this study will exceed."""
-    count = count_to_validate(study, max_components, n_components)
-    fixed = 0 if isinstance(n_components, str) else n_components
-    usual = max(DEFAULT_COMPONENTS, fixed) if max_components is None else count
-    return min(usual, len(study.training.Y))
-
-
-def chosen_count(cv: CrossValidation, n_components: RuleOrCount) -> int:
-    """Return the number of components that a rule chooses, or the number given."""
-    return cv.select(n_components) if isinstance(n_components, str) else n_components
-
-
-def noted(
-    study: Study,
-    cv: CrossValidation,
-    n_components: RuleOrCount,
-    chosen: int,
-    gross: str,
-    beats_the_mean: bool = True,
-) -> tuple[str, ...]:
+def noted(winner: Winner, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
     """Return what is amiss with the data and the curve, and warn of what needs action."""
-    by_rule = isinstance(n_components, str)
+    cv, chosen = winner.validation.cv, winner.n_components
+    by_rule = winner.counts.rule is not None
     best = cv.select("minimum")
     last = cv.max_components
-    loss, _ = cv.loss_for("minimum")
+    loss = cv.losses(cv.records.weights[None])[0].ravel()
     curve = ""
     if not beats_the_mean:
         curve = "No candidate clearly beats the mean, allowing for the choice: X may not predict Y."
     elif chosen == 0 if by_rule else best == 0:
         clearly = "" if best == 0 else " clearly"
         curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
-    elif best == last < study.most_components and loss[-1] > 0:
+    elif best == last < winner.study.most_components and loss[-1] > 0:
         curve = f"The curve is still falling at max_components={last}. Try a larger one."
     elif cv.shuffled and chosen and at_count(loss, chosen) >= loss[0]:
         curve = "On a new stretch of the table, this model does not beat the mean."

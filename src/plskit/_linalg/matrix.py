@@ -225,18 +225,26 @@ def row_squares(block: Raw, factors: Array | None = None) -> Array:
 
 
 class Stack(Matrix):
-    """C tables (C, n, p) side by side. The first axis of what they multiply says whose it is."""
+    """C tables (C, n, p). What they multiply falls into C equal parts, one for each in turn."""
 
     def __init__(self, tables: Array) -> None:
         super().__init__(tables[0])
         self._tables = tables
 
     def times(self, V: Array) -> Array:
-        return np.asarray(
-            (V.reshape(len(V), -1, V.shape[-1]) @ self._tables.mT).reshape(*V.shape[:-1], -1)
-        )
+        return stacked_product(V, self._tables.mT)
 
     def combine(self, U: Array) -> Array:
-        return np.asarray(
-            (U.reshape(len(U), -1, U.shape[-1]) @ self._tables).reshape(*U.shape[:-1], -1)
-        )
+        return stacked_product(U, self._tables)
+
+    def total_squares(self, weights: Array | None) -> Array:
+        assert weights is not None
+        return stacked_product(weights, dot(self._tables, self._tables)[..., None])
+
+    def kernel(self) -> Array:
+        return np.array([table @ table.T for table in self._tables])
+
+
+def stacked_product(V: Array, tables: Array) -> Array:
+    """Multiply each of C equal parts of the vectors V (..., k) by its own table (C, k, l)."""
+    return np.asarray(V.reshape(len(tables), -1, V.shape[-1]) @ tables).reshape(*V.shape[:-1], -1)

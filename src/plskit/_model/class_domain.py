@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plskit._engine.predictor import Predictor
-from plskit._engine.splits import RowLists
+from plskit._engine.row_lists import RowLists
 from plskit._linalg.algebra import Array, Index, dot, ratio
 from plskit._linalg.matrix import Matrix
 from plskit._model.evidence import OutOfFold

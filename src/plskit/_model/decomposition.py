@@ -139,7 +139,7 @@ class Decomposition(WithFactors):
         training.unchanged_X()
         folds = assign(training, DEFAULT_FOLDS, rng=0)
         work = Workload.of(training, recipe, self.n_components, folds.splits)
-        held = held_out_rows(work, (), self.predictor)
+        held = held_out_rows(work, (), folds.splits, self.predictor)
         return out_of_fold(held, training, folds.dependence, self.predictor)
 
     def with_evidence(self, evidence: OutOfFold | Textbook) -> Model:

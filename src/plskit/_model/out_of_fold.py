@@ -1,6 +1,7 @@
 """Gathering the evidence for a model's limits from rows that were held out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from plskit._core.components import Components
 from plskit._engine.batch import Batch, HeldOut
 from plskit._engine.engine import fit_members
 from plskit._engine.predictor import Predictor
-from plskit._engine.splits import RowLists
+from plskit._engine.row_lists import RowLists
+from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
 from plskit._engine.workload import Workload
 from plskit._folds.dependence import Dependence, unit_means
@@ -49,17 +51,21 @@ class HeldOutRows(NamedTuple):
     seen: Mask
 
 
-def held_out_rows(work: Workload, batches: Sequence[Batch], predictor: Predictor) -> HeldOutRows:
+def held_out_rows(
+    work: Workload, batches: Sequence[Batch], splits: Splits, predictor: Predictor
+) -> HeldOutRows:
     """Measure held-out rows, with as many components as the predictor has.
 
-    The folds are fitted again only if their `batches` were too large to keep.
+    The `splits` are the first of the folds of the work. They are fitted again
+    only if their `batches` were too large to keep.
     """
-    training, splits = work.training, work.splits
+    training = work.training
     count, p = predictor.components.P.shape
     by_column = not is_sparse(training.X.values) or training.shape[0] * p <= _SMALL_SPARSE
     # Each fold of a sparse model judges the columns that it has selected itself.
     by_column &= predictor.chain.stable_columns and not work.recipe.keep
     sample = _sample(splits.test, training.say)
+    sample = replace(sample, sizes=np.pad(sample.sizes, (0, len(work.splits) - len(splits))))
     records = np.sort(sample.tags)
     k = len(records)
     step = -(-p // max(_LEAST_WATCHED, _MOST_RESIDUALS // k))

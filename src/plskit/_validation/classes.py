@@ -2,30 +2,70 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from plskit._data.options import Progress, are_counts
+from plskit._data.options import are_counts
 from plskit._data.render import Columns
 from plskit._engine.batch import HeldOut
+from plskit._engine.training import TrainingSet
+from plskit._folds.folds import Folds
 from plskit._linalg.algebra import Array, Index, Mask, ratio, read_only
 from plskit._model.discriminant import Geometry
-from plskit._validation.cross_validation import Study, Validation
 from plskit._validation.curve import CrossValidation
-from plskit._validation.held_out import padded
+from plskit._validation.records import Records, at_count, padded
+from plskit._validation.selection import ALLOWANCES, RuleOrCount, within
+
+_UNEVEN = 1.5  # priors that differ by less hardly move a decision
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassValidation(CrossValidation):
     """The `cv` of a `Classifier`. Its rules read `balanced_error`; `q2` is the dummies'."""
 
-    rules = ("one_sigma", "minimum", "randomization")
+    rules = ("one_sigma", "robust", "minimum", "randomization")
 
     row_codes: Index  # (n,), each row's class
     priors: Array  # (K,)
-    log_likelihoods: Array  # (k, A + 1, K), for each record
-    separations: Array  # (k, A + 1), of the classes in the model that made each record
-    nonzeros: Array  # (A + 1,), of the weights so far if they are sparse, and else infinite
+
+    @classmethod
+    def of(
+        cls, method: str, count: int, training: TrainingSet, folds: Folds, records: Records
+    ) -> Self:
+        """Build from the records of one set of folds."""
+        assert training.classes is not None
+        assert training.priors is not None
+        return cls(
+            method, count, training.layout, folds, records, training.classes, training.priors
+        )
+
+    @staticmethod
+    def width(m: int) -> int:
+        """Return how many numbers `recorded` gives for a row and a count, with m dummies."""
+        return m + max(m, 2) + 1
+
+    @staticmethod
+    def recorded(held: HeldOut, predictions: Array) -> Array:
+        """Return the dummies, each class's log-likelihood, and how far the model parts them."""
+        *rows, m, size = predictions.shape
+        values = np.zeros((*rows, ClassValidation.width(m), size))
+        values[..., :m, :] = predictions
+        if size > 1:
+            geometry = Geometry.from_regression(held.regression)
+            values[..., m:-1, 1:] = geometry.log_likelihoods(held.regression.whitened(held.T)).mT
+            values[..., -1, 1:] = geometry.separations()[..., None, :]
+        return values
+
+    @property
+    def log_likelihoods(self) -> Array:
+        """Those of each record, of shape (k, K, A + 1)."""
+        return self.records.values[:, -1 - len(self.priors) : -1]
+
+    @property
+    def separations(self) -> Array:
+        """That of the classes in the model that made each record, of shape (k, A + 1)."""
+        return self.records.values[:, -1]
 
     @cached_property
     def codes(self) -> Index:
@@ -35,7 +75,9 @@ class ClassValidation(CrossValidation):
     @property
     def balanced_error(self) -> Array:
         """The mean share of each class that LDA on the scores misses, of shape (A + 1,)."""
-        return read_only(padded(self._loss[0], self.max_components + 1))
+        return read_only(
+            padded(self.losses(self.records.weights[None])[0].ravel(), self.max_components + 1)
+        )
 
     def to_dict(self) -> Columns:
         """Return the columns, for a dataframe."""
@@ -59,33 +101,64 @@ class ClassValidation(CrossValidation):
         are_rows = self.design.dependence.kind == "rows"
         return float(1 / (2 + (self.records.weights.sum() if are_rows else samples)))
 
-    @cached_property
-    def squared_errors(self) -> Array:
-        """Those of each record's dummies, of shape (k, A + 1)."""
-        errors = np.nan_to_num(self.records.predictions - self.records.Y[..., None])
-        return np.asarray(np.square(errors).sum(axis=1))
-
-    def evidence(self, count: int) -> Array:
-        """Return the log-likelihoods (k, K) with this count, over each model's separation.
+    def evidence(self, place: int) -> Array:
+        """Return the log-likelihoods (k, K) at a place, over each model's separation.
 
         A model of fewer rows overfits more and is surer of itself, so folds differ in scale.
         """
-        count = min(count, self.separations.shape[1] - 1)
-        return ratio(self.log_likelihoods[:, count], self.separations[:, count, None])
+        separations = at_count(self.separations, place)[:, None]
+        return np.nan_to_num(ratio(at_count(self.log_likelihoods, place), separations))
 
-    def loss_of(self, weights: Array, equal_priors: bool = False) -> tuple[Array, Array]:
-        """Return the balanced error (..., A + 1) under weights (..., k), and its standard error."""
-        wrong = self._wrong_at_equal_priors if equal_priors else self._wrong
+    def counts(self, rule: RuleOrCount, weights: Array) -> Index:
+        """Return each candidate's count (B, C), under each row of weights (B, k) for the records.
+
+        The evidence for a rare class may change no decision. It still counts if it would at equal
+        priors, since it changes the probabilities.
+        """
+        counts = super().counts(rule, weights)
+        is_even = self.priors.max() <= _UNEVEN * self.priors.min()
+        if is_even or counts.all() or not isinstance(rule, str):
+            return counts
+        loss, standard_error = self._balanced(self._wrong_at_equal_priors, weights)
+        return np.where(counts, counts, within(loss, standard_error * ALLOWANCES[rule]))
+
+    def losses(self, weights: Array, robust: bool = False) -> tuple[Array, Array]:
+        """Return the balanced errors (B, C, size) and their standard errors. No mistake is wild."""
+        return self._balanced(self._wrong, weights)
+
+    def ranking(self, weights: Array) -> list[Array]:
+        """Of models with equal errors, the sparser wins, and then that whose dummies fit better."""
+        records = self.records
+        loss = self.losses(weights)[0].round(12)
+        dense = (np.inf,) * (records.size - 1)
+        nonzeros = [
+            padded(np.cumsum([0.0, *(keep or dense)]), records.size) for keep in records.keeps
+        ]
+        squares = sum(
+            weights[:, some] @ np.square(e).sum(axis=1) for some, e in self.relative_errors()
+        )
+        return [
+            loss,
+            np.broadcast_to(nonzeros, loss.shape),
+            records.by_candidate(np.asarray(squares)),
+        ]
+
+    def merits(self) -> Array:
+        """Return the AUC at each place."""
+        evidence = map(self.evidence, range(self.separations.shape[1]))
+        return np.array([mean_auc(margins(e), self.codes, self.records.weights) for e in evidence])
+
+    def _balanced(self, wrong: Array, weights: Array) -> tuple[Array, Array]:
         members = [np.flatnonzero(self.codes == code) for code in range(len(self.priors))]
-        sizes = np.stack([weights[..., own].sum(axis=-1) for own in members], axis=-1)
-        missed = np.stack([weights[..., own] @ wrong[own] for own in members], axis=-2)
-        errors = ratio(missed, sizes[..., None])
-        present = np.maximum(np.count_nonzero(sizes, axis=-1, keepdims=True), 1)
-        loss = errors.sum(axis=-2) / present
+        sizes = np.array([weights[:, own].sum(axis=-1) for own in members])[..., None, None]
+        missed = np.array([weights[:, own] @ wrong[own] for own in members])
+        errors = ratio(self.records.by_candidate(missed), sizes)
+        present = np.maximum(np.count_nonzero(sizes, axis=0), 1)
+        loss = errors.sum(axis=0) / present
         # The error of the best model, since a model that names one class always has none.
-        at_best = np.take_along_axis(errors, loss.argmin(axis=-1)[..., None, None], -1)[..., 0]
-        samples = sizes * self._samples_per_weight
-        variance = ratio(np.abs(at_best * (1 - at_best)), samples).sum(axis=-1, keepdims=True)
+        at_best = np.take_along_axis(errors, loss.argmin(axis=-1)[None, ..., None], -1)
+        samples = sizes * self._samples_per_weight[:, None, None, None]
+        variance = ratio(np.abs(at_best * (1 - at_best)), samples).sum(axis=0)
         return loss, np.sqrt(variance) / present
 
     @cached_property
@@ -97,10 +170,10 @@ class ClassValidation(CrossValidation):
     def _missed(self, priors: Array) -> Array:
         """Tell whether plain discriminant analysis misses each record, of shape (k, A + 1)."""
         scores = self.log_likelihoods
-        best = scores[..., 0] + np.log(priors[0])
+        best = scores[:, 0] + np.log(priors[0])
         winner = np.zeros(best.shape, dtype=np.int32)
         for k in range(1, len(priors)):
-            score = scores[..., k] + np.log(priors[k])
+            score = scores[:, k] + np.log(priors[k])
             np.copyto(winner, k, where=score > best)
             np.maximum(best, score, out=best)
         return np.asarray(winner != self.codes[:, None], dtype=np.float64)
@@ -112,10 +185,6 @@ class ClassValidation(CrossValidation):
     @cached_property
     def _wrong_at_equal_priors(self) -> Array:
         return self._missed(np.ones(len(self.priors)))
-
-    @cached_property
-    def _loss(self) -> tuple[Array, Array | float]:
-        return self.loss_of(self.records.weights)
 
     def _record_losses(self) -> Array:
         weights = self.records.weights
@@ -149,35 +218,3 @@ def roc_curve(scores: Array, members: Mask, weights: Array) -> tuple[Array, Arra
     false = np.append(0, np.bincount(ranks, weights * ~members).cumsum())
     true = np.append(0, np.bincount(ranks, weights * members).cumsum())
     return false / (false[-1] or np.nan), true / (true[-1] or np.nan)
-
-
-def validate_classes(
-    study: Study, count: int, priors: Array, progress: Progress = None, keep: bool = False
-) -> tuple[ClassValidation, Validation]:
-    """Cross-validate the dummies, and with each fold's model its discriminant analysis."""
-    training = study.training
-    assert training.target is not None
-    n, p = training.shape
-    size = min(count, n, n if study.recipe.steps else p)
-    classes = max(2, training.Y.shape[1])
-    log_likelihoods = np.zeros((len(study.folds.splits.record_rows), size + 1, classes))
-    separations = np.zeros(log_likelihoods.shape[:2])
-
-    def watch(held: HeldOut) -> None:
-        if not held.T.shape[-1]:
-            return
-        geometry = Geometry.from_regression(held.regression)
-        found = geometry.log_likelihoods(held.regression.whitened(held.T))
-        log_likelihoods[held.records, 1:] = padded(found, size, axis=-2)
-        separations[held.records, 1:] = padded(geometry.separations(), size)[..., None, :]
-
-    validation = study.validate(count, progress, keep, watch)
-    cv = ClassValidation(
-        **vars(validation.cv),
-        row_codes=training.target,
-        priors=priors,
-        log_likelihoods=log_likelihoods,
-        separations=separations,
-        nonzeros=np.cumsum([0, *(study.recipe.keep_for(size) or [np.inf] * size)], dtype=float),
-    )
-    return cv, validation

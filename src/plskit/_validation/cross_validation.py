@@ -1,22 +1,16 @@
-"""`cross_validate`, and the run that calibration and classification share with it."""
+"""`cross_validate`: the error of every count, on rows that were held out."""
 
-from dataclasses import replace
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
-from plskit._data.options import Groups, Progress, Seed, whole
-from plskit._engine.batch import Batch
-from plskit._engine.recipe import Options, Recipe, method_named
-from plskit._engine.training import TrainingSet, prepare
-from plskit._engine.workload import Workload
-from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
-from plskit._folds.folds import Folds
+from plskit._data.options import Groups, Progress, Seed
+from plskit._engine.recipe import Options, method_named
+from plskit._engine.training import prepare
+from plskit._folds.assign import DEFAULT_FOLDS
 from plskit._folds.given import FoldsLike
 from plskit._validation.curve import CrossValidation
-from plskit._validation.held_out import Watcher, hold_out
-
-DEFAULT_COMPONENTS = 20
+from plskit._validation.study import Study
 
 
 def cross_validate(
@@ -86,72 +80,5 @@ def cross_validate(
     array([12.8, 11.5,  7.2])
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
-    training = with_groups(training, groups)
-    assigned = assign(training, folds, rng, repeats, groups)
-    study = Study(training, recipe, assigned)
-    return study.validate_and_choose(study.counts_to_try(max_components), progress).cv
-
-
-class Validation(NamedTuple):
-    """A curve, and the work that made it, from which the final fit and limits can start."""
-
-    cv: CrossValidation
-    work: Workload
-    batches: list[Batch]
-
-
-class Study(NamedTuple):
-    """A recipe, and the training set and the folds on which to try it."""
-
-    training: TrainingSet
-    recipe: Recipe
-    folds: Folds
-
-    @property
-    def width(self) -> int:
-        """The number of components that the columns, or the entries of `keep`, allow."""
-        n, p = self.training.shape
-        if self.recipe.steps.makes_features:
-            return n
-        return len(self.recipe.keep) if isinstance(self.recipe.keep, tuple) else p
-
-    @property
-    def most_components(self) -> int:
-        """The number of components that the smallest fold's training rows could hold."""
-        rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
-        return max(0, min(self.width, int(rows) - self.recipe.center))
-
-    @property
-    def for_choosing(self) -> Study:
-        """The study on the folds that choose the model."""
-        return self._replace(folds=self.folds.shuffled or self.folds)
-
-    def counts_to_try(self, max_components: int | None) -> int:
-        """Check `max_components`, or choose its default."""
-        if max_components is None:
-            return min(DEFAULT_COMPONENTS, self.most_components)
-        return whole(max_components, "max_components", 0, max(1000, min(self.training.shape)))
-
-    def validate(
-        self,
-        count: int,
-        progress: Progress = None,
-        keep: bool = False,
-        watch: Watcher | None = None,
-    ) -> Validation:
-        """Cross-validate up to `count` components."""
-        training, recipe, folds = self
-        work = Workload.of(training, recipe, count, folds.splits)
-        batches: list[Batch] = []
-        records = hold_out(work, progress, batches if keep else None, watch)
-        cv = CrossValidation(recipe.method.name, count, training.layout, folds, records)
-        return Validation(cv, work, batches)
-
-    def validate_and_choose(
-        self, count: int, progress: Progress = None, keep: bool = False
-    ) -> Validation:
-        """Cross-validate, and once more on the shuffled folds if those are to choose."""
-        cv, work, batches = self.validate(count, progress, keep)
-        if self.folds.shuffled:
-            cv = replace(cv, shuffled=self.for_choosing.validate(count, progress).cv)
-        return Validation(cv, work, batches)
+    study = Study.of(training, recipe, folds, groups, rng, repeats)
+    return study.validate(study.counts_to_try(max_components), progress=progress).cv

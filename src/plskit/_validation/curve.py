@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from plskit._data.labels import Names
 from plskit._data.layout import Layout
 from plskit._data.options import check_result_size, choice
 from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_response
+from plskit._engine.batch import HeldOut
+from plskit._engine.training import TrainingSet
 from plskit._folds.folds import Folds
 from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._linalg.sampling import scattered
 from plskit._validation import selection
-from plskit._validation.held_out import Records, padded
-from plskit._validation.selection import RULES, Rule
+from plskit._validation.records import Records, padded
+from plskit._validation.selection import RULES, Rule, RuleOrCount
 
 _FOR_A_MEDIAN = 4000  # records
 
@@ -57,8 +59,31 @@ class ValidationCurve(Printable):
     layout: Layout
     design: Folds
     records: Records
-    shuffled: ValidationCurve | None = field(default=None, kw_only=True)  # if that one chooses
+    shuffled: Self | None = field(default=None, kw_only=True)  # if that one chooses
+    judges: Self | None = field(default=None, kw_only=True)
     rules: ClassVar[tuple[Rule, ...]] = ("one_sigma", "minimum")  # the first is the default
+
+    @classmethod
+    def of(
+        cls, method: str, count: int, training: TrainingSet, folds: Folds, records: Records
+    ) -> Self:
+        """Build from the records of one set of folds."""
+        return cls(method, count, training.layout, folds, records)
+
+    @staticmethod
+    def width(m: int) -> int:
+        """Return how many numbers `recorded` gives for a row and a count, with m responses."""
+        return m
+
+    @staticmethod
+    def recorded(held: HeldOut, predictions: Array) -> Array:
+        """Return what this kind of curve needs to know of held-out rows."""
+        return predictions
+
+    @property
+    def for_choosing(self) -> Self:
+        """The curve that the rules read."""
+        return self.shuffled or self
 
     @property
     def y_names(self) -> Names | None:
@@ -68,12 +93,12 @@ class ValidationCurve(Printable):
     @cached_property
     def rmse(self) -> Array:
         """RMSECV over all held-out predictions, of shape (A + 1, m), or (A + 1,) for a 1-D y."""
-        return self._shaped(np.sqrt(self._moments[1]) * self.unit)
+        return self._shaped(np.sqrt(self._mean_squares) * self.unit)
 
     @cached_property
     def q2(self) -> Array:
         """Q², 1 − RMSECV² / the variance of all rows, shaped as `rmse`; NaN for a constant."""
-        return self._shaped(np.where(self._spread == 0, np.nan, 1 - self._moments[1]))
+        return self._shaped(np.where(self._spread == 0, np.nan, 1 - self._mean_squares))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -101,16 +126,46 @@ class ValidationCurve(Printable):
             The smallest model within half a standard error of the best, once wild errors are
             clipped; the smallest within one standard error; the least error itself; or the smallest
             model that van der Voet's test at 1% cannot tell from the best. By default "robust", and
-            for classes and streams "one_sigma".
+            for classes and streams "one_sigma". A wrong class is never wild.
         """
         rule = self.rules[0] if rule is None else choice(rule, "rule", self.rules)
-        if self.shuffled:
-            return self.shuffled.select(rule)
-        loss, allowance = self.loss_for(rule)
-        if rule == "randomization":
-            units = self.design.units[self.design.splits.record_rows]
-            return selection.randomization(loss, self._record_losses(), units)
-        return selection.one_sigma(loss, allowance)
+        curve = self.for_choosing
+        return int(curve.counts(rule, curve.records.weights[None])[0, 0])
+
+    def counts(self, rule: RuleOrCount, weights: Array) -> Index:
+        """Return each candidate's count (B, C), under each row of weights (B, k) for the records.
+
+        Under several, one sigma stands in for the randomization test.
+        """
+        records = self.records
+        if not isinstance(rule, str):
+            return np.full((len(weights), len(records.keeps)), min(rule, records.size - 1))
+        loss, standard_error = self.losses(weights, robust=rule == "robust")
+        if rule != "randomization" or len(weights) > 1:
+            return selection.within(loss, standard_error * selection.ALLOWANCES[rule])
+        units = self.design.units[self.design.splits.record_rows]
+        by_record = records.by_candidate(self._record_losses()).swapaxes(0, 1)
+        pairs = zip(loss[0], by_record, strict=True)
+        return np.array([[selection.randomization(*pair, units) for pair in pairs]])
+
+    def losses(self, weights: Array, robust: bool = False) -> tuple[Array, Array]:
+        """Return the curves (B, C, size) that the rules read, and their standard errors."""
+        mean, square = np.nan_to_num(self._moments(weights, robust)) * (self._spread > 0)[:, None]
+        samples = weights.sum(axis=1, keepdims=True)
+        if robust:
+            samples = samples * self.design.dependence.count / self.design.splits.n
+        variance = np.maximum(square - mean**2, 0).sum(axis=1)
+        standard_error = np.sqrt(variance / np.maximum(samples - 1, 1))
+        by_candidate = self.records.by_candidate
+        return by_candidate(np.sqrt(square.sum(axis=1))), by_candidate(standard_error)
+
+    def ranking(self, weights: Array) -> list[Array]:
+        """Return what ranks the models (B, C, size): their loss, and then what breaks its ties."""
+        return [self.losses(weights)[0]]
+
+    def merits(self) -> Array:
+        """Return for each place the statistic of a permutation test. Larger is better."""
+        return np.asarray(np.mean(1 - self._mean_squares[:, self._spread > 0], axis=1))
 
     def to_dict(self) -> Columns:
         """Return the columns, for a dataframe."""
@@ -150,7 +205,7 @@ class ValidationCurve(Printable):
         """What the errors of each response are measured against: its deviation, or else 1."""
         return np.where(self._spread == 0, 1, self._spread)
 
-    def _relative_errors(self) -> Iterator[tuple[slice, Array]]:
+    def relative_errors(self) -> Iterator[tuple[slice, Array]]:
         """Yield the errors (k, m, A + 1) over each response's spread, and 0 in any gap."""
         predictions, Y = self.records.predictions, self.records.Y
         per_unit = (1 / self.unit).repeat(predictions.shape[-1]).reshape(predictions.shape[1:])
@@ -162,30 +217,27 @@ class ValidationCurve(Printable):
             yield some, errors
 
     @cached_property
-    def _moments(self) -> Array:
-        return self._moments_within(None)
+    def _mean_squares(self) -> Array:
+        """Those of the relative errors, of shape (A + 1, m)."""
+        return np.asarray(self._moments(self.records.weights[None], robust=False)[1, 0].T)
 
-    def _moments_within(self, bounds: Array | None) -> Array:
-        """Return the means of the relative errors and of their squares, of shape (2, A + 1, m)."""
+    def _moments(self, weights: Array, robust: bool) -> Array:
+        """Return the means of the relative errors and of their squares (2, B, m, A + 1)."""
         _, m, size = self.records.predictions.shape
-        weights = self.records.weights
-        sums = np.zeros((2, m * size))
-        for some, errors in self._relative_errors():
-            if bounds is not None:
-                np.clip(errors, -bounds, bounds, out=errors)
+        sums = np.zeros((2, len(weights), m * size))
+        for some, errors in self.relative_errors():
+            if robust:
+                np.clip(errors, -self._clipping_bounds, self._clipping_bounds, out=errors)
             errors = errors.reshape(-1, m * size)
-            sums[0] += weights[some] @ errors
-            sums[1] += weights[some] @ np.square(errors, out=errors)
+            sums[0] += weights[:, some] @ errors
+            sums[1] += weights[:, some] @ np.square(errors, out=errors)
         totals = weights @ ~np.isnan(self.records.Y)
-        return np.asarray(sums.reshape(2, m, size).mT / np.where(totals > 0, totals, np.nan))
+        return np.asarray(
+            sums.reshape(2, -1, m, size) / np.where(totals > 0, totals, np.nan)[..., None]
+        )
 
     @cached_property
-    def _loss(self) -> tuple[Array, Array | float]:
-        """The curve that the rules read, and its standard error."""
-        return self._pooled(self._moments, self.records.weights.sum())
-
-    @cached_property
-    def clipping_bounds(self) -> Array:
+    def _clipping_bounds(self) -> Array:
         """The sizes (m, A + 1) beyond which relative errors are wild."""
         records = self.records
         some = scattered(len(records.Y), _FOR_A_MEDIAN)
@@ -196,21 +248,8 @@ class ValidationCurve(Printable):
             bounds[j] = selection.clipping_bounds(errors, weights) if weights.any() else np.inf
         return bounds
 
-    def loss_for(self, rule: Rule) -> tuple[Array, Array | float]:
-        """Return the curve (A + 1,) that a rule reads, and by how much it lets a model be worse."""
-        if rule != "robust":
-            return self._loss[0], self._loss[1] * (rule == "one_sigma")
-        samples = self.records.weights.sum() * self.design.dependence.count / self.design.splits.n
-        loss, standard_error = self._pooled(self._moments_within(self.clipping_bounds), samples)
-        return loss, standard_error / 2
-
-    def _pooled(self, moments: Array, samples: float) -> tuple[Array, Array]:
-        mean, square = np.nan_to_num(moments) * (self._spread > 0)
-        variance = np.maximum(square - mean**2, 0).sum(axis=1)
-        return np.sqrt(square.sum(axis=1)), np.sqrt(variance / max(samples - 1, 1))
-
     def _record_losses(self) -> Array:
-        losses = [np.square(errors).sum(axis=1) for _, errors in self._relative_errors()]
+        losses = [np.square(errors).sum(axis=1) for _, errors in self.relative_errors()]
         return np.asarray(np.concatenate(losses) * self.records.weights[:, None])
 
     def _shaped(self, by_count: Array) -> Array:

@@ -1,6 +1,7 @@
 """`permutation_test`: whether a model predicts better than one fitted to shuffled responses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Unpack
 
 import numpy as np
@@ -13,20 +14,23 @@ from plskit._data.options import (
     Seed,
     check_result_size,
     generator,
-    watched,
     whole,
 )
 from plskit._data.render import Columns, Printable, Shown
 from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
+from plskit._engine.engine import fit_members
 from plskit._engine.recipe import Options, method_named
-from plskit._engine.training import TrainingSet, prepare
-from plskit._folds.assign import DEFAULT_FOLDS, assign, with_groups
+from plskit._engine.training import prepare
+from plskit._engine.variants import Variants
+from plskit._engine.workload import Workload
+from plskit._folds.assign import DEFAULT_FOLDS
 from plskit._folds.dependence import Dependence
 from plskit._folds.given import FoldsLike
-from plskit._linalg.algebra import Array
-from plskit._validation.cross_validation import Study
+from plskit._linalg.algebra import Array, ratio
+from plskit._linalg.matrix import spans
 from plskit._validation.curve import deviations
-from plskit._validation.shuffles import q2_together, sharing_pays
+from plskit._validation.records import padded
+from plskit._validation.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,42 +126,62 @@ def permutation_test(
     0.01
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
-    training = with_groups(training, groups)
     random = generator(rng)
-    study = Study(training, recipe, assign(training, folds, random, group_labels=groups))
+    study = Study.of(training, recipe, folds, groups, random)
+    study = study._replace(folds=replace(study.folds, shuffled=None))
     count = study.counts_to_try(whole(n_components, "n_components", 0))
-    resamples = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
-    check_result_size(2 * resamples * training.Y.shape[1], "The errors", "Use fewer resamples.")
+    shuffles = shuffles_of(study, n_resamples, random)
+    null = shuffled_q2(study, count, shuffles, progress)[:, -1]
+    statistic = float(study.validate(count).cv.merits()[-1])
+    return PermutationTest(statistic, null, "Q²", study.folds.found)
+
+
+def shuffles_of(study: Study, n_resamples: int, rng: np.random.Generator) -> Draws:
+    """Draw reorderings of the responses that keep their dependence on each other."""
+    training, dependence = study.training, study.folds.found
+    count = whole(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
     if not deviations(training.Y, training.row_weights).any():
         raise ValueError("Y is constant, so no shuffle changes it. Check the responses.")
-    dependence = study.folds.found
-    draws = shuffles_of(training, dependence, resamples, random)
-
-    null = (
-        q2_together(study, count, draws, progress)
-        if sharing_pays(study, count, resamples)
-        else None
-    )
-    if null is None:
-        null = q2_one_by_one(study, count, draws, progress)
-    return PermutationTest(_q2(study, count), null, "Q²", dependence)
-
-
-def shuffles_of(
-    training: TrainingSet, dependence: Dependence, count: int, rng: np.random.Generator
-) -> Draws:
-    """Draw reorderings of the responses that keep their dependence on each other."""
     if dependence.order:
         return rotations(training.row_weights, count, rng)
     return permutations(dependence.units, training.Y, training.row_weights, count, rng)
 
 
-def q2_one_by_one(study: Study, count: int, draws: Draws, progress: Progress = None) -> Array:
-    """Return the Q² for each shuffle, from a validation of its own."""
-    shuffles = (draws.take(np.array([i]))[0] for i in watched(range(len(draws)), progress))
-    trainings = map(study.training.with_responses_of, shuffles)
-    return np.array([_q2(study._replace(training=training), count) for training in trainings])
+def shuffled_q2(study: Study, count: int, shuffles: Draws, progress: Progress = None) -> Array:
+    """Return the mean Q² (shuffles, A + 1) of the responses, for each shuffle and each count."""
+    training, recipe, folds = study
+    Y, weights, splits = training.Y, training.row_weights, folds.splits
+    members = Variants(splits, len(shuffles), shuffles)
+    work = Workload.of(training, recipe, count, members)
+    shape = len(shuffles), Y.shape[1], work.count + 1
+    check_result_size(prod(shape), "The errors", "Use fewer resamples.")
+    spread = deviations(Y, weights)
+    per_unit = ratio(np.ones(1), spread)
+    squares = np.zeros(shape)
+    totals = np.zeros(shape[:2])
+    for batch in fit_members(work, progress):
+        with np.errstate(all="ignore"):
+            for held, predictions in batch.predicted(splits.test):
+                variants = np.atleast_1d(members.variants(held.members))
+                rows = np.atleast_2d(splits.record_rows[held.records])[0]  # a batch has one fold
+                measured = Y[shuffles.take(variants)[:, rows]]
+                present = ~np.isnan(measured) * weights[rows, None]
+                errors = padded(predictions, shape[2]) - np.nan_to_num(measured)[..., None]
+                errors *= per_unit[:, None]
+                squares[variants] += np.vecmat(
+                    present.mT, np.square(errors, out=errors).swapaxes(1, 2)
+                )
+                totals[variants] += present.sum(axis=1)
+    q2 = 1 - ratio(squares, (totals * _variances(Y * per_unit, weights, shuffles))[..., None])
+    return np.asarray(q2[:, spread > 0].mean(axis=1))
 
 
-def _q2(study: Study, count: int) -> float:
-    return float(np.nanmean(study.validate(count).cv.q2[-1]))
+def _variances(Y: Array, weights: Array, shuffles: Draws) -> Array:
+    """Return those (shuffles, m) of the responses, which unequal weights or groups let differ."""
+    present = 1.0 - np.isnan(Y)
+    centred = np.nan_to_num(Y - np.nanmean(Y[weights > 0], axis=0))
+    table = np.hstack([present, centred, centred**2])
+    parts = spans(len(shuffles), (1 << 18) // table.size)
+    sums = [weights @ table[shuffles.take(np.arange(part.start, part.stop))] for part in parts]
+    total, first, second = np.split(np.concatenate(sums), 3, axis=1)
+    return np.asarray(second / total - (first / total) ** 2)

@@ -20,11 +20,11 @@ from plskit._data.render import (
 )
 from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
 from plskit._engine.engine import fit_members
+from plskit._engine.members import Members
 from plskit._engine.recipe import Options, Recipe, method_named
-from plskit._engine.splits import Members
 from plskit._engine.training import TrainingSet, prepare
 from plskit._engine.workload import ACCURACY, Workload
-from plskit._folds.assign import DEFAULT_FOLDS, assign, dealt, with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, dealt, with_groups
 from plskit._folds.dependence import Look
 from plskit._folds.folds import Folds
 from plskit._folds.given import OptionalFolds
@@ -32,6 +32,7 @@ from plskit._folds.order import BLOCKS
 from plskit._linalg.algebra import Array, read_only
 from plskit._model.decomposition import decompose
 from plskit._validation.resampled import Bootstrap, Jackknife
+from plskit._validation.study import Study
 from plskit.preprocess._chain import step_name
 
 _MANY_UNITS = 20
@@ -80,8 +81,9 @@ def jackknife(
     (100,)
     """
     training, recipe = prepare(X, Y, method_named(method), options, kept=False)
-    training = with_groups(training, groups)
-    assigned = assign(training, "loo" if folds is None else folds, rng, 1, groups)
+    training, _, assigned = Study.of(
+        training, recipe, "loo" if folds is None else folds, groups, rng
+    )
     if folds is None and assigned.found.order:
         assigned = dealt(training, assigned.found, DEFAULT_FOLDS, 1, generator(rng))
     if not assigned.splits.partitions:

@@ -11,22 +11,23 @@ type Rule = Literal["robust", "minimum", "one_sigma", "randomization"]
 type RuleOrCount = Rule | int
 RULES: tuple[Rule, ...] = ("robust", "minimum", "one_sigma", "randomization")
 
+# The standard errors by which each rule lets a smaller model be worse.
+ALLOWANCES = {"robust": 0.5, "minimum": 0.0, "one_sigma": 1.0, "randomization": 1.0}
+
 # As in R's pls.
 _ALPHA = 0.01
 _FLIPS = 999
 _SD_PER_MEDIAN = 1.4826  # for normal errors
 
 
-def minimum(loss: Array) -> int:
-    """Return the count with the least loss: the first, of those that differ by rounding."""
-    return int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
+def within(loss: Array, allowance: Array | float) -> Index:
+    """Return the smallest count whose loss (..., size) is within its allowance of the least.
 
-
-def one_sigma(loss: Array, standard_error: Array | float) -> int:
-    """Return the smallest count whose loss is within its standard error of the least."""
-    within = loss - standard_error < loss.min()
-    within[minimum(loss)] = True
-    return int(within.argmax())
+    Losses that differ by rounding are equal.
+    """
+    least = loss.min(axis=-1, keepdims=True)
+    is_good = (loss - allowance < least) | (loss <= least + 1e-9 * loss[..., :1])
+    return np.asarray(is_good.argmax(axis=-1))
 
 
 def clipping_bounds(errors: Array, weights: Array) -> Array:
@@ -46,7 +47,7 @@ def randomization(loss: Array, row_losses: Array, units: Index) -> int:
 
     If two models are equally good, the sign of each unit's difference in loss is a coin toss.
     """
-    best = minimum(loss)
+    best = int(within(loss, 0))
     differences = np.zeros((units.max() + 1, best))
     np.add.at(differences, units, row_losses[:, :best] - row_losses[:, best, None])
     observed = differences.sum(axis=0)

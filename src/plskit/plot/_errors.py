@@ -10,7 +10,7 @@ from plskit._data.labels import Label
 from plskit._data.render import row_labels
 from plskit._jobs.calibration import Calibration
 from plskit._linalg.algebra import Array
-from plskit._validation.held_out import at_count
+from plskit._validation.records import at_count
 from plskit.plot._canvas import (
     GUIDE,
     canvas,

@@ -22,7 +22,7 @@ from plskit._data.options import Groups, Seed
 from plskit._engine.recipe import FitOptions
 from plskit._folds.assign import DEFAULT_FOLDS, CountOr
 from plskit._folds.given import FoldsLike
-from plskit._jobs.calibration import calibrate
+from plskit._jobs.calibrate import calibrate
 from plskit._jobs.class_input import Priors
 from plskit._jobs.classify import classify
 from plskit._jobs.grid import SearchLike

@@ -1,0 +1,104 @@
+"""The route for shuffles of Y. A fold's X never changes, so its SVD makes it diagonal."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from plskit._core.components import Components
+from plskit._core.cross_products import (
+    has_covariance,
+    nipals_on_cross_products,
+    obliqueness,
+    squared_condition,
+)
+from plskit._core.rounding import Rounding
+from plskit._core.scaling import Scaling, learn
+from plskit._engine.batch import Batch
+from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
+from plskit._engine.workload import Workload
+from plskit._linalg.algebra import EPS, Array, Index, Mask, sum_squares
+from plskit._linalg.matrix import Matrix, dense
+
+_IN_CACHE = 1 << 18  # numbers
+
+
+class OnSingularVectors(Route):
+    """Takes one SVD of each fold, after which a shuffle costs no product with X."""
+
+    name = "singular vectors"
+    precision = Precision.SQUARED
+    takes = Need.OWN_RESPONSES
+
+    def cost(self, size: Size) -> Cost | None:
+        n, p, m, A = size.n, size.p, size.m, size.components
+        if not size.needs or size.nonzeros or size.has_dwarfing_column or 8 * n * p > BUDGET:
+            return None
+        turning, p = (0.2 * n * n * p, n) if p > n and not size.scaled else (0.0, p)
+        k = min(n, p)
+        room = 3 * A * k + 2 * n * m
+        return Cost(
+            setup=turning + size.folds * 0.6 * n * p * (k + 60),
+            shared=0,
+            own=k * (10 + 0.05 * n * m / A),
+            room=room,
+            calls=5e4,
+            most=max(1, 16 // m, _IN_CACHE // room),
+        )
+
+    def attempts(self, work: Workload, batches: list[Index]) -> Iterator[Batch]:
+        space, splits = work.space, work.splits
+        X = dense(space.varying.take(slice(None)))
+        offset = space.offset
+        if X.shape[1] > len(X) and not work.recipe.scale:  # the same inner products in n columns
+            mean = X.mean(axis=0) * work.recipe.center
+            X = np.transpose(np.linalg.qr((X - mean).T, mode="r"))
+            offset = np.full(len(X), np.max(offset + np.abs(mean)))
+        for fold, own in groupby(batches, lambda batch: batch[0] % len(splits)):
+            weights = splits.multipliers(np.array([fold]))[0] * space.row_weights
+            scores, sigma, onto_axes = _diagonalised(work, X, weights, offset)
+            turned = replace(work, shared=replace(space, Z=Matrix(scores)))
+            test = scores[splits.test.rows[splits.test.entries(fold)]]
+            for batch in own:
+                F, y = work.responses(batch, np.broadcast_to(weights, (len(batch), len(X))))
+                along = (F.reshape(-1, len(X)) @ onto_axes).reshape(*F.shape[:2], len(sigma))
+                c, accurate = _on_diagonal(work, sigma, along, y)
+                gathered = splits.test, np.broadcast_to(test, (len(batch), *test.shape))
+                yield Batch(turned, batch, accurate, c, gathered=gathered)
+
+
+def _diagonalised(
+    work: Workload, X: Array, weights: Array, offset: Array
+) -> tuple[Array, Array, Array]:
+    """Return all rows (n, k) along a fold's axes, its singular values and weighted left vectors."""
+    recipe = work.recipe
+    x = learn(X, weights, recipe.center, recipe.scale, offset=offset)
+    E = x.scaled(X - x.mean)
+    root = np.sqrt(weights)[:, None]
+    if len(E) >= E.shape[1]:
+        U, sigma, V = np.linalg.svd(E * root, full_matrices=False)
+    else:  # LAPACK is faster on the tall form
+        V, sigma, U = (M.T for M in np.linalg.svd((E * root).T, full_matrices=False))
+    rounding = Rounding.of(x.norms**2, x.total, x.scaled(np.abs(x.mean) + offset))
+    rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
+    if not rank:
+        raise np.linalg.LinAlgError("nothing varies")
+    kept = slice(rank if recipe.method.supervised else min(rank, work.count))
+    return E @ V[kept].T, sigma[kept], U[:, kept] * root
+
+
+def _on_diagonal(work: Workload, sigma: Array, along: Array, y: Scaling) -> tuple[Components, Mask]:
+    """Fit X = diag(sigma) and Y = `along` (B, m, k), and tell which members are accurate."""
+    B, _, k = along.shape
+    squares = sigma**2
+    x = Scaling(y.total, np.zeros((B, k)), None, sigma, squares)
+    if work.recipe.method.supervised:
+        c = nipals_on_cross_products(lambda r: r * squares, along * sigma, min(work.count, k), x, y)
+        c = c.only(has_covariance(c, EPS**3 * squares[-1] * sum_squares(along)))
+        error = EPS * squared_condition(c, squares) + obliqueness(c, every_score=False)
+    else:
+        axes = np.broadcast_to(np.eye(k), (B, k, k))
+        c = Components.of(axes, axes, axes, (along / sigma).mT, sigma + x.mean, x, y)
+        error = np.zeros(B)
+    return c, work.passes(error, squares.sum(keepdims=True), y)

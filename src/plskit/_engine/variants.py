@@ -1,0 +1,125 @@
+"""Members that are the same folds over again: for shuffled responses, or for other tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plskit._data.arrays import Data
+from plskit._engine.draws import Draws
+from plskit._engine.members import Members
+from plskit._engine.space import Space
+from plskit._engine.splits import Splits
+from plskit._linalg.algebra import Array, Index, length, ratio
+from plskit._linalg.matrix import Matrix, Stack
+from plskit.preprocess._chain import Chain
+
+# Takes the shared space, and the numbers of some variants, to the space of their tables.
+type Tables = Callable[[Space, Index], Space]
+
+
+@dataclass(frozen=True, eq=False)
+class Variants(Members):
+    """The folds of `splits` for each of `count` variants in turn.
+
+    A variant has its own order of the responses, one of the `shuffles`, or its own X among the
+    `tables`.
+    """
+
+    splits: Splits
+    count: int
+    shuffles: Draws | None = None
+    tables: Tables | None = None
+
+    def __len__(self) -> int:
+        return self.count * len(self.splits)
+
+    def variants(self, members: Index) -> Index:
+        """Return the variant of each member."""
+        return members // len(self.splits)
+
+    def folds(self, members: Index) -> Index:
+        return members % len(self.splits)
+
+    def multipliers(self, members: Index) -> Array:
+        return self.splits.multipliers(self.folds(members))
+
+    def sources(self, members: Index) -> Index | None:
+        return self.shuffles.take(self.variants(members)) if self.shuffles else None
+
+    def batches(self, members: Index, most: int) -> list[Index]:
+        """Tables go as one batch, whose size the caller has chosen. Shuffles go fold by fold."""
+        if self.tables:
+            return [members]
+        folds = self.folds(members)
+        by_fold = (members[folds == fold] for fold in np.unique(folds))
+        return [batch for own in by_fold for batch in Members.batches(self, own, most)]
+
+
+def stacked(tables: Sequence[Array], space: Space, variants: Index) -> Space:
+    """Return the space of these tables (n, ≤ p), each about its own mean."""
+    n, p = space.Z.shape
+    layers = np.zeros((len(variants), n, p))
+    offsets = np.empty(len(variants))
+    shares = space.row_weights / space.total
+    for place, variant in enumerate(variants):
+        X = tables[variant]
+        mean = shares @ X
+        np.subtract(X, mean, out=layers[place, :, : len(mean)])
+        offsets[place] = np.abs(mean).max()
+    return _space_of(Stack(layers), offsets, space)
+
+
+def filtered(chains: Sequence[Chain], space: Space, variants: Index) -> Space:
+    """Return the space of the tables that these fitted linear steps make of the shared one."""
+    Z = Filtered(space.Z, [chains[variant] for variant in variants])
+    return _space_of(Z, Z.gains * space.offset.max(), space)
+
+
+def _space_of(Z: Matrix, offsets: Array, space: Space) -> Space:
+    offset = np.broadcast_to(offsets[:, None], (len(offsets), Z.shape[1]))
+    return replace(space, Z=Z, offset=offset, varies=None, noisy=None, has_dwarfing_column=False)
+
+
+class Filtered(Matrix):
+    """A stack of tables that are never formed: the steps work on the vectors that multiply them.
+
+    So all share one product with the rows, which BLAS does twice as fast as many thin ones.
+    `gains` says by about how much each chain may magnify the rounding of that product.
+    """
+
+    def __init__(self, rows: Matrix, chains: Sequence[Chain]) -> None:
+        super().__init__(rows.X, rows.origin)
+        self._rows = rows
+        self._chains = chains
+        probe = np.random.default_rng(0).normal(size=(1, rows.shape[1]))
+        there = [_applied(chain, probe)[0] for chain in chains]
+        back = [chain.pull_back(v[:, None])[:, 0] for chain, v in zip(chains, there, strict=True)]
+        self.gains = ratio(length(np.array(back)), np.array(list(map(length, there))))
+        self._widths = list(map(len, there))
+        self.shape = rows.shape[0], max(self._widths)
+
+    def times(self, V: Array) -> Array:
+        by_table = V.reshape(len(self._chains), -1, V.shape[-1])
+        raw = np.empty((*by_table.shape[:2], self._rows.shape[1]))
+        for own, out, chain, p in zip(by_table, raw, self._chains, self._widths, strict=True):
+            out[:] = chain.pull_back(own[:, :p].T).T
+        return self._rows.times(raw).reshape(*V.shape[:-1], -1)
+
+    def combine(self, U: Array) -> Array:
+        raw = self._rows.combine(U).reshape(len(self._chains), -1, self._rows.shape[1])
+        raw[~np.isfinite(raw)] = 0  # a member that has failed must not stop the others
+        S = np.zeros((*raw.shape[:2], self.shape[1]))
+        for own, out, chain, p in zip(raw, S, self._chains, self._widths, strict=True):
+            out[:, :p] = _applied(chain, own)
+        return S.reshape(*U.shape[:-1], -1)
+
+    def total_squares(self, weights: Array | None) -> Array:
+        squares = self._rows.total_squares(weights)
+        return np.asarray(
+            squares * self.gains.repeat(len(squares) // len(self.gains))[:, None] ** 2
+        )
+
+
+def _applied(chain: Chain, rows: Array) -> Array:
+    return np.asarray(chain.apply(Data(rows, "X")).values)

@@ -1,0 +1,207 @@
+"""Validating all the candidates of a search. Those that are alike are members of one workload."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from plskit._data.options import Progress, check_result_size, watched
+from plskit._engine.space import Space
+from plskit._engine.variants import Tables, Variants, filtered, stacked
+from plskit._engine.workload import Workload
+from plskit._jobs.counts import Counts
+from plskit._jobs.grid import Grid, Prefixes
+from plskit._linalg.algebra import Array
+from plskit._linalg.matrix import is_sparse
+from plskit._validation.curve import CrossValidation
+from plskit._validation.records import Records, hold_out, padded
+from plskit._validation.study import Study
+from plskit.preprocess._chain import NO_STEPS, Chain
+from plskit.preprocess._step import Examples
+
+_IN_CACHE = 1 << 18  # numbers in the histories of a stack of small tables
+_MOST_PER_PRODUCT = 70_000  # entries of a table or a kernel; a larger one keeps BLAS busy alone
+_WIDE_PRODUCT = 100  # members, with which BLAS is at its full speed
+_SQUARE = 2.5  # a table that is longer one way goes faster by its kernel or its cross-product
+_LEAST_TO_FILTER = 3  # chains; fewer gain less from their product than their steps cost
+
+
+class Candidates:
+    """Validates a grid. `reasons` says why a candidate could not run, and `curve` has the rest.
+
+    Small tables wait for others of their kind, and go through the loop as a stack. Large ones that
+    differ only by linear steps wait too, and share their products with the table before those.
+    """
+
+    def __init__(
+        self, grid: Grid, kind: type[CrossValidation], counts: Counts, progress: Progress = None
+    ) -> None:
+        training, _, folds = grid.base
+        total = len(grid.candidates)
+        k = len(folds.all_splits.record_rows)
+        shape = k, kind.width(training.Y.shape[1]), total, 1 + counts.largest(grid.base)
+        check_result_size(
+            int(np.prod(shape)),
+            f"The held-out predictions of {total:,} candidates",
+            "Try fewer candidates, or lower max_components.",
+        )
+        self.reasons = [""] * total
+        self.widths = np.zeros(total, dtype=np.intp)
+        self._grid = grid
+        self._kind = kind
+        self._counts = counts
+        self._values = np.empty(shape)
+        self._keeps: list[tuple[int, ...]] = [()] * total
+        self._waiting: dict[Hashable, dict[int, Study]] = {}
+        self._run(progress)
+        if all(self.reasons):
+            raise ValueError(f"No candidate of the search can run. The first: {self.reasons[0]}")
+
+    @property
+    def ran(self) -> list[int]:
+        """The numbers of the candidates that could run."""
+        return [index for index, reason in enumerate(self.reasons) if not reason]
+
+    def curve(self) -> CrossValidation:
+        """Return one curve, in which the counts of those stand end to end."""
+        training, _, folds = base = self._grid.base
+        values = self._values[:, :, self.ran] if any(self.reasons) else self._values
+        records = Records(
+            splits=folds.all_splits,
+            all_Y=training.Y,
+            row_weights=training.row_weights,
+            values=values.reshape(*values.shape[:2], -1),
+            keeps=[self._keeps[index] for index in self.ran],
+            fitted=np.zeros(0, dtype=np.intp),
+            routes=Counter(),
+        )
+        return base.curve(self._kind, records.values.shape[-1] - 1, records)
+
+    def _run(self, progress: Progress) -> None:
+        grid = self._grid
+        unapplied = [0] * len(grid.candidates)
+        if _filtering_pays(grid.base):
+            unapplied = [_linear_end(grid.chain(index)) for index in range(len(unapplied))]
+        done = Prefixes(grid.base.training)
+        for index in watched(grid.in_order(unapplied), progress):
+            try:
+                self._add(index, grid.study(index, done, unapplied[index]), any(unapplied))
+            except ValueError as error:
+                self.reasons[index] = str(error)
+        for key in list(self._waiting):
+            self._together(self._waiting.pop(key))
+
+    def _add(self, index: int, study: Study, by_filters: bool) -> None:
+        training, recipe, folds = study
+        members = len(folds.all_splits)
+        n, p = training.shape
+        if by_filters and _is_plain(study) and not any(step.learns for step in recipe.steps.steps):
+            fitted, row = recipe.steps.fit(Examples(training.X.take(slice(1))))
+            study = study._replace(recipe=replace(recipe, steps=fitted))
+            count = self._counts.to_validate(study)
+            if count > row.values.shape[1] or fitted.offset(p).any():
+                self._alone(index, study)
+                return
+            self.widths[index] = row.values.shape[1]
+            # The starts come in turn, and each holds a table.
+            for key in [
+                key for key, own in self._waiting.items() if _first(own).training is not training
+            ]:
+                self._together(self._waiting.pop(key))
+            self._wait((count, recipe.scale_y), index, study, -(-_WIDE_PRODUCT // members))
+        elif _is_plain(study) and not recipe.steps and _is_small(n, p):
+            count = self._counts.to_validate(study)
+            self.widths[index] = p
+            most = _IN_CACHE // (2 * max(count, 1) * members * training.Y.size)
+            self._wait((count, recipe.scale_y, p > n * 0.6), index, study, most)
+        else:
+            self._alone(index, study)
+
+    def _wait(self, key: Hashable, index: int, study: Study, most: int) -> None:
+        self._waiting.setdefault(key, {})[index] = study
+        if len(self._waiting[key]) >= most:
+            self._together(self._waiting.pop(key))
+
+    def _together(self, studies: dict[int, Study]) -> None:
+        """Validate candidates as variants of the folds. Those that prove nothing go alone."""
+        work = self._workload(list(studies.values()))
+        is_done = np.zeros(len(studies), dtype=bool)
+        if work:
+            records = hold_out(work, self._kind.recorded, self._values.shape[1])
+            is_done = records.fitted[:: len(work.splits)] >= 0
+            self._enter(list(studies), records.by_candidate(records.values))
+        for (index, study), done in zip(studies.items(), is_done, strict=True):
+            try:
+                if not done:
+                    self._alone(index, study)
+            except ValueError as error:
+                self.reasons[index] = str(error)
+
+    def _workload(self, studies: list[Study]) -> Workload | None:
+        training, recipe, folds = widest = max(studies, key=lambda study: study.training.shape[1])
+        count = self._counts.to_validate(widest)
+        chains = [study.recipe.steps for study in studies]
+        if len(studies) < (_LEAST_TO_FILTER if any(chains) else 2):
+            return None
+        if not 0 < count <= min(min(study.training.shape) for study in studies):
+            return None
+        recipe = replace(recipe, steps=NO_STEPS)
+        space = Space.for_members(training, recipe)
+        tables: Tables = partial(stacked, [study.training.X.values for study in studies])
+        if any(chains):
+            if space is None or space.varies is not None or space.has_dwarfing_column:
+                return None
+            tables = partial(filtered, chains)
+            recipe = replace(recipe, route="rows")
+        members = Variants(folds.all_splits, len(studies), tables=tables)
+        return Workload(training, recipe, count, members, space) if space else None
+
+    def _alone(self, index: int, study: Study) -> None:
+        if study.recipe.steps and not study.recipe.steps.steps[0].learns:
+            study = self._grid.study(index)
+        count = self._counts.to_validate(study)
+        work = Workload.of(study.training, study.recipe, count, study.folds.all_splits)
+        records = hold_out(work, self._kind.recorded, self._values.shape[1])
+        self.widths[index] = study.width
+        self._keeps[index] = records.keeps[0]
+        self._enter([index], records.by_candidate(records.values))
+
+    def _enter(self, indices: list[int], values: Array) -> None:
+        self._values[:, :, indices] = padded(values, self._values.shape[-1])
+
+
+def best_merit(grid: Grid, kind: type[CrossValidation], counts: Counts) -> float:
+    """Return the statistic of a permutation test: the best of any model that could be chosen."""
+    curve = Candidates(grid, kind, counts).curve()
+    return float(np.fmax.reduce(counts.best_of(curve.records.by_candidate(curve.merits()))))
+
+
+def _first(studies: dict[int, Study]) -> Study:
+    return next(iter(studies.values()))
+
+
+def _is_plain(study: Study) -> bool:
+    """Tell whether this is centred PLS on a dense and complete table."""
+    training, recipe, _ = study
+    if recipe.scale or recipe.keep or recipe.classical or training.x_gaps:
+        return False
+    return recipe.method.supervised and recipe.center and not is_sparse(training.X.values)
+
+
+def _is_small(n: int, p: int) -> bool:
+    return n * min(n, 2 * p) <= _MOST_PER_PRODUCT
+
+
+def _filtering_pays(base: Study) -> bool:
+    n, p = base.training.shape
+    return _is_plain(base) and not _is_small(n, p) and p / _SQUARE < n < p * _SQUARE
+
+
+def _linear_end(chain: Chain) -> int:
+    """Count the linear steps at the end of a chain, unless any of its steps learns."""
+    if chain.split_at_learning()[1]:
+        return 0
+    return len(list(takewhile(lambda step: step.affine, reversed(chain.steps))))
