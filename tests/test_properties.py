@@ -153,5 +153,5 @@ def test_the_loadings_of_weak_components_hold_no_trace_of_strong_ones(n, p, m):
     X = Z @ np.linalg.qr(rng.normal(size=(p, 12)))[0].T
     Y = np.linalg.svd(Z, full_matrices=False)[0] @ rng.normal(size=(12, m))
     d = plskit.pls(X, Y, 12, scale=True)
-    assert d.fit.route == "one trip"
+    assert d.fit.route == ("one trip" if n > 30 else "small")
     properties.assert_holds(d)

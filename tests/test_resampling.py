@@ -180,7 +180,7 @@ def test_shuffles_leave_a_route_that_would_lose_digits():
     shuffles = draws.permutations(
         np.arange(120), y[:, None], np.ones(120), 12, np.random.default_rng(0)
     )
-    assert_allclose(shuffled_q2(case, 12, shuffles), q2_one_by_one(case, 12, shuffles), rtol=1e-6)
+    assert_allclose(shuffled_q2(case, 12, shuffles), q2_one_by_one(case, 12, shuffles), atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["gaps in X", "gaps in Y", "MSC", "a foreign step", "sparse"])

@@ -111,6 +111,10 @@ class Components(Regression):
         cls, W: Array, P: Array, R: Array, Q: Array, score_norms: Array, x: Scaling, y: Scaling
     ) -> Components:
         """Build from the factors that a loop found for data that were scaled so."""
+        explained = None
+        if score_norms.ndim == 1:
+            parts = dot(P, P) / (x.spread or 1), dot(Q, Q) / (y.spread or 1)
+            explained = score_norms * score_norms * parts
         return cls(
             n_rows=y.total,
             y_mean=y.mean + y.origin,
@@ -122,6 +126,7 @@ class Components(Regression):
             W=W,
             P=P,
             R=R,
+            explained=explained,
         )
 
     def only(self, real: Mask) -> Components:
@@ -130,12 +135,6 @@ class Components(Regression):
             return self
         W, P, R, Q = (np.where(real[..., None], M, 0) for M in (self.W, self.P, self.R, self.Q))
         return replace(self, W=W, P=P, R=R, Q=Q, score_norms=np.where(real, self.score_norms, 0))
-
-    def with_shares(self, x_spread: Array, y_spread: Array) -> Components:
-        """Return a single fit with `explained`, given the squares of E₀ and F₀."""
-        of_x = dot(self.P, self.P) / (x_spread or 1)
-        of_y = dot(self.Q, self.Q) / (y_spread or 1)
-        return replace(self, explained=self.score_norms**2 * np.array([of_x, of_y]))
 
     @cached_property
     def coef(self) -> Array:

@@ -25,13 +25,14 @@ from plskit._linalg.algebra import (
     TINY,
     Array,
     below_diagonal,
+    identity,
     inner_products,
+    ones,
     products_for,
     project_off,
     ratio,
     unit,
 )
-from plskit._linalg.matrix import spans
 
 _COLUMNS = 8192  # worked on at a time, so that a temporary copy stays small
 _NO_SQUARES = TINY**0.9  # added to tᵀt, it keeps a score of zeros from giving NaN
@@ -69,23 +70,22 @@ def nipals(make_score: ScoreMaker, F: Array, weights: Array | None, center: bool
     regressors = by_component(batch, 1 + count, n)
     squares = np.empty((*batch, 1 + count))
     Ft = np.empty((*batch, 1 + count, m))
-    t = np.full((*batch, n), float(center))
-    for a in range(1 + count):
+    T[..., 0, :] = regressors[..., 0, :] = 0
+    for a in range(0 if center else 1, 1 + count):
+        t = make_score(F, a - 1) if a else ones((*batch, n))
         if a:
-            t = make_score(F, a - 1)
-            # The constant and the last score, or else all.
-            near = slice(0, a, max(a - 1, 1) if make_score.are_chained else 1)
+            near = slice(0, a)
+            if make_score.are_chained and a > 1:  # the last score, and any constant
+                near = slice(0, a, a - 1) if center else slice(a - 1, a)
             t -= vecmat(matvec(regressors[..., near, :], t), T[..., near, :])
             t -= vecmat(matvec(regressors[..., :a, :], t), T[..., :a, :])
         T[..., a, :] = t
         weighted = t if weights is None else t * weights
-        tt = squares[..., a] = dot(t, weighted)
-        onto_t = np.multiply(
-            weighted, (1 / (tt + _NO_SQUARES))[..., None], out=regressors[..., a, :]
-        )
-        along = Ft[..., a, :] = matvec(F, t)
+        squares[..., a] = dot(t, weighted) + _NO_SQUARES
+        np.divide(weighted, squares[..., a, None], out=regressors[..., a, :])
+        Ft[..., a, :] = matvec(F, t)
         if present is None:
-            F = F - along[..., None] * onto_t[..., None, :]
+            F = F - Ft[..., a, :, None] * regressors[..., a : a + 1, :]
         else:
             F = _deflated_on_own_rows(F, t, weighted, present)
         if m > 1:  # the rounding of a response that is fitted well would mislead the others
@@ -114,6 +114,8 @@ def _deflated_on_own_rows(F: Array, t: Array, weighted_t: Array, present: Array)
 
 def by_component(batch: Sequence[int], count: int, length: int) -> Array:
     """Return an empty array (..., count, length) in which each component is contiguous."""
+    if not batch:
+        return np.empty((count, length))
     last = len(batch) + 1
     return np.empty((count, *batch, length)).transpose(*range(1, last), 0, last)
 
@@ -131,7 +133,7 @@ class FromRows(ScoreMaker):
     ) -> None:
         self.W = by_component(F.shape[:-2], count, rows.Z.shape[1])
         self.are_chained = F.shape[-2] == 1 and not (clean or keep)
-        self._rows = rows
+        self._rows = rows.Z if rows.is_plain else rows
         self._clean = clean
         self._keep = keep
 
@@ -192,13 +194,14 @@ def take_out_earlier(M: Array, duals: Array) -> Array:
     Work in place, and return the amounts (A, A).
     """
     overlaps: Array = M.dot(duals.T) * below_diagonal(len(M))
-    for columns in spans(M.shape[1], _COLUMNS):
-        M[:, columns] -= overlaps.dot(M[:, columns])
+    for start in range(0, M.shape[1], _COLUMNS):
+        part = M[:, start : start + _COLUMNS]
+        part -= overlaps.dot(part)
     return overlaps
 
 
 def rotations(W: Array, P: Array) -> Array:
     """Return the rows R that give the scores of successive deflation in one product, T = E₀Rᵀ."""
     count = W.shape[-2]
-    overlaps = (P @ W.mT) * below_diagonal(count).T + np.eye(count)
-    return np.asarray(np.linalg.inv(overlaps).mT @ W)
+    overlaps = (W @ P.mT) * below_diagonal(count) + identity(count)
+    return np.asarray(np.linalg.inv(overlaps.mT).mT @ W)

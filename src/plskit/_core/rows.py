@@ -38,6 +38,18 @@ class Rows:
         origin = mean * (w @ (X != 0) > (1 - 1 / FAR) * w.sum())
         return cls(Matrix(X, origin if origin.any() else None), weights, mean - origin, gain)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether E is simply Z."""
+        return self.mean is None and self.gain is None and self.row_gains is None
+
+    @property
+    def squared_weights(self) -> Array | None:
+        """The weights that the squares of the rows of Z have in those of E."""
+        if self.weights is None or self.row_gains is None:
+            return self.weights
+        return self.weights * self.row_gains**2
+
     def times(self, V: Array) -> Array:
         """Return Ev (..., k, n) for each row of V (..., k, p)."""
         if self.gain is not None:

@@ -5,7 +5,18 @@ from typing import Literal
 
 import numpy as np
 
-from plskit._linalg.algebra import EPS, LEAST, MOST, TINY, Array, Mask, dot, ratio, safe_length
+from plskit._linalg.algebra import (
+    EPS,
+    LEAST,
+    MOST,
+    TINY,
+    Array,
+    Mask,
+    dot,
+    ones,
+    ratio,
+    safe_length,
+)
 from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 
 type Scale = bool | Literal["pareto"]
@@ -18,6 +29,9 @@ NEAR = 16.0
 # A column whose spread is under this share of its size holds rounding alone, and is constant. A
 # total of a thousand terms errs by about 3 eps, and 15 printed digits by up to 22 eps.
 CONSTANT_SPREAD = 32 * EPS
+
+# Over this share, the few eps by which a plain sum misses the mean are lost in the spread.
+_USUAL_SPREAD = 1e-4
 
 
 @dataclass(eq=False)
@@ -41,7 +55,7 @@ class Scaling:
     @property
     def gains(self) -> Array:
         """The gain, with ones if there is none."""
-        return np.ones(self.mean.shape) if self.gain is None else self.gain
+        return ones(self.mean.shape) if self.gain is None else self.gain
 
     @property
     def spread(self) -> Array:
@@ -62,7 +76,8 @@ class Scaling:
         norm = self.norm
         if LEAST < norm < MOST or norm == 0:
             return self, 1.0
-        return replace(self, gain=self.gains / norm, norms=self.norms / norm), 1 / norm
+        norms = self.norms / norm
+        return replace(self, gain=self.gains / norm, norms=norms, raw_squares=norms**2), 1 / norm
 
 
 def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:
@@ -102,6 +117,26 @@ def learn(
         norms *= gain
     with np.errstate(all="ignore"):
         return Scaling(w.sum(axis=-1), mean, gain, norms, raw_squares=norms**2)
+
+
+def centred_copy(
+    X: Array, weights: Array | None, scale: Scale, offset: Array | float = 0.0
+) -> tuple[Array, Scaling] | None:
+    """Return E₀ and its scaling, unless a column is nearly constant, huge or tiny."""
+    w = ones(len(X)) if weights is None else weights
+    total = float(len(X) if weights is None else weights.sum())
+    mean = w.dot(X) / total
+    E = np.subtract(X, mean, order="C")
+    squares = np.einsum("ij,ij->j", E, E) if weights is None else w.dot(E * E)
+    norms = np.sqrt(squares)
+    least = (np.abs(mean) + offset) * (_USUAL_SPREAD * total**0.5) + LEAST
+    if np.count_nonzero((norms > least) & (norms < MOST)) < len(norms):
+        return None
+    if not scale:
+        return E, Scaling(np.array(total), mean, None, norms, squares)
+    gain = gain_for(norms, total, scale)
+    E *= gain
+    return E, Scaling(np.array(total), mean, gain, norms * gain, squares * gain**2)
 
 
 def learn_responses(

@@ -139,8 +139,8 @@ def read(
     if type(table) is np.ndarray and table.dtype.char == "d":
         if table.ndim == 2:
             return Data(table, name)
-        if table.ndim == 1 and as_row:
-            return Data(table[None], name)
+        if table.ndim == 1:
+            return Data(table[None], name) if as_row else Data(table[:, None], name, flat=True)
     if isinstance(table, Data):
         return table
     value, rows, has_columns = labelled(table, alone)

@@ -24,6 +24,9 @@ RESULT_LIMIT = 500_000_000
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
+_WORDS = (str, bool, np.bool_)  # 1 and 0.0 equal True and False, but are no such choice
+
+
 def warn(message: str) -> None:
     """Warn at the line that called the library."""
     warnings.warn(message, skip_file_prefixes=(_PACKAGE,))
@@ -31,7 +34,7 @@ def warn(message: str) -> None:
 
 def choice[Choice](value: object, name: str, allowed: Sequence[Choice]) -> Choice:
     """Return the allowed value that `value` equals."""
-    if isinstance(value, str | bool | np.bool_):
+    if isinstance(value, _WORDS):
         for option in allowed:
             if option == value:
                 return option

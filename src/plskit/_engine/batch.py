@@ -1,6 +1,6 @@
 """The fits of a batch of members, and what they make of held-out rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.components import Components, Regression
+from plskit._core.gaps import regress_on_own_rows
 from plskit._core.nipals import rotations
 from plskit._core.rows import Kernel, Rows
 from plskit._core.scaling import Scaling
@@ -179,19 +180,53 @@ class Batch:
 class ScoredBatch(Batch):
     """Members that have the scores of all rows. Their other factors wait until they are needed.
 
-    `x` gives their scaling of X. Those that were fitted on a `kernel` answer from it too, since
+    So does their scaling `x`. Those that were fitted on a `kernel` answer from it too, since
     the columns may be many.
     """
 
     scores: Scores
     rows: Rows
-    x: Callable[[], Scaling]
+    x: Scaling | None
     y: Scaling
     kernel: Kernel | None = None
 
+    @classmethod
+    def of(
+        cls,
+        work: Workload,
+        members: Index,
+        accurate: Mask,
+        scores: Scores,
+        rows: Rows,
+        x: Scaling | None,
+        y: Scaling,
+        kernel: Kernel | None = None,
+    ) -> ScoredBatch:
+        """Regress the responses on the scores."""
+        regression = Regression.of_scores(scores.Q, np.sqrt(scores.squares), y)
+        if work.training.y_gaps:
+            assert rows.weights is not None
+            T = np.where(accurate[:, None, None], scores.T, 0)
+            Y = work.Y_of(members).mT + y.origin
+            regression = regress_on_own_rows(regression, T, Y, rows.weights)
+        return cls(
+            work,
+            members,
+            accurate,
+            regression,
+            scores.T,
+            rows.row_gains,
+            scores=scores,
+            rows=rows,
+            x=x,
+            y=y,
+            kernel=kernel,
+        )
+
     @cached_property
     def components(self) -> Components:
-        c = components_of(self.scores, self.rows, self.work.recipe, self.x(), self.y)
+        x = self.x or self.work.x_scaling_of(self.rows, by_column=False)
+        c = components_of(self.scores, self.rows, self.work.recipe, x, self.y)
         by_count = self.regression.by_count
         return c if by_count is None else c.with_terms(by_count)
 

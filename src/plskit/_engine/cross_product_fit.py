@@ -42,11 +42,8 @@ def solve(
     else:
         c, error = pcr_on_cross_products(multiply, S, work.count, x, y)
     error = error * np.sqrt(y.loss) + work.space.error(c, x, y) + _input_error(work, c, x)
-    if work.members is None:
-        c = c.with_shares(x.spread, y.spread)
-        if not c.score_norms.all():
-            is_squared = precision is Precision.SQUARED
-            error += _hidden_direction(work, multiply, x) if is_squared else np.inf
+    if work.members is None and not c.score_norms.all():
+        error += _hidden_direction(work, multiply, x) if precision is Precision.SQUARED else np.inf
     squares = x.raw_squares.sum(axis=-1)
     return Batch(work, batch, work.passes(error + EPS * squares / x.spread, squares, y, x), c)
 

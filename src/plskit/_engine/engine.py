@@ -10,10 +10,11 @@ from plskit._data.arrays import Data
 from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Progress, warn, watched
 from plskit._engine.batch import PIECE, Batch, HeldOut
+from plskit._engine.fit import Fit
 from plskit._engine.predictor import Predictor
 from plskit._engine.row_lists import RowLists
 from plskit._engine.shortcuts import by_routes
-from plskit._engine.single import Fit, fit
+from plskit._engine.single import fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import check_suits
 from plskit._engine.variants import Variants

@@ -1,16 +1,14 @@
 """The routes that run the projection form of NIPALS, or the SVD, on the rows or their kernel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
 
-from plskit._core.components import Components, Regression
-from plskit._core.gaps import regress_on_own_rows
+from plskit._core.components import Components
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
-from plskit._core.scaling import NEAR, Scaling
+from plskit._core.scaling import NEAR
 from plskit._core.scores import Scores
 from plskit._core.sums import in_range
 from plskit._core.svd import DENSE
@@ -50,31 +48,27 @@ class OnRows(Route):
         weights = work.weights(batch)
         row_gains = space.gains_of_rows(weights)
         F, y = work.responses(batch, weights)
-        x = cache(partial(_x_scaling, work, weights, row_gains, work.needs_columns))
-        # NIPALS centres by its constant score, so it needs the means of X only in order to scale.
-        mean = None if recipe.method.supervised else x().mean
-        gain = x().gain if work.needs_columns else None
-        if mean is None and gain is None and work.members is not None:
-            squares = space.Z.total_squares(_with_gains(weights, row_gains))
-        else:
-            squares = x().raw_squares
-        offset = space.offset if gain is None else space.offset * gain
-        rounding = Rounding.at_most(squares.sum(axis=-1), y.total, offset)
-        rows = Rows(space.Z, weights, mean, gain, row_gains)
-        scores, error = fit_quickly(rows, F, y.spread, rounding, recipe, work.count)
-        scaling = x() if recipe.scale else None
-        if work.members is not None:
-            accurate = work.passes(error, rounding.squares, y, scaling)
-            return _scored(work, batch, accurate, scores, rows, x, y)
+        # NIPALS centres by its constant score, so plain folds need no means of X to predict.
+        x = None
+        rows = Rows(space.Z, weights, row_gains=row_gains)
+        if work.members is None or work.needs_columns or not recipe.method.supervised:
+            x = work.x_scaling_of(rows, work.needs_columns)
+            rows.mean = None if recipe.method.supervised else x.mean
+            rows.gain = x.gain
+        squares = x.raw_squares if x else space.Z.total_squares(rows.squared_weights)
+        offset = x.scaled(space.offset) if x else space.offset
+        rounding = Rounding.at_most(np.add.reduce(squares, axis=-1), y.total, offset)
+        scores, error = fit_quickly(rows, F, y.spread, rounding, recipe, work.count, recipe.center)
+        if work.members is not None or x is None:
+            accurate = work.passes(error, rounding.squares, y, x)
+            return ScoredBatch.of(work, batch, accurate, scores, rows, x, y)
 
-        c = components_of(scores, rows, recipe, x(), y, spare=0.1 * work.accuracy / float(error))
+        c = components_of(scores, rows, recipe, x, y, spare=0.1 * work.accuracy / float(error))
         if recipe.method.supervised:
             error += normalise(c, scores.T, bool(recipe.keep))
-        elif c.score_norms.all() and rounding.squares <= NEAR * x().spread:
+        elif c.score_norms.all() and rounding.squares <= NEAR * x.spread:
             error = np.zeros(())  # any other route would run the same SVD on the same numbers
-        return _alone(
-            work, batch, work.passes(error, rounding.squares, y, scaling), c, scores, x(), y
-        )
+        return _alone(work, batch, work.passes(error, rounding.squares, y, x), c, scores)
 
 
 class Exact(Route):
@@ -163,14 +157,13 @@ class OnKernel(Route):
         scores, error = fit_on_kernel(kernel, F, weights, offset, work.recipe, work.count)
         accurate = work.passes(error, kernel.squares(weights), y)
         rows = Rows(space.varying, weights, row_gains=row_gains)
-        x = partial(_x_scaling, work, weights, row_gains, work.needs_columns)
-        return _scored(work, batch, accurate, scores, rows, x, y, kernel)
+        return ScoredBatch.of(work, batch, accurate, scores, rows, None, y, kernel)
 
     def _once(self, work: Workload, batch: Index) -> Batch:
         """With one member, the kernel may be that of its scaled columns."""
         space, recipe = work.space, work.recipe
         F, y = work.responses(batch, space.weights)
-        x = _x_scaling(work, space.weights, None, work.needs_columns)
+        x = work.x_scaling_of(Rows(space.Z, space.weights), work.needs_columns)
         kernel = Kernel(Matrix(space.Z.X, space.Z.origin, x.gain).kernel())
         offset = x.scaled(space.offset).max(axis=-1)
         scores, error = fit_on_kernel(kernel, F, space.row_weights, offset, recipe, work.count)
@@ -178,53 +171,13 @@ class OnKernel(Route):
         scores.W = rows.combine(scores.W)
         c = components_of(scores, rows, recipe, x, y)
         accurate = work.passes(error, x.raw_squares.sum(axis=-1), y, x)
-        return _alone(work, batch, accurate, c, scores, x, y)
+        return _alone(work, batch, accurate, c, scores)
 
 
-def _scored(
-    work: Workload,
-    batch: Index,
-    accurate: Mask,
-    scores: Scores,
-    rows: Rows,
-    x: Callable[[], Scaling],
-    y: Scaling,
-    kernel: Kernel | None = None,
-) -> Batch:
-    regression = Regression.of_scores(scores.Q, np.sqrt(scores.squares), y)
-    if work.training.y_gaps:
-        assert rows.weights is not None
-        T = np.where(accurate[:, None, None], scores.T, 0)
-        regression = regress_on_own_rows(
-            regression, T, work.Y_of(batch).mT + y.origin, rows.weights
-        )
-    return ScoredBatch(
-        work=work,
-        members=batch,
-        accurate=accurate,
-        regression=regression,
-        T=scores.T,
-        row_gains=rows.row_gains,
-        scores=scores,
-        rows=rows,
-        x=x,
-        y=y,
-        kernel=kernel,
-    )
-
-
-def _alone(
-    work: Workload,
-    batch: Index,
-    accurate: Mask,
-    c: Components,
-    scores: Scores,
-    x: Scaling,
-    y: Scaling,
-) -> Batch:
+def _alone(work: Workload, batch: Index, accurate: Mask, c: Components, scores: Scores) -> Batch:
     # Far from zero, the mean as stored is rounded, and the scores must be those of that mean.
     T = None if work.space.origin.any() else scores.T
-    return Batch(work, batch, accurate, c.with_shares(x.spread, y.spread), T)
+    return Batch(work, batch, accurate, c, T)
 
 
 def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
@@ -245,37 +198,21 @@ def _cost_on_rows(size: Size, n: int, clean: bool) -> Cost:
     return Cost(setup, trips * entries, own, room, calls=8e4)
 
 
-def _x_scaling(
-    work: Workload, weights: Array | None, row_gains: Array | None, by_column: bool
-) -> Scaling:
-    Z = work.space.Z
-    w = work.space.row_weights if weights is None else weights
-    squares_of = Z.column_squares if by_column else Z.total_squares
-    gained = w if row_gains is None else w * row_gains
-    return work.x_scaling(
-        w.sum(axis=-1), Z.combine(gained), squares_of(_with_gains(weights, row_gains))
-    )
-
-
-def _with_gains(weights: Array | None, row_gains: Array | None) -> Array | None:
-    """Return the weights for the squares of rows that have these gains."""
-    return weights if weights is None or row_gains is None else weights * row_gains**2
-
-
 def _exactly(work: Workload, batch: Index, weights: Array | None) -> Batch:
     space, recipe = work.space, work.recipe
-    row_gains = space.gains_of_rows(weights)
-    x = _x_scaling(work, weights, row_gains, by_column=True)
+    rows = Rows(space.Z, weights, row_gains=space.gains_of_rows(weights))
+    x = work.x_scaling_of(rows, by_column=True)
     F, y = work.responses(batch, weights)
     rounding = Rounding.of(x.raw_squares, x.total, x.scaled(space.offset))
-    rows = Rows(space.Z, weights, None if recipe.method.supervised else x.mean, x.gain, row_gains)
-    scores = fit_exactly(rows, F, rounding, recipe, work.count)
+    rows.mean = None if recipe.method.supervised else x.mean
+    rows.gain = x.gain
+    scores = fit_exactly(rows, F, rounding, recipe, work.count, recipe.center)
     loss = np.maximum(x.loss, y.loss) if recipe.scale else y.loss
     centred_well = (rounding.squares <= _MOST_LOSS * x.spread) & (loss <= _MOST_LOSS)
     # Only a refit can refuse an overwhelming column by its name.
     overwhelmed = rounding.squares > rounding.ordinary * OVERWHELMING**2 / x.mean.shape[-1] / 4
     accurate = centred_well & ~overwhelmed & in_range(rounding.squares)
-    return _scored(work, batch, accurate, scores, rows, lambda: x, y)
+    return ScoredBatch.of(work, batch, accurate, scores, rows, x, y)
 
 
 def _table(space: Space, rows: Index) -> Array:

@@ -12,17 +12,20 @@ from plskit._core.svd import leading_eigenpairs, principal_directions, regress_o
 from plskit._engine.recipe import Recipe
 from plskit._linalg.algebra import EPS, Array, dot, length, ratio, unit
 
+_WORTH_SPARING = 50_000  # entries of X
 _MOST_SLACK = 100.0  # loadings may lose two digits to a shortcut, if there are digits to spare
 
 
-def fit_exactly(rows: Rows, F: Array, rounding: Rounding, recipe: Recipe, count: int) -> Scores:
+def fit_exactly(
+    rows: Rows, F: Array, rounding: Rounding, recipe: Recipe, count: int, center: bool
+) -> Scores:
     """Fit the responses F (..., m, n) with unit weights, and stop where only rounding is left."""
     if count and not recipe.method.supervised:
         W = principal_directions(rows, rounding, count)
-        scores = regress_on_scores(W, rows.times(W), F, rows.weights, recipe.center)
+        scores = regress_on_scores(W, rows.times(W), F, rows.weights, center)
         return scores.only(up_to_first_failure(scores.squares > rounding.of_scores(W)))
     make_score = FromRows(rows, F, count, clean=True, keep=recipe.keep_for(count))
-    scores = nipals(make_score, F, rows.weights, recipe.center)
+    scores = nipals(make_score, F, rows.weights, center)
     left = scores.left(rows.weights)
     n = F.shape[-1]
     real = rounding.is_real(scores.W, scores.squares, scores.gains, left, left[..., :1], n)
@@ -30,14 +33,20 @@ def fit_exactly(rows: Rows, F: Array, rounding: Rounding, recipe: Recipe, count:
 
 
 def fit_quickly(
-    rows: Rows, F: Array, y_spread: Array, rounding: Rounding, recipe: Recipe, count: int
+    rows: Rows,
+    F: Array,
+    y_spread: Array,
+    rounding: Rounding,
+    recipe: Recipe,
+    count: int,
+    center: bool,
 ) -> tuple[Scores, Array]:
     """Fit without cleaning the weights. Return also the error (...,), infinite near the rank."""
     if not recipe.method.supervised:
-        scores = fit_exactly(rows, F, rounding, recipe, count)
+        scores = fit_exactly(rows, F, rounding, recipe, count, center)
         return scores, rounding.error(scores.squares.min(axis=-1))
     make_score = FromRows(rows, F, count, clean=False, keep=recipe.keep_for(count))
-    scores = nipals(make_score, F, rows.weights, recipe.center)
+    scores = nipals(make_score, F, rows.weights, center)
     weight_squares = dot(scores.W, scores.W)
     weakest = np.minimum.reduce(scores.squares / weight_squares, axis=-1)
     least_covariance = np.minimum.reduce(dot(scores.Ft, scores.Ft) / weight_squares, axis=-1)
@@ -102,7 +111,8 @@ def components_of(
     W = P = R = scores.W
     if recipe.method.supervised:
         is_chained = scores.Ft.shape[-1] == 1 and not recipe.keep
-        if spare and is_chained and _rounding_from_weights(scores, rows) < min(spare, _MOST_SLACK):
+        is_worth_it = spare and is_chained and rows.Z.X.size > _WORTH_SPARING
+        if is_worth_it and _rounding_from_weights(scores, rows) < min(spare, _MOST_SLACK):
             P = _loadings_from_weights(scores, rows)
         else:
             P = rows.combine(scores.regressors[..., 1:, :])
@@ -127,8 +137,9 @@ def _loadings_from_weights(scores: Scores, rows: Rows) -> Array:
 def normalise(c: Components, T: Array, are_sparse: bool) -> float:
     """Give a quick single fit unit weights, orthogonal unless sparse. Return the error left."""
     lengths = length(c.W)[:, None]
+    inverses = 1 / lengths
     for shrinking in c.W, c.R, T, c.score_norms[:, None]:
-        shrinking /= lengths
+        shrinking *= inverses
     for growing in c.P, c.Q:
         growing *= lengths
     if are_sparse:

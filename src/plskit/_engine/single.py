@@ -1,112 +1,33 @@
 """One fit to all the rows of a training set."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from plskit._core import opls
 from plskit._core.components import Components
-from plskit._core.gaps import regress_on_own_rows, with_moments, with_shares_of_own_rows
+from plskit._core.gaps import with_moments
 from plskit._core.power import power_nipals
 from plskit._core.residuals import Explicit
 from plskit._core.rounding import OVERWHELMING, Rounding, dwarfing
 from plskit._core.rows import Rows
-from plskit._core.scaling import NEAR, Scaling, learn, learn_responses
+from plskit._core.scaling import NEAR, Scaling, centred_copy, learn, learn_responses
 from plskit._data.checks import gap_shares
-from plskit._engine.predictor import Predictor
-from plskit._engine.projection import components_of, fit_exactly
+from plskit._engine.fit import Fit
+from plskit._engine.projection import components_of, fit_exactly, fit_quickly, normalise
 from plskit._engine.recipe import Recipe
 from plskit._engine.shortcuts import by_routes
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, check_suits
 from plskit._engine.workload import Workload
-from plskit._linalg.algebra import Array, Mask, read_only
-from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped
+from plskit._linalg.algebra import Array, Mask
+from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped, is_sparse
 from plskit.preprocess._chain import NO_STEPS
 
 # Coefficients must agree with other programs' to eight digits, and an estimate can be a little low.
 ACCURACY = 2e-9
+_FEW_ENTRIES = 200_000  # past this, a centred copy costs more than the planner and its routes
+_FEW_ROWS = 1500  # with more, a cross-product is quicker
 _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on each pass
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """Components with the training set that they came from, after all its steps.
-
-    `scores` (n, A) are there if they came free. `stalled` lists the components on which power
-    iteration did not settle, and `route` names the route that ran. `most_missing` is the largest
-    share of gaps in a training row.
-    """
-
-    training: TrainingSet
-    recipe: Recipe
-    components: Components
-    scores: Array | None = None
-    route: str = "centred"
-    stalled: tuple[int, ...] = ()
-    most_missing: float = 0.0
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        """All but the training rows."""
-        recipe, c = self.recipe, self.components
-        is_sparse = recipe.keep and 0 < np.count_nonzero(c.W.any(axis=0)) < len(c.x_mean)
-        return Predictor(
-            method=recipe.method,
-            components=c,
-            centered=recipe.center,
-            layout=self.training.layout,
-            chain=self.training.steps,
-            skip=recipe.skip and not recipe.method.splits_orthogonal,
-            fills_gaps=not self.most_missing,
-            is_sparse=bool(is_sparse),
-        )
-
-    @cached_property
-    def T(self) -> Array:
-        """The scores, of shape (n, A)."""
-        if self.scores is not None:
-            return read_only(self.scores)
-        return read_only(self.predictor.scores(self.training.unchanged_X()))
-
-    @cached_property
-    def spe(self) -> Array:
-        """The squared X residual of each row, of shape (n,)."""
-        T, spe = self.predictor.distances(self.training.unchanged_X())
-        if self.scores is None:
-            vars(self).setdefault("T", read_only(T))
-        return read_only(spe)
-
-    @cached_property
-    def errors(self) -> Array:
-        """Fitted less measured responses in original units, of shape (n, m)."""
-        c = self.components
-        return np.asarray(self.T @ c.y_loadings - (self.training.Y - c.y_mean))
-
-    def first(self, count: int) -> Fit:
-        """Return the fit with the first `count` components."""
-        nested = self._turned(*opls.to_pls(self.components)) if self._is_split else self
-        scores = None if nested.scores is None else nested.scores[:, :count]
-        return replace(nested, components=nested.components.first(count), scores=scores).arranged()
-
-    def arranged(self) -> Fit:
-        """Turn nested components into those that the method and the gaps in Y call for."""
-        if self._is_split:
-            return self._turned(*opls.from_pls(self.components))
-        if self.training.y_gaps:
-            own_rows = self.T.T, self.training.Y, self.training.row_weights
-            c = regress_on_own_rows(self.components, *own_rows)
-            return replace(self, components=with_shares_of_own_rows(c, *own_rows))
-        return self
-
-    @property
-    def _is_split(self) -> bool:
-        return self.recipe.method.splits_orthogonal
-
-    def _turned(self, components: Components, turn: Array) -> Fit:
-        scores = None if self.scores is None else self.scores @ turn
-        return replace(self, components=components, scores=scores)
 
 
 def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None = None) -> Fit:
@@ -123,7 +44,7 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     used = X.shape[0] if weights is None else int(np.count_nonzero(weights))
     count = min(count, X.shape[1], used - recipe.center)
     with np.errstate(all="ignore"):
-        found = _by_route(training, X, recipe, count, space) if count else None
+        found = _quickly(training, X, recipe, count, space) if count else None
         found = found or _centred_first(training, X, recipe, count)
     if training.x_gaps:
         most_missing = gap_shares(training.X, True)[training.row_weights > 0].max()
@@ -136,6 +57,36 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
             c = with_moments(found.components, found.T.T, training.Y, training.row_weights)
             found = replace(found, components=c)
     return found.arranged()
+
+
+def _quickly(
+    training: TrainingSet, X: Raw, recipe: Recipe, count: int, space: Space | None
+) -> Fit | None:
+    """Return a fit that has proved its accuracy. Small PLS is one centred copy and the loop."""
+    weights = training.weights
+    of_x = _is_small(training, recipe) and centred_copy(X, weights, recipe.scale, training.offset)
+    of_y = of_x and centred_copy(training.Y_to_fit, weights, recipe.scale_y)
+    if not (of_x and of_y):
+        return _by_route(training, X, recipe, count, space)
+    (E, x), (F, y) = of_x, of_y
+    rows = Rows(Matrix(E), weights)
+    rounding = Rounding.at_most(x.spread, x.total, x.scaled(np.abs(x.mean) + training.offset))
+    scores, error = fit_quickly(rows, F.T, y.spread, rounding, recipe, count, center=False)
+    if not error <= ACCURACY:
+        return None
+    c = components_of(scores, rows, recipe, x, y, spare=0.1 * ACCURACY / float(error))
+    if not error + normalise(c, scores.T, bool(recipe.keep)) <= ACCURACY:
+        return None
+    return Fit(training, recipe, *_tidied(c, scores.T, recipe), "small")
+
+
+def _is_small(training: TrainingSet, recipe: Recipe) -> bool:
+    """Tell whether this is plain PLS, which is done before any route could pay."""
+    X = training.X.values
+    if training.x_gaps or training.y_gaps or recipe.classical or recipe.route or is_sparse(X):
+        return False
+    is_centred_pls = recipe.method.supervised and recipe.center
+    return is_centred_pls and X.size <= _FEW_ENTRIES and len(X) <= _FEW_ROWS
 
 
 def _by_route(
@@ -168,7 +119,7 @@ def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) ->
     true_y = learn_responses(Y, weights, recipe.center, recipe.scale_y, y_gaps)
     x, x_unit = true_x.in_safe_unit()
     y, y_unit = true_y.in_safe_unit()
-    rounding = Rounding.of(x.norms**2, x.total, x.scaled(np.abs(x.mean) + training.offset))
+    rounding = Rounding.of(x.raw_squares, x.total, x.scaled(np.abs(x.mean) + training.offset))
     F = y.scaled(Y - y.mean)
     stalled: tuple[int, ...] = ()
     if classical:
@@ -179,9 +130,9 @@ def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) ->
         stalled = tuple(np.flatnonzero(unsettled).tolist())
     else:
         rows = _centred_rows(X, x, weights, recipe)
-        as_given = replace(recipe, center=False)
-        scores = fit_exactly(rows, np.ascontiguousarray(F.T), rounding, as_given, count)
-        c = components_of(scores, rows, recipe, x, y).with_shares(x.spread, y.spread)
+        center = recipe.center and training.y_gaps  # X is centred, but gaps keep moving F
+        scores = fit_exactly(rows, np.ascontiguousarray(F.T), rounding, recipe, count, center)
+        c = components_of(scores, rows, recipe, x, y)
         T = scores.T
     _refuse_overwhelming(training, true_x, min(count, int(np.count_nonzero(c.score_norms)) + 1))
     if x_unit != 1 or y_unit != 1:
@@ -193,7 +144,7 @@ def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) ->
 
 
 def _centred_rows(X: Raw, x: Scaling, weights: Array | None, recipe: Recipe) -> Rows:
-    if x.gain is None and X.size > SMALL and np.all(x.mean**2 * x.total <= NEAR * x.norms**2):
+    if x.gain is None and X.size > SMALL and np.all(x.mean**2 * x.total <= NEAR * x.raw_squares):
         return Rows(Matrix(X), weights, x.mean)
     rows = Rows.centred(X, x.mean, x.gain, weights)
     if not (recipe.method.supervised or is_mapped(X)) and X.size <= _CONVERT:
@@ -203,7 +154,7 @@ def _centred_rows(X: Raw, x: Scaling, weights: Array | None, recipe: Recipe) -> 
 
 def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> None:
     """Refuse columns that hide the others, if the fit has got past them."""
-    columns = np.flatnonzero(dwarfing(x.norms, OVERWHELMING))
+    columns = dwarfing(x.norms, OVERWHELMING).nonzero()[0]
     if 0 < len(columns) < reached:
         column = training.X.column(int(columns[0]))
         raise ValueError(
@@ -214,7 +165,7 @@ def _refuse_overwhelming(training: TrainingSet, x: Scaling, reached: int) -> Non
 
 
 def _tidied(
-    c: Components, T: Array | None, recipe: Recipe, constant: Mask
+    c: Components, T: Array | None, recipe: Recipe, constant: Mask | None = None
 ) -> tuple[Components, Array | None]:
     """Drop empty components, fix signs and clear constant columns, in place. Return T as (n, A)."""
     count = int(np.count_nonzero(c.score_norms))
@@ -227,7 +178,7 @@ def _tidied(
         distinct = [c.W] if np.may_share_memory(c.W, c.P) else [c.W, c.P, c.R]
         for M in [*distinct, c.Q] if T is None else [*distinct, c.Q, T]:
             M *= signs
-    if constant.any():
+    if constant is not None and constant.any():
         for M in c.W, c.P, c.R:
             M[:, constant] = 0
     return c, None if T is None else T.T

@@ -176,8 +176,6 @@ def prepare(
     raw = read(X, "X", alone=not method.has_responses and options.get("weights") is None).decided()
     n = raw.values.shape[0]
     responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
-    if not recipe.skip and np.isnan(responses.values).any():
-        _check_no_empty_rows(raw)
     weights, y_gaps = _weights(options.get("weights"), raw, responses, recipe.skip)
 
     fitted, data = NO_STEPS, raw
@@ -275,8 +273,12 @@ def _check_no_empty_rows(X: Data) -> None:
 
 def _weights(given: TableLike | None, X: Data, Y: Data, skip: bool) -> tuple[Array | None, bool]:
     """Return the weights, with 0 for rows without any response, and whether others have gaps."""
+    y_gaps = False
+    if np.count_nonzero(np.isfinite(Y.values)) < Y.values.size:
+        if not skip and np.isnan(Y.values).any():
+            _check_no_empty_rows(X)
+        y_gaps = check_finite(Y, skip)
     weights = None if given is None else raw_weights(given, X)
-    y_gaps = check_finite(Y, skip)
     if y_gaps:
         check_not_empty(Y, rows=False)
         gaps = np.isnan(Y.values)
@@ -313,8 +315,7 @@ def _guarded(X: Data) -> tuple[Data, Array | None]:
 
 def _has_gaps(X: Data, skip: bool) -> bool:
     """Check the entries. In a large X, their sum of squares shows soonest that all is well."""
-    matrix = Matrix(X.values)
-    if matrix.direct and X.values.size > SMALL:
+    if X.values.size > SMALL and (matrix := Matrix(X.values)).direct:
         with np.errstate(all="ignore"):
             if np.isfinite(matrix.total_squares(None)[0]):
                 return False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plskit._core.rows import Rows
 from plskit._core.scaling import Scaling
 from plskit._core.sums import from_sums, in_range
 from plskit._engine.members import Members
@@ -110,6 +111,13 @@ class Workload:
         return from_sums(
             total, sums, squares, recipe.center, recipe.scale, space.offset, space.varies, **more
         )
+
+    def x_scaling_of(self, rows: Rows, by_column: bool) -> Scaling:
+        """Return that for the weights and row gains of these rows, from two passes over them."""
+        w = self.space.row_weights if rows.weights is None else rows.weights
+        sums = rows.Z.combine(w if rows.row_gains is None else w * rows.row_gains)
+        squares_of = rows.Z.column_squares if by_column else rows.Z.total_squares
+        return self.x_scaling(np.add.reduce(w, axis=-1), sums, squares_of(rows.squared_weights))
 
     def y_scaling(self, total: Array, sums: Array, squares: Array, **more: Array) -> Scaling:
         """Return that of Y."""

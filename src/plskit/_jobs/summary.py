@@ -14,8 +14,8 @@ from plskit._data.arrays import Data
 from plskit._data.layout import Layout
 from plskit._data.options import Progress, watched, whole
 from plskit._data.render import Printable, Shown, plural
+from plskit._engine.fit import Fit
 from plskit._engine.recipe import FitOptions, Recipe, method_named
-from plskit._engine.single import Fit
 from plskit._engine.splits import Splits
 from plskit._engine.training import TrainingSet
 from plskit._folds.dependence import Dependence

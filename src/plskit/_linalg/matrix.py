@@ -79,7 +79,7 @@ class Matrix:
     """
 
     def __init__(self, X: Raw, origin: Array | None = None, gain: Array | None = None) -> None:
-        self.sparse = is_sparse(X)
+        self.sparse = not isinstance(X, np.ndarray)
         if self.sparse and origin is not None:
             X = X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(origin[None])
             origin = None
@@ -94,6 +94,8 @@ class Matrix:
             and 8 in X.strides
             and min(X.strides) > 0
         )
+        # With one vector, such an array needs nothing but the quickest call into BLAS.
+        self._is_bare = self.direct and not self.sparse and X.size <= SMALL and X.flags.forc
 
     def take(self, rows: slice | Index, columns: slice = slice(None)) -> Raw:
         """Return a part of the matrix, which the caller must not write to."""
@@ -145,6 +147,8 @@ class Matrix:
 
     def times(self, V: Array) -> Array:
         """Return the inner products of V (..., p) with the rows, of shape (..., n)."""
+        if self._is_bare and V.ndim < 3 and V.size == V.shape[-1]:
+            return V.dot(self.X.T)  # type: ignore[no-any-return]
         if self.direct:
             return product(V, self.X.T)
         rows = min(V.size // V.shape[-1] * 4, self.shape[0] // 16)
@@ -153,6 +157,8 @@ class Matrix:
     def combine(self, U: Array) -> Array:
         """Return the sums of the rows with the coefficients U (..., n), of shape (..., p)."""
         n, p = self.shape
+        if self._is_bare and U.ndim < 3 and U.size == n:
+            return U.dot(self.X)  # type: ignore[no-any-return]
         if self.direct and n * p <= 2 * _VIEW_BLOCK:
             return product(U, self.X)
         blocks = self.blocks(256 if self.direct else min(U.size // max(n, 1) * 4, n // 32))

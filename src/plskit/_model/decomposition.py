@@ -14,9 +14,10 @@ from plskit._data.checks import check_same_order
 from plskit._data.options import choice, warn, whole
 from plskit._data.render import Shown, Table
 from plskit._engine.engine import warn_stalled
+from plskit._engine.fit import Fit
 from plskit._engine.predictor import Predictor
 from plskit._engine.recipe import Recipe
-from plskit._engine.single import Fit, fit
+from plskit._engine.single import fit
 from plskit._engine.space import Space
 from plskit._engine.training import TrainingSet, prepare
 from plskit._engine.workload import Workload

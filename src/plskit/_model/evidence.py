@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from plskit._engine.single import Fit
+from plskit._engine.fit import Fit
 from plskit._linalg.algebra import TINY, Array, ratio, safe_length
 from plskit.limits import spe_chi2, t2_f
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plskit._engine.single import Fit
+from plskit._engine.fit import Fit
 from plskit._linalg.algebra import Array
 from plskit._model.discriminant import Discriminant, Geometry, best_trust, mixed
 from plskit._validation.choice import choose

@@ -43,8 +43,8 @@ class Chain:
     def of(cls, preprocess: StepsLike) -> Chain:
         """Check the user's steps. One alone is a chain of one."""
         if preprocess is None:
-            return cls()
-        given = preprocess if isinstance(preprocess, list | tuple) else [preprocess]
+            return NO_STEPS
+        given = preprocess if isinstance(preprocess, (list, tuple)) else [preprocess]
         return cls(tuple(map(_as_step, given)))
 
     @classmethod
