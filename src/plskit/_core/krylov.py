@@ -35,7 +35,7 @@ class Steppable(Protocol):
         """Take one step, αu = E₀v − βu, and return α and E₀ᵀu."""
 
 
-class OnRows:
+class RowSteps:
     """E₀, with inner products over the rows weighted."""
 
     def __init__(self, rows: Rows, rounding: Rounding) -> None:
@@ -77,7 +77,7 @@ class Transposed:
         return alpha[..., 0], (self._rows.times(self._u) * self.root)[..., 0, :]
 
 
-class Deflated(OnRows):
+class Deflated(RowSteps):
     """E₀ without the orthonormal directions `found` (..., k, p)."""
 
     def __init__(self, rows: Rows, rounding: Rounding, found: Array) -> None:
@@ -93,7 +93,7 @@ class Deflated(OnRows):
         return project_off(project_off(v[..., None, :], self._found), self._found)[..., 0, :]
 
 
-class OnCrossProducts:
+class CrossProductSteps:
     """The root of E₀ᵀE₀ + ridge. `lost` marks the members whose rounding outgrew the ridge."""
 
     def __init__(self, multiply: CrossProduct, order: int, squares: Array) -> None:

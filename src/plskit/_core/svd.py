@@ -4,7 +4,7 @@ import numpy as np
 
 from plskit._core.components import Components
 from plskit._core.cross_products import CrossProduct
-from plskit._core.krylov import Deflated, OnCrossProducts, OnRows, Transposed, singular_vectors
+from plskit._core.krylov import CrossProductSteps, Deflated, RowSteps, Transposed, singular_vectors
 from plskit._core.rounding import Rounding
 from plskit._core.rows import Rows
 from plskit._core.scaling import Scaling
@@ -20,7 +20,7 @@ def principal_directions(rows: Rows, rounding: Rounding, count: int) -> Array:
     """Return the principal directions (..., count, p), iterating on the shorter side of E₀."""
     n, p = rows.Z.shape
     if n >= p or not rows.Z.direct:
-        sigma, W = singular_vectors(OnRows(rows, rounding), count)
+        sigma, W = singular_vectors(RowSteps(rows, rounding), count)
     else:
         transposed = Transposed(rows, rounding)
         sigma, U = singular_vectors(transposed, count)
@@ -105,7 +105,7 @@ def leading_eigenpairs(
         values = values[::-1]
         V = np.ascontiguousarray(vectors.T[::-1][:count])
         return values[:count], V, _eigenvector_error(values, count, squares, order)
-    steps = OnCrossProducts(multiply, order, squares)
+    steps = CrossProductSteps(multiply, order, squares)
     sigma, V = singular_vectors(steps, count)
     values = sigma**2 - steps.ridge[..., None]
     return values[..., :count], V, steps.lost + _eigenvector_error(values, count, squares, order)
