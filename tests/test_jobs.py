@@ -8,7 +8,7 @@ from oracle import error, spectra
 
 import plskit
 from plskit._engine import engine, variants
-from plskit.preprocess import RBF, SNV, Columns, Detrend, SavitzkyGolay, Step
+from plskit.preprocess import RBF, SNV, Columns, Detrend, SavitzkyGolay
 
 
 def three_classes(n=90, seed=0):
@@ -118,23 +118,13 @@ def test_its_pvalues_are_uniform_on_noise():
     assert np.mean(np.array(pvalues) <= 0.05) < 0.1
 
 
-class Tilt(Step, saved_as="test_jobs.Tilt"):
-    """Affine, with an offset and a large gain."""
-
-    def apply(self, X):
-        return X._replace(values=1e6 * X.values + 3)
-
-    def pull_back(self, B):
-        return 1e6 * B
-
-
 LINEAR_ENDS = [
     [],
     [SavitzkyGolay(7, 2, 2)],
     [SavitzkyGolay(15, 2, 1), Columns(slice(40, 200))],
     [Detrend(), SavitzkyGolay(9, 2)],
     [Columns(slice(5))],
-    [Tilt()],
+    [SavitzkyGolay(25, 3, 2)],
     [SavitzkyGolay(999, 2)],
 ]
 

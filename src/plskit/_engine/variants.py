@@ -59,19 +59,20 @@ class Variants(Members):
 def stacked(tables: Sequence[Array], space: Space, variants: Index) -> Space:
     """Return the space of these tables (n, ≤ p), each about its own mean."""
     n, p = space.Z.shape
-    layers = np.zeros((len(variants), n, p))
+    layers = np.empty((len(variants), n, p))
     offsets = np.empty(len(variants))
     shares = space.row_weights / space.total
     for place, variant in enumerate(variants):
         X = tables[variant]
         mean = shares @ X
         np.subtract(X, mean, out=layers[place, :, : len(mean)])
+        layers[place, :, len(mean) :] = 0
         offsets[place] = np.abs(mean).max()
     return _space_of(Stack(layers), offsets, space)
 
 
 def filtered(chains: Sequence[Chain], space: Space, variants: Index) -> Space:
-    """Return the space of the tables that these fitted linear steps make of the shared one."""
+    """Return the space of the tables that these fitted linear filters make of the shared one."""
     Z = Filtered(space.Z, [chains[variant] for variant in variants])
     return _space_of(Z, Z.gains * space.offset.max(), space)
 
@@ -82,7 +83,7 @@ def _space_of(Z: Matrix, offsets: Array, space: Space) -> Space:
 
 
 class Filtered(Matrix):
-    """A stack of tables that are never formed: the steps work on the vectors that multiply them.
+    """A stack of tables that are never formed: the filters work on the vectors that multiply them.
 
     So all share one product with the rows, which BLAS does twice as fast as many thin ones.
     `gains` says by about how much each chain may magnify the rounding of that product.
@@ -92,34 +93,30 @@ class Filtered(Matrix):
         super().__init__(rows.X, rows.origin)
         self._rows = rows
         self._chains = chains
-        probe = np.random.default_rng(0).normal(size=(1, rows.shape[1]))
-        there = [_applied(chain, probe)[0] for chain in chains]
-        back = [chain.pull_back(v[:, None])[:, 0] for chain, v in zip(chains, there, strict=True)]
-        self.gains = ratio(length(np.array(back)), np.array(list(map(length, there))))
-        self._widths = list(map(len, there))
-        self.shape = rows.shape[0], max(self._widths)
+        probe = np.random.default_rng(0).normal(size=(len(chains), 1, rows.shape[1]))
+        there = self._forwards(probe)
+        self.gains = ratio(length(self._backwards(there)), length(there))[:, 0]
 
     def times(self, V: Array) -> Array:
-        by_table = V.reshape(len(self._chains), -1, V.shape[-1])
-        raw = np.empty((*by_table.shape[:2], self._rows.shape[1]))
-        for own, out, chain, p in zip(by_table, raw, self._chains, self._widths, strict=True):
-            out[:] = chain.pull_back(own[:, :p].T).T
-        return self._rows.times(raw).reshape(*V.shape[:-1], -1)
+        return self._rows.times(self._backwards(V))
 
     def combine(self, U: Array) -> Array:
-        raw = self._rows.combine(U).reshape(len(self._chains), -1, self._rows.shape[1])
-        raw[~np.isfinite(raw)] = 0  # a member that has failed must not stop the others
-        S = np.zeros((*raw.shape[:2], self.shape[1]))
-        for own, out, chain, p in zip(raw, S, self._chains, self._widths, strict=True):
-            out[:, :p] = _applied(chain, own)
-        return S.reshape(*U.shape[:-1], -1)
+        S = self._rows.combine(U)
+        if not np.isfinite(U).all():  # a member that has failed must not stop the others
+            S[~np.isfinite(S)] = 0
+        return self._forwards(S)
 
     def total_squares(self, weights: Array | None) -> Array:
         squares = self._rows.total_squares(weights)
-        return np.asarray(
-            squares * self.gains.repeat(len(squares) // len(self.gains))[:, None] ** 2
+        gains = self.gains.repeat(len(squares) // len(self.gains))
+        return np.asarray(squares * gains[:, None] ** 2)
+
+    def _forwards(self, V: Array) -> Array:
+        pairs = zip(self._chains, V.reshape(len(self._chains), -1, V.shape[-1]), strict=True)
+        return np.array([chain.apply(Data(own, "X")).values for chain, own in pairs]).reshape(
+            V.shape
         )
 
-
-def _applied(chain: Chain, rows: Array) -> Array:
-    return np.asarray(chain.apply(Data(rows, "X")).values)
+    def _backwards(self, V: Array) -> Array:
+        pairs = zip(self._chains, V.reshape(len(self._chains), -1, V.shape[-1]), strict=True)
+        return np.array([chain.pull_back(own.T).T for chain, own in pairs]).reshape(V.shape)

@@ -10,6 +10,7 @@ import numpy as np
 
 from plskit._data.options import Progress, check_result_size, watched
 from plskit._engine.space import Space
+from plskit._engine.training import TrainingSet
 from plskit._engine.variants import Tables, Variants, filtered, stacked
 from plskit._engine.workload import Workload
 from plskit._jobs.counts import Counts
@@ -20,10 +21,12 @@ from plskit._validation.curve import CrossValidation
 from plskit._validation.records import Records, hold_out, padded
 from plskit._validation.study import Study
 from plskit.preprocess._chain import NO_STEPS, Chain
+from plskit.preprocess._filters import LinearFilter
 from plskit.preprocess._step import Examples
 
-_IN_CACHE = 1 << 18  # numbers in the histories of a stack of small tables
+_IN_CACHE = 1 << 19  # numbers in the histories of a stack of small tables
 _MOST_PER_PRODUCT = 70_000  # entries of a table or a kernel; a larger one keeps BLAS busy alone
+_WIDE = 0.6  # columns per row, from which a table goes by its kernel and no longer by its rows
 _WIDE_PRODUCT = 100  # members, with which BLAS is at its full speed
 _SQUARE = 2.5  # a table that is longer one way goes faster by its kernel or its cross-product
 _LEAST_TO_FILTER = 3  # chains; fewer gain less from their product than their steps cost
@@ -33,7 +36,7 @@ class Candidates:
     """Validates a grid. `reasons` says why a candidate could not run, and `curve` has the rest.
 
     Small tables wait for others of their kind, and go through the loop as a stack. Large ones that
-    differ only by linear steps wait too, and share their products with the table before those.
+    differ only by linear filters wait too, and share their products with the table before those.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Candidates:
         self._values = np.empty(shape)
         self._keeps: list[tuple[int, ...]] = [()] * total
         self._waiting: dict[Hashable, dict[int, Study]] = {}
+        self._by_filters = _filtering_pays(grid.base)
         self._run(progress)
         if all(self.reasons):
             raise ValueError(f"No candidate of the search can run. The first: {self.reasons[0]}")
@@ -83,47 +87,44 @@ class Candidates:
     def _run(self, progress: Progress) -> None:
         grid = self._grid
         unapplied = [0] * len(grid.candidates)
-        if _filtering_pays(grid.base):
+        if self._by_filters:
             unapplied = [_linear_end(grid.chain(index)) for index in range(len(unapplied))]
         done = Prefixes(grid.base.training)
         for index in watched(grid.in_order(unapplied), progress):
             try:
-                self._add(index, grid.study(index, done, unapplied[index]), any(unapplied))
+                self._add(index, grid.study(index, done, unapplied[index]))
             except ValueError as error:
                 self.reasons[index] = str(error)
-        for key in list(self._waiting):
-            self._together(self._waiting.pop(key))
+        self._finish_all_but(None)
 
-    def _add(self, index: int, study: Study, by_filters: bool) -> None:
+    def _add(self, index: int, study: Study) -> None:
         training, recipe, folds = study
         members = len(folds.all_splits)
         n, p = training.shape
-        if by_filters and _is_plain(study) and not any(step.learns for step in recipe.steps.steps):
-            fitted, row = recipe.steps.fit(Examples(training.X.take(slice(1))))
+        can_wait = _is_plain(study) and not recipe.steps.split_at_learning()[1]
+        if can_wait and self._by_filters:
+            fitted, _ = recipe.steps.fit(Examples(training.X.take(slice(1))))
             study = study._replace(recipe=replace(recipe, steps=fitted))
-            count = self._counts.to_validate(study)
-            if count > row.values.shape[1] or fitted.offset(p).any():
-                self._alone(index, study)
-                return
-            self.widths[index] = row.values.shape[1]
-            # The starts come in turn, and each holds a table.
-            for key in [
-                key for key, own in self._waiting.items() if _first(own).training is not training
-            ]:
-                self._together(self._waiting.pop(key))
-            self._wait((count, recipe.scale_y), index, study, -(-_WIDE_PRODUCT // members))
-        elif _is_plain(study) and not recipe.steps and _is_small(n, p):
-            count = self._counts.to_validate(study)
-            self.widths[index] = p
-            most = _IN_CACHE // (2 * max(count, 1) * members * training.Y.size)
-            self._wait((count, recipe.scale_y, p > n * 0.6), index, study, most)
+            self._finish_all_but(training)  # the starts come in turn, and each holds a table
+            self._wait(index, study, most=-(-_WIDE_PRODUCT // members))
+        elif can_wait and _is_small(n, p):
+            room = 2 * self._values.shape[-1] * members * training.Y.size
+            self._wait(index, study, most=_IN_CACHE // room)
         else:
             self._alone(index, study)
 
-    def _wait(self, key: Hashable, index: int, study: Study, most: int) -> None:
-        self._waiting.setdefault(key, {})[index] = study
-        if len(self._waiting[key]) >= most:
-            self._together(self._waiting.pop(key))
+    def _wait(self, index: int, study: Study, most: int) -> None:
+        n, p = study.training.shape
+        kind = self._counts.to_validate(study), study.recipe.scale_y, p > _WIDE * n
+        self.widths[index] = p
+        self._waiting.setdefault(kind, {})[index] = study
+        if len(self._waiting[kind]) >= most:
+            self._together(self._waiting.pop(kind))
+
+    def _finish_all_but(self, start: TrainingSet | None) -> None:
+        for kind, studies in list(self._waiting.items()):
+            if next(iter(studies.values())).training is not start:
+                self._together(self._waiting.pop(kind))
 
     def _together(self, studies: dict[int, Study]) -> None:
         """Validate candidates as variants of the folds. Those that prove nothing go alone."""
@@ -144,14 +145,14 @@ class Candidates:
         training, recipe, folds = widest = max(studies, key=lambda study: study.training.shape[1])
         count = self._counts.to_validate(widest)
         chains = [study.recipe.steps for study in studies]
-        if len(studies) < (_LEAST_TO_FILTER if any(chains) else 2):
+        if len(studies) < (_LEAST_TO_FILTER if self._by_filters else 2):
             return None
         if not 0 < count <= min(min(study.training.shape) for study in studies):
             return None
         recipe = replace(recipe, steps=NO_STEPS)
         space = Space.for_members(training, recipe)
         tables: Tables = partial(stacked, [study.training.X.values for study in studies])
-        if any(chains):
+        if self._by_filters:
             if space is None or space.varies is not None or space.has_dwarfing_column:
                 return None
             tables = partial(filtered, chains)
@@ -160,8 +161,10 @@ class Candidates:
         return Workload(training, recipe, count, members, space) if space else None
 
     def _alone(self, index: int, study: Study) -> None:
-        if study.recipe.steps and not study.recipe.steps.steps[0].learns:
-            study = self._grid.study(index)
+        filters, learning = study.recipe.steps.split_at_learning()
+        if filters:
+            recipe = replace(study.recipe, steps=learning)
+            study = Study(study.training.after(filters, recipe), recipe, study.folds)
         count = self._counts.to_validate(study)
         work = Workload.of(study.training, study.recipe, count, study.folds.all_splits)
         records = hold_out(work, self._kind.recorded, self._values.shape[1])
@@ -177,10 +180,6 @@ def best_merit(grid: Grid, kind: type[CrossValidation], counts: Counts) -> float
     """Return the statistic of a permutation test: the best of any model that could be chosen."""
     curve = Candidates(grid, kind, counts).curve()
     return float(np.fmax.reduce(counts.best_of(curve.records.by_candidate(curve.merits()))))
-
-
-def _first(studies: dict[int, Study]) -> Study:
-    return next(iter(studies.values()))
 
 
 def _is_plain(study: Study) -> bool:
@@ -201,7 +200,7 @@ def _filtering_pays(base: Study) -> bool:
 
 
 def _linear_end(chain: Chain) -> int:
-    """Count the linear steps at the end of a chain, unless any of its steps learns."""
+    """Count the linear filters at the end of a chain, unless any of its steps learns."""
     if chain.split_at_learning()[1]:
         return 0
-    return len(list(takewhile(lambda step: step.affine, reversed(chain.steps))))
+    return len(list(takewhile(lambda step: isinstance(step, LinearFilter), reversed(chain.steps))))
