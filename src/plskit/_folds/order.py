@@ -178,12 +178,20 @@ def _blocks_predict_worse(scores: Array, squares: Array, U: Array, classes: Inde
     V = np.column_stack([np.full(n, n**-0.5), scores * np.sqrt(kept[best])])
     strata = np.zeros(n, dtype=np.intp) if classes is None else classes
 
-    labels = np.array([blocks(BLOCKS, strata, _jumps_in(scores)), np.arange(n) % BLOCKS])
-    is_held = labels[:, None] == np.arange(BLOCKS)[:, None]
-    rows = np.argsort(is_held, descending=True, stable=True)[..., : is_held.sum(axis=-1).max()]
-    is_real = np.take_along_axis(is_held, rows, axis=-1)[..., None]
-    own, fitted = V[rows] * is_real, residuals[best, rows] * is_real
-    # With H the hat matrix, a fold's errors are its residuals times the inverse of I − H there.
-    errors = np.linalg.solve((1 + _PENALTIES[0]) * np.eye(rows.shape[-1]) - own @ own.mT, fitted)
-    in_blocks, interleaved = np.square(errors).sum(axis=(1, 2))
+    in_blocks, interleaved = (
+        sum(_held_out_squares(V[labels == k], residuals[best, labels == k]) for k in range(BLOCKS))
+        for labels in (blocks(BLOCKS, strata, _jumps_in(scores)), np.arange(n) % BLOCKS)
+    )
     return bool(np.any(in_blocks > _WORSE**2 * interleaved))
+
+
+def _held_out_squares(V: Array, residuals: Array) -> Array:
+    """With VVᵀ a fold's part of the hat matrix H, its errors are (I − H)⁻¹ times its residuals."""
+    h, k = V.shape
+    one = 1 + _PENALTIES[0]
+    if h <= k:
+        errors = np.linalg.solve(one * np.eye(h) - V @ V.T, residuals)
+    else:  # the same by Woodbury's formula
+        along = np.linalg.solve(one * np.eye(k) - V.T @ V, V.T @ residuals)
+        errors = (residuals + V @ along) / one
+    return np.asarray(np.square(errors).sum(axis=0))
