@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from plskit._core.scaling import Scaling
-from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, safe_length
+from plskit._linalg.algebra import Array, Index, Mask, dot, ratio, safe_length, up_to_diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Regression:
         terms[..., 0] = self.y_mean[..., None, :]
         np.multiply(T[..., None, :], self.y_loadings.mT[..., None, :, :], out=terms[..., 1:])
         # As a product, the running sum is several times faster than cumsum on a short axis.
-        return (terms.reshape(-1, size) @ np.tri(size).T).reshape(terms.shape)
+        return np.reshape(terms.reshape(-1, size) @ up_to_diagonal(size), terms.shape)
 
     def whitened(self, T: Array) -> Array:
         """Return scores (..., h, A) divided by the norms of the training scores."""

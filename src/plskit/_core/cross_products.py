@@ -77,7 +77,7 @@ def has_covariance(c: Components, least: Array) -> Mask:
 
     Those that are NaN stay, and fail the test of accuracy.
     """
-    covariances = dot(c.Q, c.Q) * c.score_norms**4
+    covariances = dot(c.Q, c.Q) * np.square(c.score_norms**2)
     return up_to_first_failure(~(covariances <= least[..., None]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from plskit._core.components import Components, Regression
-from plskit._linalg.algebra import EPS, TINY, Array, Index, dot, ratio, safe_length
+from plskit._linalg.algebra import EPS, TINY, Array, Index, dot, ratio, safe_length, up_to_diagonal
 
 _ROWS_PER_TERM = 2.5  # with fewer, least squares nearly doubles the variance of a prediction
 
@@ -20,7 +20,7 @@ def regress_on_own_rows[R: Regression](regression: R, T: Array, Y: Array, weight
     sizes = np.concatenate([np.sqrt(regression.n_rows)[..., None], regression.score_norms], axis=-1)
     design = ratio(np.concatenate([np.ones((*batch, 1, n)), T], axis=-2), sizes[..., None])
     nested = np.concatenate([regression.y_mean[..., None], regression.y_loadings.mT], axis=-1)
-    by_count = nested[..., None] * np.tri(1 + count).T
+    by_count = nested[..., None] * up_to_diagonal(1 + count)
     gaps = np.isnan(Y)
     for j in np.flatnonzero(gaps.reshape(-1, Y.shape[-1]).any(axis=0)):
         y_mean = regression.y_mean[..., j, None]

@@ -25,7 +25,6 @@ from plskit._linalg.algebra import (
     TINY,
     Array,
     below_diagonal,
-    identity,
     inner_products,
     ones,
     products_for,
@@ -203,5 +202,5 @@ def take_out_earlier(M: Array, duals: Array) -> Array:
 def rotations(W: Array, P: Array) -> Array:
     """Return the rows R that give the scores of successive deflation in one product, T = E₀Rᵀ."""
     count = W.shape[-2]
-    overlaps = (W @ P.mT) * below_diagonal(count) + identity(count)
-    return np.asarray(np.linalg.inv(overlaps.mT).mT @ W)
+    overlaps = (P @ W.mT) * below_diagonal(count).T + np.eye(count)
+    return np.asarray(np.linalg.inv(overlaps).mT @ W)

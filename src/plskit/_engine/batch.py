@@ -8,17 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.components import Components, Regression
-from plskit._core.gaps import regress_on_own_rows
-from plskit._core.nipals import rotations
-from plskit._core.rows import Kernel, Rows
-from plskit._core.scaling import Scaling
-from plskit._core.scores import Scores
 from plskit._core.scoring import expanded, products, standardised
-from plskit._engine.projection import components_of
 from plskit._engine.row_lists import RowLists
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask, dot
-from plskit._linalg.matrix import Raw, dense, is_sparse, product, spans
+from plskit._linalg.matrix import Raw, dense, is_sparse, spans
 
 PIECE = 1 << 19  # entries that are scored at a time
 
@@ -174,97 +168,6 @@ class Batch:
             if gains is not None:
                 block = block * np.take_along_axis(gains[places], index, axis=1)[..., None]
             yield places, padded, block
-
-
-@dataclass(eq=False, kw_only=True)
-class ScoredBatch(Batch):
-    """Members that have the scores of all rows. Their other factors wait until they are needed.
-
-    So does their scaling `x`. Those that were fitted on a `kernel` answer from it too, since
-    the columns may be many.
-    """
-
-    scores: Scores
-    rows: Rows
-    x: Scaling | None
-    y: Scaling
-    kernel: Kernel | None = None
-
-    @classmethod
-    def of(
-        cls,
-        work: Workload,
-        members: Index,
-        accurate: Mask,
-        scores: Scores,
-        rows: Rows,
-        x: Scaling | None,
-        y: Scaling,
-        kernel: Kernel | None = None,
-    ) -> ScoredBatch:
-        """Regress the responses on the scores."""
-        regression = Regression.of_scores(scores.Q, np.sqrt(scores.squares), y)
-        if work.training.y_gaps:
-            assert rows.weights is not None
-            T = np.where(accurate[:, None, None], scores.T, 0)
-            Y = work.Y_of(members).mT + y.origin
-            regression = regress_on_own_rows(regression, T, Y, rows.weights)
-        return cls(
-            work,
-            members,
-            accurate,
-            regression,
-            scores.T,
-            rows.row_gains,
-            scores=scores,
-            rows=rows,
-            x=x,
-            y=y,
-            kernel=kernel,
-        )
-
-    @cached_property
-    def components(self) -> Components:
-        x = self.x or self.work.x_scaling_of(self.rows, by_column=False)
-        c = components_of(self.scores, self.rows, self.work.recipe, x, self.y)
-        by_count = self.regression.by_count
-        return c if by_count is None else c.with_terms(by_count)
-
-    @property
-    def size(self) -> int:
-        return 2 * self.scores.T.size + 3 * self.scores.W.size
-
-    def coef(self) -> Array:
-        if self.kernel is None:
-            return super().coef()
-        duals = self.scores.W
-        if self.work.recipe.method.supervised:
-            duals = rotations(duals, self.kernel.times(self.scores.regressors[:, 1:]))
-        return self.rows.combine(self.regression.y_loadings.mT @ duals)
-
-    def measured(self, lists: RowLists, count: int, step: int) -> Iterator[HeldOut]:
-        if self.kernel is None:
-            yield from super().measured(lists, count, step)
-            return
-        # A residual is a mix of the rows. The constant is a score too, whose loading is the mean.
-        basis = self.scores.basis[:, : 1 + count]
-        regressors = self.scores.regressors[:, : 1 + count]
-        first = self.regression.first(count)
-        Z = self.rows.Z
-        some = np.ascontiguousarray(Z.take(slice(None), slice(None, None, step or Z.shape[1])))
-        for places, entries in self.side_by_side(lists, max(some.shape)):
-            rows = lists.rows[entries]
-            t = at_rows(basis, places, rows)
-            mix = (rows[..., None] == np.arange(len(some))) - t @ regressors[places]
-            mix = mix if self.row_gains is None else mix * self.row_gains[places, None]
-            yield HeldOut(
-                members=self.members[places],
-                records=lists.tags[entries],
-                regression=first[places],
-                T=t[..., 1:],
-                spe=np.maximum(dot(product(mix, self.kernel.K), mix), 0),
-                E=product(mix, some) if step else None,
-            )
 
 
 def at_rows(M: Array, places: _Places, rows: Index) -> Array:

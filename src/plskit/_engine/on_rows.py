@@ -12,7 +12,7 @@ from plskit._core.scaling import NEAR
 from plskit._core.scores import Scores
 from plskit._core.sums import in_range
 from plskit._core.svd import DENSE
-from plskit._engine.batch import Batch, ScoredBatch
+from plskit._engine.batch import Batch
 from plskit._engine.projection import (
     components_of,
     fit_exactly,
@@ -21,6 +21,7 @@ from plskit._engine.projection import (
     normalise,
 )
 from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
+from plskit._engine.scored_batch import ScoredBatch
 from plskit._engine.space import Space
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask

@@ -1,7 +1,6 @@
 """The route for shuffles of Y. A fold's X never changes, so its SVD makes it diagonal."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -19,9 +18,9 @@ from plskit._engine.batch import Batch
 from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import EPS, Array, Index, Mask, sum_squares
-from plskit._linalg.matrix import Matrix, dense
+from plskit._linalg.matrix import dense, product
 
-_IN_CACHE = 1 << 18  # numbers
+_IN_CACHE = 1 << 20  # numbers
 
 
 class OnSingularVectors(Route):
@@ -58,14 +57,15 @@ class OnSingularVectors(Route):
         for fold, own in groupby(batches, lambda batch: batch[0] % len(splits)):
             weights = splits.multipliers(np.array([fold]))[0] * space.row_weights
             scores, sigma, onto_axes = _diagonalised(work, X, weights, offset)
-            turned = replace(work, shared=replace(space, Z=Matrix(scores)))
-            test = scores[splits.test.rows[splits.test.entries(fold)]]
+            test = splits.test.rows[splits.test.entries(fold)]
+            tested = scores[test].T
             for batch in own:
                 F, y = work.responses(batch, np.broadcast_to(weights, (len(batch), len(X))))
                 along = (F.reshape(-1, len(X)) @ onto_axes).reshape(*F.shape[:2], len(sigma))
                 c, accurate = _on_diagonal(work, sigma, along, y)
-                gathered = splits.test, np.broadcast_to(test, (len(batch), *test.shape))
-                yield Batch(turned, batch, accurate, c, gathered=gathered)
+                T = np.empty((len(X), len(batch), c.R.shape[1]))  # no other rows will be asked for
+                T[test] = product(c.R.swapaxes(0, 1), tested).T
+                yield Batch(work, batch, accurate, c, T.transpose(1, 2, 0))
 
 
 def _diagonalised(
@@ -75,17 +75,20 @@ def _diagonalised(
     recipe = work.recipe
     x = learn(X, weights, recipe.center, recipe.scale, offset=offset)
     E = x.scaled(X - x.mean)
-    root = np.sqrt(weights)[:, None]
-    if len(E) >= E.shape[1]:
-        U, sigma, V = np.linalg.svd(E * root, full_matrices=False)
+    used = weights > 0
+    root = np.sqrt(weights[used, None])
+    if len(root) >= E.shape[1]:
+        U, sigma, V = np.linalg.svd(E[used] * root, full_matrices=False)
     else:  # LAPACK is faster on the tall form
-        V, sigma, U = (M.T for M in np.linalg.svd((E * root).T, full_matrices=False))
+        V, sigma, U = (M.T for M in np.linalg.svd((E[used] * root).T, full_matrices=False))
     rounding = Rounding.of(x.norms**2, x.total, x.scaled(np.abs(x.mean) + offset))
     rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
     if not rank:
         raise np.linalg.LinAlgError("nothing varies")
     kept = slice(rank if recipe.method.supervised else min(rank, work.count))
-    return E @ V[kept].T, sigma[kept], U[:, kept] * root
+    onto_axes = np.zeros((len(E), len(sigma[kept])))
+    onto_axes[used] = U[:, kept] * root
+    return E @ V[kept].T, sigma[kept], onto_axes
 
 
 def _on_diagonal(work: Workload, sigma: Array, along: Array, y: Scaling) -> tuple[Components, Mask]:

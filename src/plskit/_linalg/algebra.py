@@ -79,9 +79,9 @@ def below_diagonal(order: int) -> Array:
 
 
 @lru_cache(maxsize=32)
-def identity(order: int) -> Array:
-    """Return the identity matrix."""
-    return read_only(np.eye(order))
+def up_to_diagonal(order: int) -> Array:
+    """Return a square matrix whose column j has ones down to row j. It makes running sums."""
+    return read_only(1 - below_diagonal(order))
 
 
 def ones(shape: int | tuple[int, ...]) -> Array:

@@ -64,9 +64,10 @@ def product(V: Array, M: Raw) -> Array:
     if 0 < len(flat) <= 3 and min(M.shape) > 150 and M.size > 4 * _COPY_BLOCK:
         # A matrix product first repacks M, which costs more than three reads of it.
         result = np.array([v @ M for v in flat])
-    elif len(flat) <= 32 and M.shape[1] <= 4096 and M.size > _COPY_BLOCK:
-        # BLAS shares a thin product between threads better this way round.
-        result = np.ascontiguousarray((M.T @ flat.T).T)
+    elif len(flat) <= 128 and M.shape[1] <= 4096 and M.size > _COPY_BLOCK:
+        # BLAS shares a thin product between threads better this way round, and in fours.
+        fours = np.concatenate([flat, flat[:1]]) if len(flat) % 4 == 3 else flat
+        result = np.ascontiguousarray((M.T @ fours.T).T[: len(flat)])
     else:
         result = flat @ M
     return result.reshape((*V.shape[:-1], M.shape[1]))

@@ -114,7 +114,7 @@ def _enter(found: HeldOutRows, held: HeldOut, centred: bool) -> None:
     found.leverage[places] = centred / n + reach
     found.spe[places] = spe
     if found.squares is not None and E is not None:
-        found.squares[places] = E * E
+        found.squares[places] = np.square(E, out=E)
         if isinstance(regression, Components) and not regression.x_gain.all():
             found.seen[:] &= np.atleast_2d(regression.x_gain)[:, :: found.step].all(axis=0)
 

@@ -15,7 +15,7 @@ from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_
 from plskit._engine.batch import HeldOut
 from plskit._engine.training import TrainingSet
 from plskit._folds.folds import Folds
-from plskit._linalg.algebra import TINY, Array, Index, read_only, safe_length
+from plskit._linalg.algebra import TINY, Array, Index, ratio, read_only, safe_length
 from plskit._linalg.matrix import spans
 from plskit._linalg.sampling import scattered
 from plskit._validation import selection
@@ -150,18 +150,18 @@ class ValidationCurve(Printable):
 
     def losses(self, weights: Array, robust: bool = False) -> tuple[Array, Array]:
         """Return the curves (B, C, size) that the rules read, and their standard errors."""
-        mean, square = np.nan_to_num(self._moments(weights, robust)) * (self._spread > 0)[:, None]
+        mean, square = self._means(weights, robust, with_plain=True)
         samples = weights.sum(axis=1, keepdims=True)
         if robust:
             samples = samples * self.design.dependence.count / self.design.splits.n
-        variance = np.maximum(square - mean**2, 0).sum(axis=1)
-        standard_error = np.sqrt(variance / np.maximum(samples - 1, 1))
-        by_candidate = self.records.by_candidate
-        return by_candidate(np.sqrt(square.sum(axis=1))), by_candidate(standard_error)
+        pooled = self._pooled(square)
+        variance = np.maximum(pooled - self._pooled(np.square(mean, out=mean)), 0)
+        variance /= np.maximum(samples - 1, 1)[..., None]
+        return np.sqrt(pooled), np.sqrt(variance)
 
     def ranking(self, weights: Array) -> list[Array]:
         """Return what ranks the models (B, C, size): their loss, and then what breaks its ties."""
-        return [self.losses(weights)[0]]
+        return [self._pooled(self._means(weights)[-1])]
 
     def merits(self) -> Array:
         """Return for each place the statistic of a permutation test. Larger is better."""
@@ -205,11 +205,11 @@ class ValidationCurve(Printable):
         """What the errors of each response are measured against: its deviation, or else 1."""
         return np.where(self._spread == 0, 1, self._spread)
 
-    def relative_errors(self) -> Iterator[tuple[slice, Array]]:
+    def relative_errors(self, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
         """Yield the errors (k, m, A + 1) over each response's spread, and 0 in any gap."""
         predictions, Y = self.records.predictions, self.records.Y
         per_unit = (1 / self.unit).repeat(predictions.shape[-1]).reshape(predictions.shape[1:])
-        for some in spans(len(Y), (1 << 16) // per_unit.size):
+        for some in spans(len(Y), max((1 << 16) // per_unit.size, least_rows)):
             errors = predictions[some] - Y[some, :, None]
             errors *= per_unit
             if (absent := np.isnan(errors[..., 0])).any():
@@ -219,22 +219,30 @@ class ValidationCurve(Printable):
     @cached_property
     def _mean_squares(self) -> Array:
         """Those of the relative errors, of shape (A + 1, m)."""
-        return np.asarray(self._moments(self.records.weights[None], robust=False)[1, 0].T)
+        squares = self._means(self.records.weights[None])[-1, 0].T
+        is_tested = self.records.weights @ ~np.isnan(self.records.Y) > 0
+        return np.asarray(np.where(is_tested, squares, np.nan))
 
-    def _moments(self, weights: Array, robust: bool) -> Array:
-        """Return the means of the relative errors and of their squares (2, B, m, A + 1)."""
+    def _means(self, weights: Array, robust: bool = False, with_plain: bool = False) -> Array:
+        """Return those (1 or 2, B, m, A + 1) of the squared relative errors, after any plain."""
         _, m, size = self.records.predictions.shape
-        sums = np.zeros((2, len(weights), m * size))
-        for some, errors in self.relative_errors():
+        sums = np.zeros((1 + with_plain, len(weights), m * size))
+        for some, errors in self.relative_errors(least_rows=4 * len(weights)):
             if robust:
                 np.clip(errors, -self._clipping_bounds, self._clipping_bounds, out=errors)
             errors = errors.reshape(-1, m * size)
-            sums[0] += weights[:, some] @ errors
-            sums[1] += weights[:, some] @ np.square(errors, out=errors)
-        totals = weights @ ~np.isnan(self.records.Y)
-        return np.asarray(
-            sums.reshape(2, -1, m, size) / np.where(totals > 0, totals, np.nan)[..., None]
-        )
+            if with_plain:
+                sums[0] += weights[:, some] @ errors
+            sums[-1] += weights[:, some] @ np.square(errors, out=errors)
+        means = sums.reshape(*sums.shape[:2], m, size)
+        means *= ratio(np.ones(1), weights @ ~np.isnan(self.records.Y))[..., None]
+        return means
+
+    def _pooled(self, by_response: Array) -> Array:
+        """Add up (B, m, A + 1) over the responses that vary, and part it by candidate."""
+        if by_response.shape[1] == 1 and self._spread[0]:
+            return self.records.by_candidate(by_response[:, 0])
+        return self.records.by_candidate(by_response[:, self._spread > 0].sum(axis=1))
 
     @cached_property
     def _clipping_bounds(self) -> Array:
