@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from plskit._data.options import whole
+from plskit._engine.training import TrainingSet
+from plskit._folds.folds import Folds
 from plskit._linalg.algebra import Index
-from plskit._validation.subsets import Trial, best_intervals, most_reliable
+from plskit._validation.subsets import best_intervals, most_reliable, trial_of
 from plskit.preprocess._channels import Channels
 from plskit.preprocess._columns import Keeping
 from plskit.preprocess._step import Examples
@@ -29,9 +31,9 @@ class _Selector(Keeping):
 
     def find(self, examples: Examples) -> Index:
         self.check(examples.X)
-        return np.sort(self._choose(Trial.of(examples, type(self).__name__), examples))
+        return np.sort(self._choose(*trial_of(examples, type(self).__name__), examples))
 
-    def _choose(self, trial: Trial, examples: Examples) -> Index:
+    def _choose(self, training: TrainingSet, folds: Folds, examples: Examples) -> Index:
         raise NotImplementedError
 
 
@@ -71,10 +73,10 @@ class Intervals(_Selector, saved_as="Columns"):
     def __post_init__(self) -> None:
         whole(self.count, "count", 1, 100)
 
-    def _choose(self, trial: Trial, examples: Examples) -> Index:
+    def _choose(self, training: TrainingSet, folds: Folds, examples: Examples) -> Index:
         channels = Channels.of(examples.X)
         order = np.arange(channels.width) if channels.order is None else channels.order
-        return best_intervals(trial, np.array_split(order, min(self.count, len(order))))
+        return best_intervals(training, folds, np.array_split(order, min(self.count, len(order))))
 
 
 @dataclass(eq=False, repr=False)
@@ -103,5 +105,5 @@ class Reliable(_Selector, saved_as="Columns"):
     True
     """
 
-    def _choose(self, trial: Trial, examples: Examples) -> Index:
-        return most_reliable(trial)
+    def _choose(self, training: TrainingSet, folds: Folds, examples: Examples) -> Index:
+        return most_reliable(training, folds)

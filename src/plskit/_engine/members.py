@@ -25,3 +25,16 @@ class Members:
     def batches(self, members: Index, most: int) -> list[Index]:
         """Cut some of the members into batches."""
         return [members[part] for part in spans(len(members), most)]
+
+
+class Listed(Members):
+    """Members whose multipliers (members, n) are given."""
+
+    def __init__(self, multipliers: Array) -> None:
+        self._multipliers = multipliers
+
+    def __len__(self) -> int:
+        return len(self._multipliers)
+
+    def multipliers(self, members: Index) -> Array:
+        return self._multipliers[members]

@@ -10,7 +10,7 @@ from plskit._engine.draws import Draws
 from plskit._engine.members import Members
 from plskit._engine.space import Space
 from plskit._engine.splits import Splits
-from plskit._linalg.algebra import Array, Index, length, ratio
+from plskit._linalg.algebra import Array, Index, Mask, length, ratio
 from plskit._linalg.matrix import Matrix, Stack
 from plskit.preprocess._chain import Chain
 
@@ -75,6 +75,18 @@ def filtered(chains: Sequence[Chain], space: Space, variants: Index) -> Space:
     """Return the space of the tables that these fitted linear filters make of the shared one."""
     Z = Filtered(space.Z, [chains[variant] for variant in variants])
     return _space_of(Z, Z.gains * space.offset.max(), space)
+
+
+def with_kernels(kernels: Array, space: Space, variants: Index) -> Space:
+    """Return the space of tables that are known by their kernels (C, n, n) alone."""
+    own = _space_of(space.Z, np.zeros(len(variants)), space)
+    own.kernel = kernels
+    return own
+
+
+def with_columns(used: Mask, space: Space, variants: Index) -> Space:
+    """Return the space of one variant, each of whose folds has its own columns (folds, p)."""
+    return replace(_space_of(space.Z, np.zeros(1), space), varies=1.0 * used)
 
 
 def _space_of(Z: Matrix, offsets: Array, space: Space) -> Space:

@@ -145,5 +145,7 @@ class Workload:
 
     def passes(self, error: Array, squares: Array, y: Scaling, x: Scaling | None = None) -> Mask:
         """Tell which members are accurate, given their error and the squares of X. NaN fails."""
+        if self.accuracy == np.inf:  # no proof is asked for
+            return np.ones(error.shape, dtype=bool)
         loss = np.maximum(x.loss, y.loss) if x and self.recipe.scale else y.loss
         return (error + EPS * loss <= self.accuracy) & in_range(squares)
