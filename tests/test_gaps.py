@@ -10,6 +10,7 @@ from routes import validate
 from scipy import sparse
 
 import plskit
+from plskit._core import power, residuals
 from plskit.strategies import problems
 
 
@@ -296,6 +297,25 @@ def test_gaps_in_y_are_regressed_on_their_own_rows_and_x_may_be_sparse():
     first = np.linalg.svd(zero_filled.T @ X).Vh[:1].T
     assert signless_error(d.W[:, :1], first) < 1e-9
     assert error(plskit.pls(sparse.csr_array(X), Y, 5, missing="skip").coef, d.coef) < 1e-8
+
+
+@pytest.mark.parametrize("method", ["pls", "pcr"])
+def test_the_guide_saves_iterations_and_moves_no_factor(meat, monkeypatch, method):
+    X = meat.X.copy()
+    X[::9, 7] = np.nan
+    Y = np.random.default_rng(0).normal(size=(215, 3)) + meat.Y / 20
+    steps = []
+    regress = residuals.Residual.regress_columns
+    monkeypatch.setattr(
+        residuals.Residual, "regress_columns", lambda *args: steps.append(1) or regress(*args)
+    )
+    guided = getattr(plskit, method)(X, Y, 8, missing="skip")
+    with_guide = len(steps)
+    monkeypatch.setattr(power, "_MOST_FOR_A_GUIDE", 0)
+    plain = getattr(plskit, method)(X, Y, 8, missing="skip")
+    assert 2 * with_guide < len(steps) - with_guide
+    for name in "WPTQ":
+        assert error(getattr(guided, name), getattr(plain, name)) < 1e-8
 
 
 def test_late_components_settle_despite_gaps_in_several_responses(meat):

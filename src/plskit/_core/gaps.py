@@ -94,17 +94,22 @@ class Completion:
     fit found. Nelson, Taylor and MacGregor (1996) call this conditional mean replacement.
     """
 
-    def __init__(self, E: Array, c: Components) -> None:
+    def __init__(self, E: Array, c: Components, by_count: bool = False) -> None:
+        """With `by_count`, `rows` is (A, n, p): as 1, 2, … components would fill them."""
+        count = len(c.P)
         self._P = c.P
         self._gaps = np.isnan(E)
-        self._noise = _noise(c)
-        prior = np.diag((self._noise / c.score_norms) ** 2)
+        self._noise = _noises(c) if by_count else _noises(c)[-1:].sum(axis=0)
+        used = (np.tri(count) if by_count else np.ones(count))[..., None, :]
+        prior = np.where(used, (self._noise[..., None, None] / c.score_norms) ** 2, 1)
         overlaps = (c.P * ~self._gaps[:, None]) @ c.P.T
-        self._normal = overlaps + prior
-        scores = np.zeros((len(E), len(c.P)))
+        self._normal = overlaps * used[..., None] * used[..., None, :] + prior[..., None] * np.eye(
+            count
+        )
+        scores = np.zeros(self._normal.shape[:-1])
         for _ in range(3):  # the normal equations square the condition number, and need refining
             left = np.where(self._gaps, 0, E - scores @ c.P)
-            scores += self._solve(left @ c.P.T - scores @ prior)
+            scores += self._solve(left @ c.P.T * used - scores * prior)
         self.rows = np.where(self._gaps, scores @ c.P, E)
 
     def _solve(self, products: Array) -> Array:
@@ -121,7 +126,7 @@ class Completion:
         along = in_gaps @ self._P.T
         through_scores = np.asarray(np.linalg.solve(self._normal, along.mT).mT)
         variance = dot(in_gaps, in_gaps) + dot(through_scores, along)
-        return self._noise * np.sqrt(np.abs(variance))
+        return np.asarray(self._noise * np.sqrt(np.abs(variance)))
 
 
 def with_columns(c: Components, kept: Index) -> Components:
@@ -136,19 +141,20 @@ def with_columns(c: Components, kept: Index) -> Components:
     )
     # A gap is filled under the same noise in each column as before.
     modelled = c.score_norms * safe_length(part.P)
-    whole = np.hypot(safe_length(modelled), _noise(c) * np.sqrt(_free_columns(part)))
+    whole = np.hypot(safe_length(modelled), _noises(c)[-1] * np.sqrt(_free_columns(part)[-1]))
     return replace(part, explained=np.array([ratio(modelled, whole) ** 2, c.y_explained]))
 
 
-def _free_columns(c: Components) -> int:
-    return max(int(np.count_nonzero(c.x_gain)) - len(c.P), 1)
+def _free_columns(c: Components) -> Index:
+    """Return the columns that are left to the residual of 1, 2, … components."""
+    return np.maximum(np.count_nonzero(c.x_gain) - np.arange(1, 1 + len(c.P)), 1)
 
 
-def _noise(c: Components) -> float:
-    """Return the norm of a typical column of the residual."""
-    modelled = safe_length(c.score_norms * safe_length(c.P))
-    explained = c.x_explained.sum()
+def _noises(c: Components) -> Array:
+    """Return the norm of a typical column of that residual."""
+    modelled = np.hypot.accumulate(c.score_norms * safe_length(c.P))
+    explained = c.x_explained.cumsum()
     left = np.maximum(1 - explained, 16 * EPS) / (explained + TINY)
     # Components that span X leave no noise, but some keeps the equations well conditioned.
-    least = 1e-4 * c.score_norms.min(initial=float(modelled))
-    return float(np.maximum(modelled * np.sqrt(left / _free_columns(c)), least))
+    least = 1e-4 * np.minimum(np.minimum.accumulate(c.score_norms), modelled)
+    return np.asarray(np.maximum(modelled * np.sqrt(left / _free_columns(c)), least))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plskit._core.components import Components
+from plskit._core.guide import Guide
 from plskit._core.nipals import rotations
 from plskit._core.residuals import Explicit, Residual
 from plskit._core.rounding import Rounding
@@ -22,6 +23,11 @@ _TOLERANCE = 1e-12  # a step this short leaves 1e-8, even if two directions are 
 # would not settle within all. Short ones may be creeping away from a near tie.
 _PATIENCE = 750
 _CREEPING = 1e-3
+# With more gaps a guide saves little, and may lead to another of several fixed points.
+_MOST_FOR_A_GUIDE = 0.08
+# A guide is dropped after three swings, or after so many long steps that do not halve.
+_LEAST_TRUST = 0.1
+_TRIAL = 10
 
 
 class Iterated(NamedTuple):
@@ -57,13 +63,22 @@ def power_nipals(
     goes_on = np.ones((*batch, 1), dtype=bool)
     whole = F.squares(weights)[..., None]
     rng = np.random.default_rng(0)
+    is_guided = 0 < E.missing <= _MOST_FOR_A_GUIDE
+    guide = None
     for a in range(count):
-        start = np.ones((*batch, 1)) * rng.normal(size=m if supervised else p)
-        w, t, settled = _iterate(E, F if supervised else None, weights, start, ~goes_on[..., 0])
-        if supervised and F.has_gaps and not settled.all():
+        if is_guided and not supervised:
+            guide = Guide.for_pca(E, weights, guide, rng)
+        elif is_guided and m > 1:
+            guide = Guide.for_pls(E, F, weights)
+        # A mix of all columns, since any single one can be orthogonal to the answer.
+        mix = np.ones((*batch, 1)) * rng.normal(size=m if supervised else p)
+        w, t, settled = _iterate(
+            E, F if supervised else None, weights, mix, guide, ~goes_on[..., 0]
+        )
+        if supervised and F.missing and not settled.all():
             # A row whose one response hardly counts gets a wild u, unless its gaps are zeros.
-            w, t, settled = _iterate(E, Explicit(F.values.copy()), weights, start, settled)
-        if not E.has_gaps:  # deflation leaves rounding along the earlier weights
+            w, t, settled = _iterate(E, Explicit(F.values.copy()), weights, mix, guide, settled)
+        if not E.missing:  # deflation leaves rounding along the earlier weights
             w = unit(project_off(w[..., None, :], W[..., :a, :]))[..., 0, :]
             t = E.regress_rows(w)
         tt = dot(weights * t, t)[..., None]
@@ -90,39 +105,51 @@ def power_nipals(
 
 
 def _iterate(
-    E: Residual, F: Explicit | None, weights: Array, start: Array, settled: Mask
+    E: Residual, F: Explicit | None, weights: Array, mix: Array, guide: Guide | None, settled: Mask
 ) -> tuple[Array, Array, Mask]:
     """Alternate the regressions of one component. Return w, t, and whose w has settled."""
-    # A mix of all columns, since any single one can be orthogonal to the answer.
-    u = (F or E).regress_rows(start)
     if F and F.width == 1:
-        w = unit(E.regress_columns(u, weights))
+        w = unit(E.regress_columns(F.values[..., 0], weights))
         return w, E.regress_rows(w), np.ones(settled.shape, dtype=bool)
 
-    w = step = np.zeros((*settled.shape, E.width))
+    def next_u(t: Array) -> Array:
+        return F.regress_rows(unit(F.regress_columns(t, weights))) if F else t
+
+    w = guide.start if guide else np.zeros((*settled.shape, E.width))
+    u = next_u(E.regress_rows(w)) if guide else (F or E).regress_rows(mix)
+    step = np.zeros(w.shape)
+    size = np.zeros(settled.shape)
     stride = np.ones(settled.shape)
+    trust = np.full(settled.shape, float(guide is not None))
     shortest = np.full(settled.shape, np.inf)
     wandered = np.zeros(settled.shape, dtype=np.intp)
     in_product = 4 * EPS * np.sqrt(E.squares(weights))
     for iteration in range(MAX_ITERATIONS):
         slopes = E.regress_columns(u, weights)
-        covariance = length(slopes) * np.sqrt(dot(weights * u, u))
-        last = step
-        step = unit(slopes) - w
+        norm = length(slopes)
+        last, last_size = step, size
+        step = slopes / (norm + TINY)[..., None] - w
         size = length(step)
-        # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
-        swings = dot(step, last) < -0.5 * size * length(last)
-        if iteration > 1:
-            stride = np.where(swings, np.maximum(stride / 2, 1 / 64), stride)
-        w = unit(w + stride[..., None] * step)
+        swings = dot(step, last) < -0.5 * last_size * np.maximum(size, last_size * (trust > 0))
+        if iteration > 1 and np.count_nonzero(swings):
+            # Gaps can make w swing to and fro for ever. Shorter steps have the same fixed point.
+            stride = np.where(swings & (trust == 0), np.maximum(stride / 2, 1 / 64), stride)
+            trust = np.where(swings, (trust > _LEAST_TRUST) * trust / 4, trust)
+        move = stride[..., None] * step
+        w = unit(w + move + trust[..., None] * guide.further(step) if guide else w + move)
         t = E.regress_rows(w)
+        covariance = norm * np.sqrt(dot(weights * u, u))
         settled = settled | ~(size > _TOLERANCE + in_product / (covariance + TINY**0.25))
+        if settled.all():
+            break
         has_halved = size < np.maximum(shortest / 2, _CREEPING)
         shortest = np.where(has_halved, size, shortest)
         wandered = np.where(has_halved, 0, wandered + 1)
-        if np.all(settled | (wandered > _PATIENCE)):
-            break
-        u = F.regress_rows(unit(F.regress_columns(t, weights))) if F else t
+        if iteration >= _TRIAL:
+            trust = trust * (wandered < _TRIAL)
+            if np.all(settled | (wandered > _PATIENCE)):
+                break
+        u = next_u(t)
     return w, t, settled
 
 

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from plskit._core.rows import Rows
-from plskit._linalg.algebra import TINY, Array, Index, dot, matvec, products_for, vecmat
+from plskit._linalg.algebra import TINY, Array, Index, dot, products_for
 from plskit._linalg.matrix import Raw, added, spans
 
 
@@ -17,7 +17,7 @@ class Residual:
     """A matrix E (..., n, p) that is regressed on vectors, and deflated."""
 
     width: int
-    has_gaps: bool
+    missing: float  # the share of the entries
 
     def regress_rows(self, v: Array) -> Array:
         """Return the slope (..., n) of each row on v (..., p)."""
@@ -34,6 +34,14 @@ class Residual:
 
     def squares(self, weights: Array) -> Array:
         """Return the weighted sum of squares (...,) of the numbers that enter a product."""
+        raise NotImplementedError
+
+    def times_each(self, V: Array) -> Array:
+        """Return Ev (..., k, n) for each row of V (..., k, p), with zeros in the gaps of E."""
+        raise NotImplementedError
+
+    def combine_each(self, U: Array) -> Array:
+        """Return Eᵀu (..., k, p) for each row of U (..., k, n), likewise."""
         raise NotImplementedError
 
     def _times(self, v: Array) -> Array:
@@ -59,8 +67,8 @@ class Explicit(Residual):
         np.putmask(M, gaps, 0.0)
         self.values = M
         self.width = M.shape[-1]
-        self.has_gaps = bool(gaps.any())
-        self._present = (~gaps).astype(np.float64) if self.has_gaps else None
+        self.missing = np.count_nonzero(gaps) / max(gaps.size, 1)
+        self._present = (~gaps).astype(np.float64) if self.missing else None
         self._row_squares = dot(M, M)
         _, self._matvec, self._vecmat = products_for(M.shape[:-2])
 
@@ -77,6 +85,12 @@ class Explicit(Residual):
 
     def squares(self, weights: Array) -> Array:
         return np.asarray(dot(weights, self._row_squares))
+
+    def times_each(self, V: Array) -> Array:
+        return np.concatenate([V @ self.values[..., rows, :].mT for rows in self._reads], axis=-1)
+
+    def combine_each(self, U: Array) -> Array:
+        return added(U[..., rows] @ self.values[..., rows, :] for rows in self._reads)
 
     @cached_property
     def _reads(self) -> list[slice]:
@@ -156,7 +170,7 @@ class Implicit(Residual):
         assert rows.mean is not None
         n, p = gaps.shape
         self.width = p
-        self.has_gaps = bool(len(gaps.rows))
+        self.missing = len(gaps.rows) / (n * p)
         self.least_share = np.ones(squares.shape)
         self._rows = rows
         self._gaps = gaps
@@ -188,17 +202,23 @@ class Implicit(Residual):
     def squares(self, weights: Array) -> Array:
         return self._squares
 
+    def times_each(self, V: Array) -> Array:
+        T = self._rows.times(V)
+        T -= V @ self._P[..., : self._done, :].mT @ self._T[..., : self._done, :]
+        T -= _by_member(self._in_gaps, V)
+        return T
+
+    def combine_each(self, U: Array) -> Array:
+        S = self._rows.combine(U)
+        S -= U @ self._T[..., : self._done, :].mT @ self._P[..., : self._done, :]
+        S -= _by_member(self._in_gaps_by_column, U)
+        return S
+
     def _times(self, v: Array) -> Array:
-        t = self._rows.times(v[..., None, :])[..., 0, :]
-        t -= vecmat(matvec(self._P[..., : self._done, :], v), self._T[..., : self._done, :])
-        t -= (self._in_gaps @ v.ravel()).reshape(t.shape)
-        return t
+        return self.times_each(v[..., None, :])[..., 0, :]
 
     def _combine(self, u: Array) -> Array:
-        s = self._rows.combine(u[..., None, :])[..., 0, :]
-        s -= vecmat(matvec(self._T[..., : self._done, :], u), self._P[..., : self._done, :])
-        s -= (self._in_gaps_by_column @ u.ravel()).reshape(s.shape)
-        return s
+        return self.combine_each(u[..., None, :])[..., 0, :]
 
     def _over_rows(self, terms: Array) -> Array:
         return self._over_present(self._gaps.by_row, terms)
@@ -210,6 +230,13 @@ class Implicit(Residual):
         sums, share = lines.over_present(terms)
         self.least_share = np.minimum(self.least_share, share)
         return sums
+
+
+def _by_member(blocks: Raw, V: Array) -> Array:
+    """Multiply each member's vectors V (B, k, l) by its block of a sparse block diagonal."""
+    B, k, _ = V.shape
+    flat = V.ravel() if k == 1 else V.mT.reshape(-1, k)
+    return np.asarray(blocks @ flat).reshape(B, -1, k).mT
 
 
 def _starts(rows: Index, n: int) -> Index:

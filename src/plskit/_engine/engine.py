@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plskit._core.gaps import Completion
 from plskit._core.method import PLS
 from plskit._data.arrays import Data
 from plskit._data.checks import check_finite, gap_shares
@@ -114,10 +115,10 @@ class Refit(Batch):
             predictions = c.predictions(T)
             # Each smaller model fills the gaps in its own way.
             filled = np.flatnonzero(gap_shares(rows, predictor.skip and predictor.fills_gaps))
-            for a in range(1, len(c.W) if len(filled) else 0):
-                smaller = predictor.first(a)
-                scores = smaller.explicit(rows.take(filled))[0]
-                predictions[filled, :, a] = smaller.components.predict(scores)
+            if len(filled) and len(c.W):
+                E = predictor.standardised(rows.take(filled))
+                by_filling = c.predictions(Completion(E, c, by_count=True).rows @ c.R.T)
+                predictions[filled, :, 1:] = np.diagonal(by_filling[..., 1:], axis1=0, axis2=3)
             yield HeldOut(self.members[0], records, c, T), predictions
 
     def measured(self, lists: RowLists, count: int, step: int) -> Iterator[HeldOut]:
