@@ -12,7 +12,7 @@ import numpy as np
 from plskit._core.residuals import Explicit, Residual
 from plskit._linalg.algebra import TINY, Array, matvec, vecmat
 
-_DIRECTIONS = 8  # for PCA: a product with so many costs little more than two with one
+_DIRECTIONS = 12  # for PCA: a product with so many costs little more than three with one
 _SLOWEST = 0.98  # the gaps leave a ratio nearer to 1 too uncertain
 
 
