@@ -90,6 +90,11 @@ class Regression:
         whitened = self.whitened(T)
         return (self.n_rows[..., None] - 1) * dot(whitened, whitened)
 
+    def leverage(self, t2: Array, centred: bool) -> Array:
+        """Return the leverage (..., h) of rows with this T²."""
+        n = self.n_rows[..., None]
+        return centred / n + ratio(t2, n - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Components(Regression):

@@ -86,7 +86,8 @@ def distances(d: Fitted, X: OptionalTable = None) -> Distances:
         by_block = zip(*map(predictor.distances, processed(predictor, data)), strict=True)
         T, spe = (joined(list(parts)) for parts in by_block)
     t2 = predictor.components.t2(T)
-    return Distances(t2, spe, predictor.leverage(t2), row_labels(data.rows, len(t2)))
+    leverage = predictor.components.leverage(t2, predictor.centered)
+    return Distances(t2, spe, leverage, row_labels(data.rows, len(t2)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

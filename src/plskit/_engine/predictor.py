@@ -226,11 +226,6 @@ class Predictor:
             errors[rows] = filled.uncertainty(c.y_loadings.T @ c.R) / np.sqrt(c.n_rows - 1)
         return errors
 
-    def leverage(self, t2: Array) -> Array:
-        """Return the leverage of rows with this T²."""
-        n = self.components.n_rows
-        return self.centered / n + t2 / (n - 1)
-
     @cached_property
     def spe_floor(self) -> float:
         """The SPE that rounding alone can leave when the components span all of X."""

@@ -78,7 +78,7 @@ class Model(WithFactors):
         measured, faults = each_usable(predictor, data, partial(self.measure, predictor))
         T, spe, scaled_spe, missing, gap_errors, moved, own = measured
         t2 = c.t2(T)
-        leverage = predictor.leverage(t2)
+        leverage = c.leverage(t2, predictor.centered)
         value = c.predict(T)
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         if self.evidence and self.evidence.widening:

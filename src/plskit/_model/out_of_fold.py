@@ -16,7 +16,7 @@ from plskit._engine.training import TrainingSet
 from plskit._engine.workload import Workload
 from plskit._folds.dependence import Dependence, unit_means
 from plskit._folds.order import Order, independent_share
-from plskit._linalg.algebra import TINY, Array, Index, Mask, dot, ratio, safe_length
+from plskit._linalg.algebra import TINY, Array, Index, Mask, ratio, safe_length
 from plskit._linalg.matrix import is_sparse, spans
 from plskit._model.evidence import OutOfFold, QuietColumns, Widening
 
@@ -105,13 +105,11 @@ def _sample(test: RowLists, weights: Array) -> RowLists:
 def _enter(found: HeldOutRows, held: HeldOut, centred: bool) -> None:
     _, records, regression, T, spe, E = held
     places = np.searchsorted(found.records, records)
-    whitened = regression.whitened(T)
-    reach = dot(whitened, whitened)
-    n = regression.n_rows[..., None]
+    t2 = regression.t2(T)
     found.predictions[places] = regression.predict(T)
-    found.n_rows[places] = n
-    found.t2[places] = (n - 1) * reach
-    found.leverage[places] = centred / n + reach
+    found.n_rows[places] = regression.n_rows[..., None]
+    found.t2[places] = t2
+    found.leverage[places] = regression.leverage(t2, centred)
     found.spe[places] = spe
     if found.squares is not None and E is not None:
         found.squares[places] = np.square(E, out=E)
