@@ -12,8 +12,8 @@ if __name__ == "__main__":
     BENCHMARKS = {
         name: getattr(module, name)
         for module, names in [
-            (real_spectra, "real_fit real_cv real_default_cv real_loo real_msc"),
-            (real_spectra, "real_search real_grid_search real_selection"),
+            (real_spectra, "real_fit real_cv real_tall_cv real_default_cv real_loo real_msc"),
+            (real_spectra, "real_search real_grid_search real_corners real_selection"),
             (against_peers, "fit pcr predict cv orders shapes calibrate pcr_cv resampling"),
             (features, "adapters steps kernel gaps classes scattered stream long_stream workers"),
             (floors, "calls interfaces"),

@@ -39,6 +39,14 @@ def calibrations():
         yield [title, size(*X.shape)], X, data["Y"][rows, column, None]
 
 
+def tall_and_narrow():
+    """Yield the tablets at every sixth channel, as `calibrations` does."""
+    for (title, _), X, Y in calibrations():
+        if title == "Tablet assay":
+            narrow = np.ascontiguousarray(X[:, ::6])
+            yield [title, size(*narrow.shape)], narrow, Y
+
+
 def real_fit():
     table = Table("One fit to real spectra, 12 components", "Data", "n × p")
     for cells, X, Y in calibrations():
@@ -47,9 +55,13 @@ def real_fit():
     table.close()
 
 
-def real_cv():
+def real_tall_cv():
+    real_cv(tall_and_narrow)
+
+
+def real_cv(data=calibrations):
     table = Table("Ten given folds on real spectra, 20 components", "Data", "n × p")
-    for cells, X, Y in calibrations():
+    for cells, X, Y in data():
         folds = np.random.default_rng(0).permutation(len(X)) % 10
         ours = {"plskit": lambda: plskit.cross_validate(X, Y, 20, folds=folds).rmse[1:]}
         table.row(cells, ours | peers.pls_validations(X, Y, 20, folds), tolerance=1e-5)
@@ -129,6 +141,38 @@ def real_grid_search():
         }
         table.row(cells, calls, None, share=0.1)
     table.close()
+
+
+def real_corners():
+    print("\n### Each job over its plain counterpart\n")
+    titles = ["`calibrate`", "A fifth of Y missing", "One gap in X", "`pca`, one gap", "`classify`"]
+    print(f"| Data | n × p | {' | '.join(titles)} |\n|{'---|' * (2 + len(titles))}")
+    for cells, X, Y in calibrations():
+        y = Y[:, 0]
+        several = np.column_stack([y, X[:, 5], X[:, -5] - X[:, -20]])
+        blanks = np.where(np.random.default_rng(0).random(several.shape) < 0.2, np.nan, several)
+        gapped = X.copy()
+        gapped[3, 7] = np.nan
+        pairs = [
+            (lambda: plskit.calibrate(X, y, 20), lambda: plskit.cross_validate(X, y, 20).rmse),
+            (
+                lambda: plskit.calibrate(X, blanks, 20, missing="skip"),
+                lambda: plskit.calibrate(X, several, 20),
+            ),
+            (
+                lambda: plskit.calibrate(gapped, y, 20, missing="skip"),
+                lambda: plskit.calibrate(X, y, 20),
+            ),
+            (lambda: plskit.pca(gapped, 5, missing="skip"), lambda: plskit.pca(X, 5)),
+            (
+                lambda: plskit.classify(X, y > np.median(y), search="spectra"),
+                lambda: plskit.calibrate(X, y, search="spectra"),
+            ),
+        ]
+        for pair in pairs:
+            job, plain = race(dict(enumerate(pair)), seconds=0.5, laps=2, drop=False)[0].values()
+            cells.append(figure(job / plain))
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def real_selection():
