@@ -244,3 +244,14 @@ def test_curves_in_a_sorted_response_are_no_order(rng, p, noise, waves):
         X = curves @ rng.normal(size=(4, p)) + noise * rng.normal(size=(150, p))
         said += "Allowed for" in str(plskit.cross_validate(X, np.exp(logs), 3))
     assert said <= 2
+
+
+def test_the_table_of_a_search_says_that_its_folds_were_shuffled():
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(5), 30)
+    X = rng.normal(size=(150, 30)) + 2 * rng.normal(size=(5, 30))[site]
+    y = X[:, 0] + 3 * rng.normal(size=5)[site]
+    search = {"scale": [False, True]}
+    assert "shuffled folds" in str(plskit.calibrate(X, y, search=search).search)
+    mixed = rng.permutation(150)
+    assert "shuffled" not in str(plskit.calibrate(X[mixed], y[mixed], search=search).search)

@@ -34,6 +34,8 @@ class Search(Printable):
         The same for a classifier.
     reason : tuple of str
         Why a candidate could not run, or "".
+    is_shuffled : bool
+        Whether the order of the rows matters, and these errors come from folds that ignore it.
     """
 
     candidates: list[Candidate]
@@ -42,6 +44,7 @@ class Search(Printable):
     balanced_error: Array | None
     reason: tuple[str, ...]
     y_names: Names | None
+    is_shuffled: bool = False
 
     @classmethod
     def of(cls, grid: Grid, tried: Candidates, curve: CrossValidation, choice: Choice) -> Search:
@@ -62,6 +65,7 @@ class Search(Printable):
             balanced_error=errors if has_classes else None,
             reason=tuple(tried.reasons[index] for index in order),
             y_names=curve.y_names,
+            is_shuffled=grid.base.folds.shuffled is not None,
         )
 
     @property
@@ -88,6 +92,8 @@ class Search(Printable):
         if failed := sum(map(bool, self.reason)):
             title += f", of which {failed} could not run"
         title += ". These errors are plain, and flatter the best."
+        if self.is_shuffled:
+            title += " They come from shuffled folds: on a new stretch of the table, expect more."
         return [title, Table(self.to_dict(), most=60)]
 
 
