@@ -35,7 +35,7 @@ def fit_members(
     assert work.members is not None
     waiting = np.ones(len(work.members), dtype=bool) if wanted is None else wanted.copy()
     yield from by_routes(work, progress, waiting)
-    if waiting.any() and not work.has_own_tables:
+    if waiting.any() and not work.has_own_tables:  # the routes have struck off all that they did
         yield from _refits(work, np.flatnonzero(waiting), progress)
 
 

@@ -61,12 +61,12 @@ def _needs(work: Workload) -> Need:
 def by_routes(
     work: Workload, progress: Progress = None, waiting: Mask | None = None
 ) -> Iterator[Batch]:
-    """Yield batches. Members that no route can vouch for stay `waiting`."""
+    """Yield batches, and strike from `waiting` the members that they vouch for."""
     if work.shared is None:
         return
     waiting = np.ones(1, dtype=bool) if waiting is None else waiting
     size = size_of(work, int(np.count_nonzero(waiting)))
-    asked = work.recipe.route and plan(ROUTES[work.recipe.route], size)
+    asked = plan(ROUTES[work.recipe.route], size) if work.recipe.route else None
     chosen = asked or cheapest(size)
     while chosen:
         for batch in _by_one_route(work, chosen, waiting.nonzero()[0], progress):

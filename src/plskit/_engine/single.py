@@ -45,7 +45,7 @@ def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None =
     count = min(count, X.shape[1], used - recipe.center)
     with np.errstate(all="ignore"):
         found = _quickly(training, X, recipe, count, space) if count else None
-        found = found or _centred_first(training, X, recipe, count)
+        found = found or _surely(training, X, recipe, count)
     if training.x_gaps:
         most_missing = gap_shares(training.X, True)[training.row_weights > 0].max()
         found = replace(found, most_missing=float(most_missing))
@@ -64,9 +64,11 @@ def _quickly(
 ) -> Fit | None:
     """Return a fit that has proved its accuracy. Small PLS is one centred copy and the loop."""
     weights = training.weights
-    of_x = _is_small(training, recipe) and centred_copy(X, weights, recipe.scale, training.offset)
-    of_y = of_x and centred_copy(training.Y_to_fit, weights, recipe.scale_y)
-    if not (of_x and of_y):
+    if not _is_small(training, recipe):
+        return _by_route(training, X, recipe, count, space)
+    of_x = centred_copy(X, weights, recipe.scale, training.offset)
+    of_y = centred_copy(training.Y_to_fit, weights, recipe.scale_y)
+    if of_x is None or of_y is None:
         return _by_route(training, X, recipe, count, space)
     (E, x), (F, y) = of_x, of_y
     rows = Rows(Matrix(E), weights)
@@ -108,7 +110,7 @@ def _by_route(
     return None
 
 
-def _centred_first(training: TrainingSet, X: Raw, recipe: Recipe, count: int) -> Fit:
+def _surely(training: TrainingSet, X: Raw, recipe: Recipe, count: int) -> Fit:
     """Fit on rows that are centred and scaled entry by entry, which is right at any magnitude."""
     Y, weights = training.Y_to_fit, training.weights
     classical = recipe.classical or training.x_gaps

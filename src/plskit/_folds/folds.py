@@ -35,10 +35,15 @@ class Folds:
     asked: Any = None
     rng: Seed = 0
 
+    @property
+    def companions(self) -> Folds | None:
+        """The folds that are fitted in one batch with these: the shuffled ones, or the judges."""
+        return self.shuffled or self.judges
+
     @cached_property
     def all_splits(self) -> Splits:
-        """These folds, and then the shuffled ones or the judges: all are fitted together."""
-        companions = self.shuffled or self.judges
+        """These folds, and then their companions."""
+        companions = self.companions
         return self.splits + companions.all_splits if companions else self.splits
 
     @property

@@ -108,8 +108,8 @@ class Quantities(Criterion[Calibration]):
         training, recipe, folds = winner.study
         cv, work, batches = winner.validation
         factor, beats_the_mean = np.ones(training.Y.shape[1]), True
-        if winner.table:
-            factor, beats_the_mean = optimism(winner.rivals, job.counts.choice, winner.place)
+        if job.grid.is_search:
+            factor, beats_the_mean = optimism(winner.rivals, job.counts.n_components, winner.place)
         d = decompose(training, recipe, winner.n_components, work.shared)
         held = held_out_rows(work, batches, folds.splits, d.predictor)
         evidence = out_of_fold(held, training, folds.dependence, d.predictor)
@@ -122,7 +122,7 @@ class Quantities(Criterion[Calibration]):
             study=winner.study,
             cv=cv,
             decomposition=replace(d, validated=d.with_evidence(evidence)),
-            notes=noted(winner, gross, beats_the_mean),
+            notes=noted(winner, job.counts.rule, gross, beats_the_mean),
             search=winner.table,
             optimism=factor,
         )

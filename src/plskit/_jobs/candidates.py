@@ -95,7 +95,8 @@ class Candidates:
                 self._add(index, grid.study(index, done, unapplied[index]))
             except ValueError as error:
                 self.reasons[index] = str(error)
-        self._finish_all_but(None)
+        for key in list(self._waiting):
+            self._together(self._waiting.pop(key))
 
     def _add(self, index: int, study: Study) -> None:
         training, recipe, folds = study
@@ -105,7 +106,7 @@ class Candidates:
         if can_wait and self._by_filters:
             fitted, _ = recipe.steps.fit(Examples(training.X.take(slice(1))))
             study = study._replace(recipe=replace(recipe, steps=fitted))
-            self._finish_all_but(training)  # the starts come in turn, and each holds a table
+            self._finish_other_starts(training)  # the starts come in turn, and each holds a table
             self._wait(index, study, most=-(-_WIDE_PRODUCT // members))
         elif can_wait and _is_small(n, p):
             room = 2 * self._values.shape[-1] * members * training.Y.size
@@ -115,16 +116,16 @@ class Candidates:
 
     def _wait(self, index: int, study: Study, most: int) -> None:
         n, p = study.training.shape
-        kind = self._counts.to_validate(study), study.recipe.scale_y, p > _WIDE * n
+        key = self._counts.to_validate(study), study.recipe.scale_y, p > _WIDE * n
         self.widths[index] = p
-        self._waiting.setdefault(kind, {})[index] = study
-        if len(self._waiting[kind]) >= most:
-            self._together(self._waiting.pop(kind))
+        self._waiting.setdefault(key, {})[index] = study
+        if len(self._waiting[key]) >= most:
+            self._together(self._waiting.pop(key))
 
-    def _finish_all_but(self, start: TrainingSet | None) -> None:
-        for kind, studies in list(self._waiting.items()):
+    def _finish_other_starts(self, start: TrainingSet) -> None:
+        for key, studies in list(self._waiting.items()):
             if next(iter(studies.values())).training is not start:
-                self._together(self._waiting.pop(kind))
+                self._together(self._waiting.pop(key))
 
     def _together(self, studies: dict[int, Study]) -> None:
         """Validate candidates as variants of the folds. Those that prove nothing go alone."""
@@ -132,7 +133,7 @@ class Candidates:
         is_done = np.zeros(len(studies), dtype=bool)
         if work:
             records = hold_out(work, self._kind.recorded, self._values.shape[1])
-            is_done = records.fitted[:: len(work.splits)] >= 0
+            is_done = np.all(records.fitted.reshape(len(studies), -1) >= 0, axis=1)
             self._enter(list(studies), records.by_candidate(records.values))
         for (index, study), done in zip(studies.items(), is_done, strict=True):
             try:
@@ -142,23 +143,27 @@ class Candidates:
                 self.reasons[index] = str(error)
 
     def _workload(self, studies: list[Study]) -> Workload | None:
+        """Return the work that these candidates can share, if they can."""
         training, recipe, folds = widest = max(studies, key=lambda study: study.training.shape[1])
         count = self._counts.to_validate(widest)
-        chains = [study.recipe.steps for study in studies]
         if len(studies) < (_LEAST_TO_FILTER if self._by_filters else 2):
             return None
         if not 0 < count <= min(min(study.training.shape) for study in studies):
             return None
         recipe = replace(recipe, steps=NO_STEPS)
         space = Space.for_members(training, recipe)
-        tables: Tables = partial(stacked, [study.training.X.values for study in studies])
-        if self._by_filters:
-            if space is None or space.varies is not None or space.has_dwarfing_column:
-                return None
-            tables = partial(filtered, chains)
+        if space is None:
+            return None
+        tables: Tables
+        if not self._by_filters:
+            tables = partial(stacked, [study.training.X.values for study in studies])
+        elif space.varies is None and not space.has_dwarfing_column:
+            tables = partial(filtered, [study.recipe.steps for study in studies])
             recipe = replace(recipe, route="rows")
+        else:
+            return None
         members = Variants(folds.all_splits, len(studies), tables=tables)
-        return Workload(training, recipe, count, members, space) if space else None
+        return Workload(training, recipe, count, members, space)
 
     def _alone(self, index: int, study: Study) -> None:
         filters, learning = study.recipe.steps.split_at_learning()

@@ -49,9 +49,8 @@ from plskit._validation.selection import RuleOrCount
 from plskit._validation.study import Study
 from plskit._validation.verdicts import final_rule, held_out_probabilities
 
-_FEW_FOR_A_SEARCH = (
-    1000  # samples. Without judges, the flattery falls with the root of their number
-)
+# Samples. Without judges, the flattery falls with the root of their number.
+_FEW_FOR_A_SEARCH = 1000
 
 
 def classify(
@@ -152,7 +151,7 @@ class Classes(Criterion[Classifier]):
         cv, work, batches = winner.validation
         assert isinstance(cv, ClassValidation)
         d = decompose(training, recipe, winner.n_components, work.shared)
-        performance = self._performance(winner.rivals, job.counts.choice, training)
+        performance = self._performance(winner.rivals, job.counts.n_components, training)
         if folds.shuffled:
             # Blocks allow for the order of the rows, and the shuffled figures for the choice.
             in_blocks = self._performance(cv, winner.n_components, training)
@@ -166,7 +165,8 @@ class Classes(Criterion[Classifier]):
         far = far_in_x(held)
         is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
         gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
-        notes = noted(winner, gross, winner.table is None or performance.beats_chance)
+        beats_chance = not job.grid.is_search or performance.beats_chance
+        notes = noted(winner, job.counts.rule, gross, beats_chance)
         return Classifier(
             job=job,
             study=winner.study,
@@ -219,7 +219,7 @@ class Classes(Criterion[Classifier]):
         self, job: Job[Classifier], winner: Winner, performance: ClassPerformance
     ) -> tuple[str, ...]:
         notes = []
-        if winner.table and _needs_judges(job) and not winner.rivals.judges:
+        if job.grid.is_search and _needs_judges(job) and not winner.rivals.judges:
             notes.append(
                 "A class has too few samples, or there are too few groups, to repeat the search "
                 "within each fold. The figures allow for the choice only in part: check them on a "

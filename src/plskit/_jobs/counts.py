@@ -18,39 +18,43 @@ class Counts(NamedTuple):
     """The user's `max_components` and `n_components`. The first defaults to `usual`."""
 
     most: int | None
-    choice: RuleOrCount
+    n_components: RuleOrCount
     usual: int = DEFAULT_COMPONENTS
 
     @property
     def rule(self) -> Rule | None:
         """The rule that chooses, unless a number was given."""
-        return self.choice if isinstance(self.choice, str) else None
+        return self.n_components if isinstance(self.n_components, str) else None
+
+    @property
+    def fixed(self) -> int:
+        """The number that was given, or 0 if a rule chooses."""
+        return 0 if isinstance(self.n_components, str) else self.n_components
+
+    def check(self, study: Study) -> None:
+        """Refuse counts that are out of range, and an unknown rule."""
+        most = None if self.most is None else study.counts_to_try(self.most)
+        if self.rule is None:
+            whole(self.n_components, "n_components", 0, most)
+        else:
+            choice(self.rule, "n_components", RULES)
 
     def to_validate(self, study: Study) -> int:
-        """Check both counts, and return the largest model to validate."""
-        if self.most is None:
-            count = min(self.usual, study.most_components)
-        else:
-            count = study.counts_to_try(self.most)
-        if isinstance(self.choice, str):
-            choice(self.choice, "n_components", RULES)
-            return count
-        fixed = whole(self.choice, "n_components", 0, None if self.most is None else count)
+        """Return the largest model to validate."""
         n, p = study.training.shape
-        return max(count, min(fixed, n, n if study.recipe.steps else p))
+        width = n if study.recipe.steps else p
+        return max(study.counts_to_try(self.most, self.usual), min(self.fixed, n, width))
 
     def largest(self, study: Study) -> int:
-        """Check both counts, and return what no candidate of a search on this study will exceed."""
-        count = self.to_validate(study)
-        if self.most is None:
-            count = max(self.usual, 0 if isinstance(self.choice, str) else self.choice)
+        """Return what no candidate of a search on this study will exceed."""
+        count = max(self.usual, self.fixed) if self.most is None else self.most
         return min(count, len(study.training.Y))
 
     def best_of(self, merits: Array) -> Array:
         """Return the best of the merits (..., counts) that the choice could have picked."""
-        if isinstance(self.choice, str):
+        if self.rule:
             return np.asarray(np.fmax.reduce(merits, axis=-1))
-        return at_count(merits, self.choice)
+        return at_count(merits, self.fixed)
 
     def grown(self, study: Study, cv: ValidationCurve) -> Counts | None:
         """Return larger counts, if the user has set none and the curve still falls."""

@@ -63,6 +63,7 @@ class Job[Result]:
 
     def run(self, progress: Progress = None) -> Result:
         """Validate, choose, and finish."""
+        self.counts.check(self.grid.base)
         grid = self.grid.on(self.criterion.folds_for(self))
         winner = search(grid, self.criterion.curve, self.counts, progress)
         return self.criterion.finish(self, winner)

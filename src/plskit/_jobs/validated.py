@@ -104,6 +104,8 @@ class Validated(Printable):
     ) -> Self:
         """Return the same result on the other rows, which records those left out.
 
+        A search tries the same candidates again.
+
         Parameters
         ----------
         rows : mask of shape (n,), labels or positions
@@ -184,17 +186,17 @@ class Validated(Printable):
         return lines
 
 
-def noted(winner: Winner, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
+def noted(winner: Winner, rule: Rule | None, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
     """Return what is amiss with the data and the curve, and warn of what needs action."""
     cv, chosen = winner.validation.cv, winner.n_components
-    by_rule = winner.counts.rule is not None
     best = cv.select("minimum")
     last = cv.max_components
     loss = cv.losses(cv.records.weights[None])[0].ravel()
+    has_no_use = chosen == 0 if rule else best == 0
     curve = ""
     if not beats_the_mean:
         curve = "No candidate clearly beats the mean, allowing for the choice: X may not predict Y."
-    elif chosen == 0 if by_rule else best == 0:
+    elif has_no_use:
         clearly = "" if best == 0 else " clearly"
         curve = f"No component{clearly} beats the mean in validation: X may not predict Y."
     elif best == last < winner.study.most_components and loss[-1] > 0:
@@ -203,6 +205,6 @@ def noted(winner: Winner, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
         curve = "On a new stretch of the table, this model does not beat the mean."
     if gross:
         warn(gross)
-    if curve and (not beats_the_mean or (by_rule and chosen in (0, last))):
+    if curve and (not beats_the_mean or (rule and chosen in (0, last))):
         warn(curve)
     return (*filter(None, (curve, gross)), *cv.notes)

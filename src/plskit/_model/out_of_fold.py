@@ -84,7 +84,7 @@ def held_out_rows(
     )
     for batch in batches or fit_members(work.up_to(count), wanted=sample.sizes > 0):
         with np.errstate(all="ignore"):
-            for held in batch.measured(sample, count, step * by_column):
+            for held in batch.measured(sample, count, step if by_column else 0):
                 _enter(found, held, work.recipe.center)
     # Among many columns new rows have a small T², which grows with the rows that the model saw.
     unreached = max(0.0, 1 - 2 * float(found.t2.mean()) / max(count, 1))

@@ -41,7 +41,7 @@ def choose(curve: ValidationCurve, rule: RuleOrCount, weights: Array) -> Choice:
     counts = curve.counts(rule, weights)
     places = counts + curve.records.size * np.arange(counts.shape[1])
     if counts.shape[1] == 1:
-        return Choice(0 * places, places)
+        return Choice(np.zeros_like(places), places)
     keys = [
         np.take_along_axis(key, counts[..., None], -1)[..., 0] for key in curve.ranking(weights)
     ]

@@ -118,8 +118,9 @@ def hold_out(
         values[splits.record_folds < 0] = np.nan
     fitted = np.full(len(work.members), -1)
     routes: Counter[str] = Counter()
-    # A step that makes features has held those of all rows at once already.
-    room = _MOST_KEPT + k * len(training.Y) * work.recipe.steps.makes_features
+    room = _MOST_KEPT
+    if work.recipe.steps.makes_features:  # it has held those of all rows at once already
+        room += k * len(training.Y)
     for batch in fit_members(work, progress):
         routes[batch.route] += int(np.count_nonzero(batch.accurate))
         with np.errstate(all="ignore"):

@@ -60,10 +60,10 @@ class Study(NamedTuple):
         rows = self.folds.splits.training_sums(self.training.row_weights > 0).min()
         return max(0, min(self.width, int(rows) - self.recipe.center))
 
-    def counts_to_try(self, max_components: int | None) -> int:
+    def counts_to_try(self, max_components: int | None, usual: int = DEFAULT_COMPONENTS) -> int:
         """Check `max_components`, or choose its default."""
         if max_components is None:
-            return min(DEFAULT_COMPONENTS, self.most_components)
+            return min(usual, self.most_components)
         return whole(max_components, "max_components", 0, max(1000, min(self.training.shape)))
 
     def validate(
@@ -71,20 +71,21 @@ class Study(NamedTuple):
         count: int,
         kind: type[CrossValidation] = CrossValidation,
         progress: Progress = None,
-        keep: bool = False,
+        keep_batches: bool = False,
     ) -> Validation:
-        """Cross-validate up to `count` components. With `keep`, limits are to follow."""
+        """Cross-validate up to `count` components. Limits will want the batches."""
         training, recipe, folds = self
         work = Workload.of(training, recipe, count, folds.all_splits)
         batches: list[Batch] = []
-        width = kind.width(training.Y.shape[1])
-        records = hold_out(work, kind.recorded, width, progress, batches if keep else None)
+        per_record = kind.width(training.Y.shape[1])
+        kept = batches if keep_batches else None
+        records = hold_out(work, kind.recorded, per_record, progress, kept)
         return Validation(self.curve(kind, count, records), work, batches)
 
     def curve(self, kind: type[CrossValidation], count: int, records: Records) -> CrossValidation:
         """Return the curve of the folds, with that of their companions, from all the records."""
         training, recipe, folds = self
-        companions = folds.shuffled or folds.judges
+        companions = folds.companions
         if not companions:
             return kind.of(recipe.method.name, count, training, folds, records)
         own, others = records.parted(folds.splits, companions.all_splits)
