@@ -10,7 +10,6 @@ from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.distances import Contributions, Distances, contributions, distances
 from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
-from plskit._diagnostics.performance import Performance
 from plskit._diagnostics.ranked import Importance
 from plskit._jobs.calibrate import calibrate
 from plskit._jobs.calibration import Calibration
@@ -25,6 +24,7 @@ from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition
 from plskit._model.file import load, save
 from plskit._model.model import Model
+from plskit._model.performance import Performance
 from plskit._validation.classes import ClassValidation
 from plskit._validation.cross_validation import cross_validate
 from plskit._validation.curve import CrossValidation, ValidationCurve

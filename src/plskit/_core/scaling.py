@@ -91,6 +91,24 @@ def is_constant(norms: Array, total: Array | float, size: Array) -> Mask:
     return norms <= CONSTANT_SPREAD * np.sqrt(total) * size
 
 
+def deviations(Y: Array, weights: Array) -> Array:
+    """Return the weighted root mean square of each column about its mean, gaps aside."""
+    Z = Y.T.copy()
+    total = weights.sum()
+    gaps = np.isnan(Z)
+    if gaps.any():
+        first = Z[np.arange(len(Z)), (~gaps * weights).argmax(axis=1)]
+        total = ~gaps @ weights + TINY
+    else:
+        first = Y[weights.argmax()]
+    Z -= first[:, None]  # a constant becomes exactly zero
+    Z[gaps] = 0
+    Z -= (Z @ weights / total)[:, None]
+    Z[gaps] = 0
+    norms = safe_length(Z * np.sqrt(weights))
+    return np.asarray(norms * ~is_constant(norms, total, np.abs(first)) / np.sqrt(total))
+
+
 def learn(
     X: Raw,
     weights: Array | None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plskit._core.scaling import deviations
 from plskit._data.labels import Names
 from plskit._data.options import fraction
 from plskit._data.render import Columns, Shown, Table, per_response, plural
@@ -12,7 +13,6 @@ from plskit._diagnostics.subject import WithRows, decomposition_of
 from plskit._linalg.algebra import Array, Mask, ratio
 from plskit._model.assessment import reasons
 from plskit._model.evidence import chi2_limit, moments, quantile, student
-from plskit._validation.curve import deviations
 from plskit.limits import t2_beta
 
 

@@ -56,6 +56,10 @@ class Dependence:
         are_left = self.units_were_found and units.max() + 1 < len(units)
         return Dependence(units, self.kind) if are_left else None
 
+    def of_rows(self, rows: Index) -> Dependence:
+        """Return the same for a list of rows, such as those of records."""
+        return Dependence(self.units[rows], self.kind, self.order)
+
     def describe(self) -> str:
         """Say what was found in the data, or nothing."""
         found = []

@@ -117,14 +117,15 @@ class Quantities(Criterion[Calibration]):
         gross = describe_codes(training) or describe_gross(
             training, far_in_x(held), _far_in_y(cv, d.n_components, evidence.widening)
         )
+        plain = cv.records.judged(d.n_components, folds.dependence)
+        errors = plain._replace(errors=plain.errors * factor)
         return Calibration(
             job=job,
             study=winner.study,
             cv=cv,
-            decomposition=replace(d, validated=d.with_evidence(evidence)),
+            decomposition=replace(d, validated=d.with_evidence(evidence), held_out=errors),
             notes=noted(winner, job.counts.rule, gross, beats_the_mean),
             search=winner.table,
-            optimism=factor,
         )
 
     def shuffled_merits(

@@ -1,20 +1,13 @@
 """`Calibration`: a validated model of quantities, with its figures of merit."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-
-from plskit._data.arrays import OptionalTable, TableLike
-from plskit._data.checks import check_finite
+from plskit._data.arrays import OptionalTable
 from plskit._data.options import Groups
-from plskit._data.render import Columns, Shown, Table, as_notes, plural
-from plskit._diagnostics.performance import Errors, Performance, figures, pvalues
-from plskit._engine.training import read_responses
-from plskit._folds.dependence import dependence_in
+from plskit._data.render import Columns, Shown, Table, as_notes
 from plskit._jobs.validated import Validated
-from plskit._linalg.algebra import Array
 from plskit._model.fitted import Coefficients
+from plskit._model.performance import Errors, Performance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +30,10 @@ class Calibration(Validated, Coefficients):
         intervals allow for the choice.
     """
 
-    optimism: Array  # (m,), how many times too low the winner of a search has its RMSECV
+    @property
+    def held_out(self) -> Errors:
+        """The plain errors of the out-of-fold rows."""
+        return self.cv.records.judged(self.n_components, self.study.folds.dependence)
 
     def report(
         self, X_test: OptionalTable = None, Y_test: OptionalTable = None, *, groups: Groups = None
@@ -56,61 +52,7 @@ class Calibration(Validated, Coefficients):
         -------
         Performance
         """
-        training, records, count = self.study.training, self.cv.records, self.n_components
-        fit = figures(training.Y, self.decomposition.fit.errors, training.row_weights)
-        test = None
-        n_test = 0
-        dependence = self.study.folds.dependence
-        rows = self.study.folds.splits.record_rows
-        judged = Errors(records.Y, records.errors(count) * self.optimism, records.weights)
-        held = figures(*judged)
-        if X_test is not None or Y_test is not None or groups is not None:
-            measured, predicted = self.test_set(X_test, Y_test)
-            judged = Errors(measured, predicted - measured, np.ones(len(measured)))
-            test = figures(*judged)
-            dependence = dependence_in(self._rows_of(X_test), measured, groups)
-            rows = np.arange(len(measured))
-            n_test = int(np.count_nonzero(~np.isnan(measured).all(axis=1)))
-
-        bias_pvalue, slope_pvalue = pvalues(judged, dependence.units[rows], bool(dependence.order))
-        shaped = training.layout.shaped
-        optimism = shaped(self.optimism)[()]
-
-        def figure(source: dict[str, Array] | None, name: str) -> Any:
-            return None if source is None else shaped(source[name])[()]
-
-        return Performance(
-            rmsec=figure(fit, "rmse"),
-            rmsecv=self.cv.rmse[count] * optimism,
-            rmsep=figure(test, "rmse"),
-            r2=figure(fit, "r2"),
-            q2=self.cv.q2[count] - (1 - self.cv.q2[count]) * (optimism**2 - 1),
-            r2_test=figure(test, "r2"),
-            **{
-                name: figure(test or held, name)
-                for name in ("bias", "sep", "slope", "rpd", "correction_slope")
-            },
-            bias_pvalue=shaped(bias_pvalue)[()],
-            slope_pvalue=shaped(slope_pvalue)[()],
-            n_components=self.n_components,
-            n_test=n_test,
-            y_names=training.layout.y_names,
-            found=dependence.describe() if test else "",
-        )
-
-    def test_set(self, X: TableLike | None, Y: TableLike | None) -> tuple[Array, Array]:
-        """Return the measured and the predicted responses (k, m) of a test set."""
-        if X is None or Y is None:
-            raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
-        m = self.study.training.Y.shape[1]
-        data = read_responses(Y, self._rows_of(X), self.model.y_names)
-        if data.values.shape[1] != m or not len(data.values):
-            raise ValueError(
-                f"Y_test has shape {data.values.shape}, but the model has {plural(m, 'response')}. "
-                "Pass the same responses, for at least one row."
-            )
-        check_finite(data, self.study.recipe.skip, "Drop those rows from the test set.")
-        return data.values, self.predict(X).reshape(-1, m)
+        return self.model.report(X_test, Y_test, groups)
 
     def to_dict(self) -> Columns:
         """Return the columns of `report`, for a dataframe."""

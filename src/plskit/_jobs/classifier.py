@@ -20,6 +20,7 @@ from plskit._jobs.class_input import (
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
+from plskit._model.intake import test_rows
 from plskit._validation.classes import (
     ClassValidation,
 )
@@ -125,7 +126,7 @@ class Classifier(Validated):
             return self.performance
         if X is None or labels is None:
             raise ValueError("A test set needs both X and labels. Pass both, or neither.")
-        data = self._rows_of(X)
+        data = test_rows(self.predictor, X)
         found, codes = read_classes(labels, data)
         known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}
         if unknown := [label for label in as_names(found) if spelling(label) not in known]:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from plskit._data.arrays import Data, OptionalTable, TableLike
-from plskit._data.frames import check_order_is_fixed
+from plskit._data.arrays import TableLike
 from plskit._data.labels import as_names, listing
 from plskit._data.options import Progress, Seed, generator, warn
 from plskit._data.render import Printable, plural
@@ -20,7 +19,6 @@ from plskit._jobs.search import Winner
 from plskit._linalg.algebra import Index, Mask
 from plskit._model.assessment import Assessment
 from plskit._model.decomposition import Decomposition
-from plskit._model.intake import intake
 from plskit._model.model import Model
 from plskit._validation.curve import CrossValidation
 from plskit._validation.permutation import PermutationTest, shuffles_of
@@ -149,12 +147,6 @@ class Validated(Printable):
             name=f"best {criterion.merit} of any model tried" if was_chosen else criterion.merit,
             dependence=grid.base.folds.found,
         )
-
-    def _rows_of(self, X: OptionalTable) -> Data:
-        """Read the rows of a test set, which are to be paired with their responses."""
-        assert X is not None
-        check_order_is_fixed(X)
-        return intake(self.predictor, X)[1]
 
     @property
     def _partitions(self) -> tuple[Index, ...]:

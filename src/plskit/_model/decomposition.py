@@ -30,6 +30,7 @@ from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
+from plskit._model.performance import Errors, Performance
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 
@@ -57,6 +58,7 @@ class Decomposition(WithFactors):
     fit: Fit
     source: tuple[TrainingSet, Recipe] | None = None  # before any step had learned
     validated: Model | None = None  # the model of the calibration that this is part of
+    held_out: Errors | None = None  # the errors of that calibration
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -118,30 +120,40 @@ class Decomposition(WithFactors):
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 
-    @property
+    @cached_property
     def model(self) -> Model:
         """The `Model`: all that prediction needs, with its limits, and no training row.
 
         The limits come from the default folds, which are fitted when this is first read.
         """
-        return self.validated or self._own_model
-
-    @cached_property
-    def _own_model(self) -> Model:
+        if self.validated:
+            return self._with_figures(self.validated, self.held_out)
         with suppress(ValueError):  # a step may need more rows than a fold has
             if self.source and np.count_nonzero(self.fit.training.row_weights) > 2:
-                return self.with_evidence(self._out_of_fold(*self.source))
+                return self._validate(*self.source)
         try:
             return self.with_evidence(self.textbook)
         except ValueError:  # X has changed. The model still predicts, and `assess` says why not.
             return Model(self.predictor, has_lost_its_limits=True)
 
-    def _out_of_fold(self, training: TrainingSet, recipe: Recipe) -> OutOfFold:
+    def _validate(self, training: TrainingSet, recipe: Recipe) -> Model:
         training.unchanged_X()
         folds = assign(training, DEFAULT_FOLDS, rng=0)
         work = Workload.of(training, recipe, self.n_components, folds.splits)
         held = held_out_rows(work, (), folds.splits, self.predictor)
-        return out_of_fold(held, training, folds.dependence, self.predictor)
+        evidence = out_of_fold(held, training, folds.dependence, self.predictor)
+        Y, weights = training.Y[held.rows], training.row_weights[held.rows]
+        errors = Errors(Y, held.predictions - Y, weights, folds.dependence.of_rows(held.rows))
+        return self._with_figures(self.with_evidence(evidence), errors)
+
+    def _with_figures(self, model: Model, held: Errors | None) -> Model:
+        if held is None or not held.Y.size:
+            return model
+        training, fitted = self.fit.training, None
+        with suppress(ValueError):  # X has changed
+            fitted = Errors(training.Y, self.fit.errors, training.row_weights)
+        figures = Performance.validated(held, fitted, training.layout, self.n_components)
+        return replace(model, performance=figures)
 
     def with_evidence(self, evidence: OutOfFold | Textbook) -> Model:
         """Return the model with limits that rest on this evidence."""

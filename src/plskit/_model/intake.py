@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, UnusableRows, read
-from plskit._data.frames import labelled
+from plskit._data.frames import check_order_is_fixed, labelled
 from plskit._data.render import plural
 from plskit._engine.predictor import Predictor
 from plskit._linalg.algebra import Array
@@ -42,6 +42,12 @@ def intake(
     if is_sparse and only_selected and part.layout.kept is not None:
         return part, data.only(part.layout.kept)
     return predictor, data
+
+
+def test_rows(predictor: Predictor, X: TableLike) -> Data:
+    """Read the raw rows of a test set, which are to be paired with their responses."""
+    check_order_is_fixed(X)
+    return intake(predictor, X)[1]
 
 
 def _whole(predictor: Predictor, data: Data) -> Data:

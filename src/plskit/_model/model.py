@@ -5,18 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from plskit._data.arrays import Data, TableLike
-from plskit._data.checks import gap_shares
-from plskit._data.options import fraction
-from plskit._data.render import Shown, row_labels
+from plskit._data.arrays import Data, OptionalTable, TableLike
+from plskit._data.checks import check_finite, gap_shares
+from plskit._data.options import Groups, fraction
+from plskit._data.render import Shown, plural, row_labels
 from plskit._engine.predictor import Predictor
-from plskit._folds.dependence import allowed_for
+from plskit._engine.training import read_responses
+from plskit._folds.dependence import allowed_for, dependence_in
 from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, Reasons, reasons
 from plskit._model.constants import Constants
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
 from plskit._model.fitted import WithFactors
-from plskit._model.intake import each_usable, intake
+from plskit._model.intake import each_usable, intake, test_rows
+from plskit._model.performance import Errors, Performance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +36,7 @@ class Model(WithFactors):
     y_range: Array | None = None  # the least and the largest training responses, (2, m)
     transferred: Transferred | None = None
     has_lost_its_limits: bool = False  # since X changed before they were computed
+    performance: Performance | None = None  # in validation
 
     @property
     def n_rows(self) -> float:
@@ -124,6 +127,50 @@ class Model(WithFactors):
             rows=row_labels(data.rows, len(t2)),
             y_names=self.y_names,
         )
+
+    def report(
+        self, X: OptionalTable = None, Y: OptionalTable = None, groups: Groups = None
+    ) -> Performance:
+        """Return the figures of merit on a test set, or else those of the validation.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (k, p), optional
+        Y : array or dataframe of shape (k, m) or (k,), optional
+        groups : array of shape (k,), optional
+            The test rows of one sample, which are one piece of evidence in the tests. By default,
+            replicates and an order that matters are looked for.
+
+        Returns
+        -------
+        Performance
+        """
+        if X is None and Y is None and groups is None and self.performance:
+            return self.performance
+        test = self.test_errors(X, Y, groups)
+        return Performance.tested(test, self.performance, self.predictor.layout, self.size)
+
+    def test_errors(self, X: OptionalTable, Y: OptionalTable, groups: Groups = None) -> Errors:
+        """Read and predict a test set."""
+        if X is None or Y is None:
+            raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
+        m = len(self.predictor.components.y_mean)
+        rows = test_rows(self.predictor, X)
+        data = read_responses(Y, rows, self.y_names)
+        measured = data.values
+        if measured.shape[1] != m or not len(measured):
+            raise ValueError(
+                f"Y_test has shape {measured.shape}, but the model has {plural(m, 'response')}. "
+                "Pass the same responses, for at least one row."
+            )
+        check_finite(data, self.predictor.skip, "Drop those rows from the test set.")
+        errors = self.predict(X).reshape(-1, m) - measured
+        return Errors(measured, errors, np.ones(len(errors)), dependence_in(rows, measured, groups))
+
+    @property
+    def size(self) -> int | None:
+        """The number of components that a report gives."""
+        return self.n_components
 
     def own_measures(self, block: Data, T: Array, spe: Array) -> Array:
         """Return whatever else (n, k) this kind of model judges processed rows by."""

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from plskit._core.scaling import is_constant
+from plskit._core.scaling import deviations
 from plskit._data.labels import Names
 from plskit._data.layout import Layout
 from plskit._data.options import check_result_size, choice
@@ -15,7 +15,7 @@ from plskit._data.render import Columns, Printable, Shown, Table, as_notes, per_
 from plskit._engine.batch import HeldOut
 from plskit._engine.training import TrainingSet
 from plskit._folds.folds import Folds
-from plskit._linalg.algebra import TINY, Array, Index, ratio, read_only, safe_length
+from plskit._linalg.algebra import Array, Index, ratio, read_only
 from plskit._linalg.matrix import spans
 from plskit._linalg.sampling import scattered
 from plskit._validation import selection
@@ -23,24 +23,6 @@ from plskit._validation.records import Records, padded
 from plskit._validation.selection import RULES, Rule, RuleOrCount
 
 _FOR_A_MEDIAN = 4000  # records
-
-
-def deviations(Y: Array, weights: Array) -> Array:
-    """Return the weighted root mean square of each column about its mean, gaps aside."""
-    Z = Y.T.copy()
-    total = weights.sum()
-    gaps = np.isnan(Z)
-    if gaps.any():
-        first = Z[np.arange(len(Z)), (~gaps * weights).argmax(axis=1)]
-        total = ~gaps @ weights + TINY
-    else:
-        first = Y[weights.argmax()]
-    Z -= first[:, None]  # a constant becomes exactly zero
-    Z[gaps] = 0
-    Z -= (Z @ weights / total)[:, None]
-    Z[gaps] = 0
-    norms = safe_length(Z * np.sqrt(weights))
-    return np.asarray(norms * ~is_constant(norms, total, np.abs(first)) / np.sqrt(total))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.method import MethodName
+from plskit._core.scaling import deviations
 from plskit._data.arrays import TableLike
 from plskit._data.options import (
     Groups,
@@ -28,7 +29,6 @@ from plskit._folds.dependence import Dependence
 from plskit._folds.given import FoldsLike
 from plskit._linalg.algebra import Array, ratio
 from plskit._linalg.matrix import spans
-from plskit._validation.curve import deviations
 from plskit._validation.records import padded
 from plskit._validation.study import Study
 

@@ -12,7 +12,9 @@ from plskit._engine.batch import Batch, HeldOut
 from plskit._engine.engine import fit_members
 from plskit._engine.splits import Splits
 from plskit._engine.workload import Workload
+from plskit._folds.dependence import Dependence
 from plskit._linalg.algebra import Array, Index
+from plskit._model.performance import Errors
 
 # Takes held-out rows and their predictions (..., h, m, A + 1) to what is recorded of them.
 type Recorder = Callable[[HeldOut, Array], Array]
@@ -78,6 +80,11 @@ class Records:
     def errors(self, count: int) -> Array:
         """Return the predicted less the measured responses (k, m) with this many components."""
         return at_count(self.predictions, count) - self.Y
+
+    def judged(self, count: int, dependence: Dependence) -> Errors:
+        """Return those errors, with all that their figures of merit need."""
+        of_records = dependence.of_rows(self.splits.record_rows)
+        return Errors(self.Y, self.errors(count), self.weights, of_records)
 
 
 def at_count(by_count: Array, count: int) -> Array:

@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from plskit._data.arrays import TableLike
 from plskit._data.labels import Label
 from plskit._data.render import row_labels
-from plskit._diagnostics.performance import figures
 from plskit._jobs.calibration import Calibration
 from plskit._linalg.algebra import Array
-from plskit._validation.records import at_count
+from plskit._model.performance import figures
 from plskit.plot._canvas import (
     GUIDE,
     canvas,
@@ -39,15 +38,12 @@ def _response(calibration: object, response: Label) -> tuple[int, str]:
 
 def _points(cal: Calibration, X: TableLike | None, Y: TableLike | None, j: int) -> list[_Points]:
     """Return the held-out rows, and then the test set if there is one."""
-    records = cal.cv.records
-    held_out = at_count(records.predictions, cal.n_components)[:, j]
-    label = f"held out, RMSECV {np.ravel(cal.report().rmsecv)[j]:.3g}"
-    found = [_Points(records.Y[:, j], held_out, label)]
+    held, rmsecv = cal.held_out, cal.report().to_dict()["RMSECV"]
+    found = [_Points(held.Y[:, j], held.predicted[:, j], f"held out, RMSECV {rmsecv[j]:.3g}")]
     if X is not None or Y is not None:
-        measured, predicted = cal.test_set(X, Y)
-        rmsep = figures(measured, predicted - measured, np.ones(len(measured)))["rmse"]
-        label = f"test, RMSEP {rmsep[j]:.3g}"
-        found.append(_Points(measured[:, j], predicted[:, j], label))
+        test = cal.model.test_errors(X, Y)
+        label = f"test, RMSEP {figures(test)['rmse'][j]:.3g}"
+        found.append(_Points(test.Y[:, j], test.predicted[:, j], label))
     return found
 
 

@@ -131,7 +131,7 @@ def search(
         by_response = table.rmse.reshape(len(table.rmse), -1)
         j, name = pick_response(response, table.y_names, by_response.shape[1])
         errors, label = by_response[:, j], f"RMSECV of {name}"
-        honest = np.ravel(result.report().rmsecv)[j] if isinstance(result, Calibration) else None
+        honest = result.report().to_dict()["RMSECV"][j] if isinstance(result, Calibration) else None
 
     ax = canvas(ax)
     shown = min(whole(top, "top", 1), table.reason.count(""))
