@@ -64,6 +64,15 @@ def inner_products(V: Array) -> Array:
     return dot(V[..., None, :], V[..., None, :, :]) if V.shape[-2] <= 4 else V @ V.mT
 
 
+def squared_distances(rows: Array, others: Array) -> Array:
+    """Return those (n, k) between rows that lie near the origin. Some may round below 0."""
+    squares: Array = rows @ others.T
+    squares *= -2
+    squares += dot(rows, rows)[:, None]
+    squares += dot(others, others)
+    return squares
+
+
 def project_off(V: Array, basis: Array) -> Array:
     """Return the rows of V less their parts along the orthonormal rows of `basis`."""
     overlaps = V @ basis.mT

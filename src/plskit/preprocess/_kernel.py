@@ -9,7 +9,7 @@ from plskit._core.scaling import learn
 from plskit._data.arrays import Data
 from plskit._data.labels import Names
 from plskit._data.options import check_result_size, positive, whole
-from plskit._linalg.algebra import EPS, Array, Index, dot
+from plskit._linalg.algebra import EPS, Array, Index, dot, squared_distances
 from plskit._linalg.matrix import dense, spans
 from plskit.preprocess._step import Examples, State, Step
 
@@ -140,11 +140,7 @@ class RBF(Step, saved_as="RBF"):
             if self._gain is not None:
                 landmarks = landmarks * self._gain
                 rows = landmarks if X is None else rows * self._gain
-            distances: Array = rows @ landmarks.T
-            distances *= -2
-            distances += dot(rows, rows)[:, None]
-            distances += dot(landmarks, landmarks)
-        return distances
+            return squared_distances(rows, landmarks)
 
     def _exponential(self, distances: Array) -> Array:
         distances *= -self.gamma_
