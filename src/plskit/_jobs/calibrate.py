@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from plskit._core.method import MethodName
+from plskit._core.scaling import deviations
 from plskit._data.arrays import TableLike
 from plskit._data.options import Groups, Progress, Seed, watched
 from plskit._data.strays import warn_of_copies
@@ -21,10 +22,11 @@ from plskit._jobs.grid import Grid, Prefixes, SearchLike
 from plskit._jobs.job import Criterion, Job
 from plskit._jobs.search import Winner
 from plskit._jobs.validated import noted
-from plskit._linalg.algebra import Array, Index
+from plskit._linalg.algebra import Array, ratio
 from plskit._model.decomposition import decompose
-from plskit._model.evidence import Widening
-from plskit._model.out_of_fold import held_out_rows, out_of_fold
+from plskit._model.evidence import OutOfFold
+from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
+from plskit._model.performance import Errors
 from plskit._validation.choice import optimism
 from plskit._validation.curve import CrossValidation
 from plskit._validation.permutation import shuffled_q2
@@ -114,17 +116,15 @@ class Quantities(Criterion[Calibration]):
         held = held_out_rows(work, batches, folds.splits, d.predictor)
         evidence = out_of_fold(held, training, folds.dependence, d.predictor)
         evidence = replace(evidence, errors=evidence.errors * factor, rmse=evidence.rmse * factor)
-        gross = describe_codes(training) or describe_gross(
-            training, far_in_x(held), _far_in_y(cv, d.n_components, evidence.widening)
-        )
         plain = cv.records.judged(d.n_components, folds.dependence)
         errors = plain._replace(errors=plain.errors * factor)
+        gross = gross_rows(winner.study, held, plain, evidence)
         return Calibration(
             job=job,
             study=winner.study,
             cv=cv,
             decomposition=replace(d, validated=d.with_evidence(evidence), held_out=errors),
-            notes=noted(winner, job.counts.rule, gross, beats_the_mean),
+            notes=noted(job, winner, gross, beats_the_mean),
             search=winner.table,
         )
 
@@ -151,10 +151,12 @@ class Quantities(Criterion[Calibration]):
         return best
 
 
-def _far_in_y(cv: CrossValidation, count: int, widening: Widening | None) -> Index:
-    records = cv.records
-    errors = records.errors(count)
-    if widening:
-        errors /= widening.at(errors + records.Y)
-    tested = records.weights > 0
-    return far_in_y(errors[tested] / cv.unit, records.splits.record_rows[tested])
+def gross_rows(study: Study, held: HeldOutRows, judged: Errors, evidence: OutOfFold) -> str:
+    """Name the rows that are more likely a mistake than a sample, given the records' errors."""
+    training, _, folds = study
+    errors = ratio(judged.errors, deviations(training.Y, training.row_weights))
+    if evidence.widening:
+        errors /= evidence.widening.at(judged.predicted)
+    tested = judged.weights > 0
+    in_y = far_in_y(errors[tested], folds.splits.record_rows[tested])
+    return describe_codes(training) or describe_gross(training, far_in_x(held), in_y)

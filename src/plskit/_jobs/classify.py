@@ -166,7 +166,7 @@ class Classes(Criterion[Classifier]):
         is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
         gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
         beats_chance = not job.grid.is_search or performance.beats_chance
-        notes = noted(winner, job.counts.rule, gross, beats_chance)
+        notes = noted(job, winner, gross, beats_chance)
         return Classifier(
             job=job,
             study=winner.study,

@@ -15,7 +15,7 @@ from plskit._folds.folds import Folds
 from plskit._validation.study import Study
 from plskit.preprocess import Step
 from plskit.preprocess._chain import Chain
-from plskit.preprocess._usual import usual_candidates
+from plskit.preprocess._usual import can_tell_ranges, usual_candidates
 
 type SearchLike = Literal["spectra"] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 type Candidate = dict[str, Any]
@@ -38,8 +38,9 @@ class Grid(NamedTuple):
             return cls(base, [{}], ())
         if isinstance(search, str):
             choice(search, "search", ("spectra",))
-            samples = base.folds.dependence.count
-            search = {"preprocess": usual_candidates(base.training.X, samples)}
+            X = base.training.X
+            with_ranges = can_tell_ranges(X, base.folds.dependence.count)
+            search = {"preprocess": usual_candidates(X, with_ranges)}
         grids = [search] if isinstance(search, Mapping) else search
         is_listed = isinstance(grids, list | tuple) and grids
         if not (is_listed and all(isinstance(grid, Mapping) for grid in grids)):

@@ -60,6 +60,7 @@ class Job[Result]:
     grid: Grid
     counts: Counts
     left_out: tuple[Any, ...] = ()
+    warns: bool = True  # or else it only takes notes, as a part of a larger job
 
     def run(self, progress: Progress = None) -> Result:
         """Validate, choose, and finish."""

@@ -178,9 +178,10 @@ class Validated(Printable):
         return lines
 
 
-def noted(winner: Winner, rule: Rule | None, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
+def noted(job: Job[Any], winner: Winner, gross: str, beats_the_mean: bool) -> tuple[str, ...]:
     """Return what is amiss with the data and the curve, and warn of what needs action."""
     cv, chosen = winner.validation.cv, winner.n_components
+    rule = job.counts.rule
     best = cv.select("minimum")
     last = cv.max_components
     loss = cv.losses(cv.records.weights[None])[0].ravel()
@@ -195,8 +196,9 @@ def noted(winner: Winner, rule: Rule | None, gross: str, beats_the_mean: bool) -
         curve = f"The curve is still falling at max_components={last}. Try a larger one."
     elif cv.shuffled and chosen and at_count(loss, chosen) >= loss[0]:
         curve = "On a new stretch of the table, this model does not beat the mean."
-    if gross:
+    needs_action = not beats_the_mean or (rule and chosen in (0, last))
+    if gross and job.warns:
         warn(gross)
-    if curve and (not beats_the_mean or (rule and chosen in (0, last))):
+    if curve and needs_action and job.warns:
         warn(curve)
     return (*filter(None, (curve, gross)), *cv.notes)

@@ -49,21 +49,25 @@ def usual_chains(n_channels: int = 400) -> list[list[Step]]:
     return chains
 
 
-def usual_candidates(X: Data, samples: int) -> list[list[Step]]:
-    """Return the usual chains on the whole axis, and on parts if the samples can tell so many."""
+def can_tell_ranges(X: Data, samples: int) -> bool:
+    """Tell whether so many samples can choose among the usual chains on parts of the axis too."""
+    # With more candidates than samples, the mean gains little, and the worst case loses much.
+    return samples >= len(usual_chains(X.values.shape[1])) * (1 + len(_RANGES))
+
+
+def usual_candidates(X: Data, with_ranges: bool) -> list[list[Step]]:
+    """Return the usual chains on the whole axis, without noisy ends, and perhaps on ranges."""
     refuse_other_columns(X, 'search="spectra"')
     p = X.values.shape[1]
     chains = usual_chains(p)
     if p < _LEAST_TO_CUT:
         return chains
     candidates = list(chains)
-    # With more candidates than samples, the mean gains little, and the worst case loses much.
-    has_enough = samples >= len(chains) * (1 + len(_RANGES))
-    if has_enough:
+    if with_ranges:
         parts = [_part(X, round(low * p), round(high * p)) for low, high in _RANGES]
         candidates += [[*chain, part] for chain in chains for part in parts]
     start, stop, noise = _without_noisy_ends(X)
-    if stop - start >= _LEAST_TO_CUT // 2 and noise > (_SOME_NOISE if has_enough else _MUCH_NOISE):
+    if stop - start >= _LEAST_TO_CUT // 2 and noise > (_SOME_NOISE if with_ranges else _MUCH_NOISE):
         # It comes first, since SNV would spread the noise over all channels.
         quiet = _part(X, start, stop)
         candidates += [[quiet, *chain] for chain in usual_chains(stop - start)]
