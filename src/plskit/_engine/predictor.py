@@ -239,15 +239,19 @@ class Predictor:
 
     def heading(self, what: str) -> str:
         """Describe the model in a line or two, calling it `what`."""
-        c = self.components
-        count, m = c.Q.shape
+        count = len(self.components.Q)
         size = plural(count, "component")
         if self.method.splits_orthogonal and count:
             size = f"1 predictive and {plural(count - 1, 'orthogonal component')}"
+        return self.described(f"{self.method.name.upper()} {what}: {size}")
+
+    def described(self, title: str) -> str:
+        """Follow a title with the shape of the training data, and with the steps."""
+        c = self.components
         shape = [f"{c.n_rows:,.0f} rows", plural(self.layout.width, "column")]
-        if m:
+        if m := len(c.y_mean):
             shape.append(plural(m, "response"))
-        text = f"{self.method.name.upper()} {what}: {size}; {', '.join(shape)}"
+        text = f"{title}; {', '.join(shape)}"
         lines = [text, f"Preprocessing: {self.chain}"] if self.chain else [text]
         remarks = [step.remark for step in self.chain.steps if step.remark]
         return "\n".join(lines + remarks)

@@ -1,10 +1,10 @@
 """The members that every fitted result takes from its predictor."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from plskit._data.arrays import TableLike
+from plskit._data.arrays import Data, TableLike
 from plskit._data.labels import Names
 from plskit._data.render import Columns, Printable
 from plskit._engine.predictor import Predictor
@@ -15,6 +15,8 @@ from plskit._model.intake import each_usable, intake, joined, processed
 class Coefficients(Printable):
     """What a result with a `predictor` of quantities offers."""
 
+    needs_all_columns: ClassVar = False  # even those that its components leave out
+
     if TYPE_CHECKING:
 
         @property
@@ -22,19 +24,24 @@ class Coefficients(Printable):
             """All that prediction needs."""
 
     @property
+    def factors(self) -> Predictor:
+        """The predictor, for those who read its components."""
+        return self.predictor
+
+    @property
     def selected(self) -> Mask:
         """Which raw columns count towards a prediction, of shape (p,)."""
-        return self.predictor.selected.copy()
+        return self.factors.selected.copy()
 
     @property
     def processed_coef(self) -> Array:
         """The coefficients for rows after preprocessing, of shape (p, m), or (p,) for a 1-D y."""
-        return read_only(self.predictor.layout.shaped(self.predictor.components.coef.T))
+        return read_only(self.predictor.layout.shaped(self.factors.components.coef.T))
 
     @property
     def processed_intercept(self) -> Array:
         """The intercept for rows after preprocessing, of shape (m,), or a float for a 1-D y."""
-        c = self.predictor.components
+        c = self.factors.components
         return self.predictor.layout.shaped(c.y_mean - c.coef @ c.x_mean)[()]
 
     @property
@@ -43,7 +50,7 @@ class Coefficients(Printable):
 
         ``X @ coef + intercept`` equals ``predict(X)``. A nonlinear step makes this an error.
         """
-        predictor = self.predictor
+        predictor = self.factors
         on_raw_rows = predictor.chain.pull_back(predictor.components.coef.T)
         return read_only(predictor.layout.shaped(on_raw_rows))
 
@@ -68,19 +75,24 @@ class Coefficients(Printable):
         ndarray of shape (n, m), or (n,) for a 1-D y
         """
         # Gaps are filled from all the columns that the model knows.
-        only_selected = None if self.predictor.skip else True
+        only_selected = None if self.predictor.skip or self.needs_all_columns else True
         predictor, data = intake(self.predictor, X, only_selected)
+        predict = self.predict_processed
         if predictor.skip:
-            (values,), _ = each_usable(predictor, data, lambda rows: (predictor.predict(rows),))
+            (values,), _ = each_usable(predictor, data, lambda rows: (predict(predictor, rows),))
         elif predictor.chain.steps:
-            values = joined([predictor.predict(rows) for rows in processed(predictor, data)])
+            values = joined([predict(predictor, rows) for rows in processed(predictor, data)])
         else:
-            values = predictor.predict(data)
+            values = predict(predictor, data)
         return predictor.layout.shaped(values)
+
+    def predict_processed(self, predictor: Predictor, rows: Data) -> Array:
+        """Return the predictions (n, m) for rows that have been through this predictor's steps."""
+        return predictor.predict(rows)
 
     def transform(self, X: TableLike) -> Array:
         """Return the scores (n, A) of raw rows X (n, p)."""
-        predictor, data = intake(self.predictor, X)
+        predictor, data = intake(self.factors, X)
         return joined([predictor.scores(block) for block in processed(predictor, data)])
 
 
@@ -95,37 +107,37 @@ class WithFactors(Coefficients):
     @property
     def n_components(self) -> int:
         """The number of components fitted, A."""
-        return len(self.predictor.components.W)
+        return len(self.factors.components.W)
 
     @property
     def W(self) -> Array:
         """The weights, of unit length, of shape (p, A)."""
-        return read_only(self.predictor.components.W.T)
+        return read_only(self.factors.components.W.T)
 
     @property
     def P(self) -> Array:
         """The X loadings, of shape (p, A)."""
-        return read_only(self.predictor.components.P.T)
+        return read_only(self.factors.components.P.T)
 
     @property
     def R(self) -> Array:
         """The rotations, with T = E₀R, of shape (p, A)."""
-        return read_only(self.predictor.components.R.T)
+        return read_only(self.factors.components.R.T)
 
     @property
     def Q(self) -> Array:
         """The Y loadings, of shape (m, A)."""
-        return read_only(self.predictor.components.Q.T)
+        return read_only(self.factors.components.Q.T)
 
     @property
     def x_explained(self) -> Array:
         """The fraction of the variance of X that each component explains, of shape (A,)."""
-        return read_only(self.predictor.components.x_explained)
+        return read_only(self.factors.components.x_explained)
 
     @property
     def y_explained(self) -> Array:
         """The fraction of the variance of Y that each component explains, of shape (A,)."""
-        return read_only(self.predictor.components.y_explained)
+        return read_only(self.factors.components.y_explained)
 
     @property
     def x_names(self) -> Names | None:

@@ -55,7 +55,8 @@ class Model(WithFactors):
                 "This model has no limits: it was fitted without them, or X changed before they "
                 "were computed. Fit it with calibrate."
             )
-        bounds = self.evidence.bounds(fraction(level, "level"), self.n_rows, self.n_components)
+        count = len(self.predictor.components.W)
+        bounds = self.evidence.bounds(fraction(level, "level"), self.n_rows, count)
         bounds = bounds._replace(spe=max(bounds.spe, self.predictor.spe_floor))
         return self.transferred.applied_to(bounds) if self.transferred else bounds
 
@@ -82,7 +83,7 @@ class Model(WithFactors):
         T, spe, scaled_spe, missing, gap_errors, moved, own = measured
         t2 = c.t2(T)
         leverage = c.leverage(t2, predictor.centered)
-        value = c.predict(T)
+        value, *_ = opinions = self.values(T, own)
         reach = np.sqrt(1 + leverage)[:, None] * bounds.half_width
         if self.evidence and self.evidence.widening:
             reach *= self.evidence.widening.at(value)
@@ -119,7 +120,7 @@ class Model(WithFactors):
             scaled_spe_limit=bounds.scaled_spe,
             in_domain=reason == "",
             reason=reason,
-            in_range=np.all((least <= value) & (value <= most), axis=1),
+            in_range=np.all([(least <= v) & (v <= most) for v in opinions], axis=(0, 2)),
             missing=missing,
             missing_limit=missing_limit,
             level=level,
@@ -163,7 +164,9 @@ class Model(WithFactors):
                 f"Y_test has shape {measured.shape}, but the model has {plural(m, 'response')}. "
                 "Pass the same responses, for at least one row."
             )
-        check_finite(data, self.predictor.skip, "Drop those rows from the test set.")
+        # OPLS takes no gaps in X, so its predictor does not say whether it took blanks in Y.
+        takes_blanks = self.predictor.skip or self.predictor.method.splits_orthogonal
+        check_finite(data, takes_blanks, "Drop those rows from the test set.")
         errors = self.predict(X).reshape(-1, m) - measured
         return Errors(measured, errors, np.ones(len(errors)), dependence_in(rows, measured, groups))
 
@@ -175,6 +178,10 @@ class Model(WithFactors):
     def own_measures(self, block: Data, T: Array, spe: Array) -> Array:
         """Return whatever else (n, k) this kind of model judges processed rows by."""
         return np.empty((len(T), 0))
+
+    def values(self, T: Array, measures: Array) -> list[Array]:
+        """Return the predictions (n, m), and any others that must lie within the training range."""
+        return [self.predictor.components.predict(T)]
 
     def leeway(self, measures: Array) -> Array:
         """Return the factors (3, ...) by which `own_measures` widen the three limits."""

@@ -15,7 +15,8 @@ from plskit._linalg.algebra import Array
 
 _LEAST_EFFECTIVE = 3  # samples: a slope needs so many
 _OF_TRAINING = ("rmsec", "rmsecv", "r2", "q2")
-_TITLES = {
+# The name of each figure, and its title in a table.
+FIGURES = {
     "rmsec": "RMSEC",
     "rmsecv": "RMSECV",
     "rmsep": "RMSEP",
@@ -87,7 +88,7 @@ class Performance(Printable):
         if fitted:
             of_fit = figures(fitted)
             own |= {"rmsec": of_fit["rmse"], "r2": of_fit["explained"]}
-        return cls._of(own | found | pvalues(held), layout, n_components, 0)
+        return cls.of(own | found | pvalues(held), layout, n_components)
 
     @classmethod
     def tested(
@@ -97,21 +98,22 @@ class Performance(Printable):
         found = figures(test)
         own = {"rmsep": found["rmse"], "r2_test": found["explained"]}
         n_test = int(np.count_nonzero(~np.isnan(test.Y).all(axis=1)))
-        result = cls._of(own | found | pvalues(test), layout, n_components, n_test)
+        result = cls.of(own | found | pvalues(test), layout, n_components, n_test)
         earlier: dict[str, Any] = {name: getattr(stored, name, None) for name in _OF_TRAINING}
         return replace(result, found=test.dependence.describe(), **earlier)
 
     @classmethod
-    def _of(
-        cls, found: dict[str, Array], layout: Layout, n_components: int | None, n_test: int
+    def of(
+        cls, found: dict[str, Array], layout: Layout, n_components: int | None, n_test: int = 0
     ) -> Performance:
-        shaped: dict[str, Any] = dict.fromkeys(_TITLES)
-        shaped |= {name: layout.shaped(found[name])[()] for name in found.keys() & _TITLES.keys()}
+        """Build from figures (m,) by their names. The others are None."""
+        shaped: dict[str, Any] = dict.fromkeys(FIGURES)
+        shaped |= {name: layout.shaped(found[name])[()] for name in found.keys() & FIGURES.keys()}
         return cls(**shaped, n_components=n_components, n_test=n_test, y_names=layout.y_names)
 
     def to_dict(self) -> Columns:
         """Return one line per response, as columns for a dataframe."""
-        values = {title: getattr(self, name) for name, title in _TITLES.items()}
+        values = {title: getattr(self, name) for name, title in FIGURES.items()}
         known = {title: np.atleast_1d(v) for title, v in values.items() if v is not None}
         return {"response": titles(self.y_names, np.size(self.bias), "y")} | known
 
@@ -119,7 +121,7 @@ class Performance(Printable):
         """Return the lines and tables to print."""
         source = plural(self.n_test, "test row") if self.n_test else "the out-of-fold predictions"
         columns = self.to_dict()
-        tests = {title: columns.pop(title) for title in list(_TITLES.values())[-3:]}
+        tests = {title: columns.pop(title) for title in list(FIGURES.values())[-3:]}
         size = "A blend" if self.n_components is None else plural(self.n_components, "component")
         parts: Shown = [
             f"{size}; bias, SEP, slope (predicted on measured) and RPD from {source}",

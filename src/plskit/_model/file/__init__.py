@@ -27,7 +27,7 @@ _SURELY = 0.97  # of an estimate. Nearer to the limit, the text itself decides
 
 
 class HasModel(Protocol):
-    """A decomposition, a calibration or a classifier."""
+    """A decomposition, a calibration, a classifier or a blend."""
 
     @property
     def model(self) -> Model:
@@ -43,7 +43,7 @@ def model_to_keep(fitted: Saveable) -> Model:
     if not isinstance(model, Model):
         raise TypeError(
             f"A {type(fitted).__name__} holds no model. "
-            "Pass a Model, a Decomposition, a Calibration or a Classifier first."
+            "Pass a Model, a Decomposition, a Calibration, a Classifier or a Blend first."
         )
     return model
 
@@ -69,14 +69,14 @@ def _lines(value: Any, indent: str = "") -> str:
 def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     """Write a model with its steps, labels and limits to a JSON file.
 
-    The file holds no training row, unless the model has an `RBF` step.
+    The file holds no training row, unless the model has an `RBF` step, or is a blend with kernels.
 
     If the write fails, an earlier file at that path stays whole. A read-only file, a pipe or a
     device is never replaced: that raises an OSError.
 
     Parameters
     ----------
-    fitted : Model, Decomposition, Calibration or Classifier
+    fitted : Model, Decomposition, Calibration, Classifier or Blend
         Its preprocessing must consist of built-in steps.
     path : str or path-like
 
@@ -168,7 +168,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     Returns
     -------
     Model
-        A `ClassModel` if a classifier was saved.
+        A `ClassModel` if a classifier was saved, and a `BlendModel` if a blend was.
 
     Examples
     --------

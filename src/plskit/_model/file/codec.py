@@ -17,18 +17,22 @@ from plskit._data.layout import Layout
 from plskit._data.numerals import PLAIN
 from plskit._data.options import choice
 from plskit._engine.predictor import Predictor
+from plskit._model.blend_model import BlendModel
 from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
 from plskit._model.constants import Constants
 from plskit._model.discriminant import Discriminant
 from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Transferred, Widening
 from plskit._model.file.arrays import Shapes, listed
+from plskit._model.file.figures import decode_figures, encode_figures
+from plskit._model.file.members import decode_members, encode_members
 from plskit._model.model import Model
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._corrections import LowRank, Piecewise
 
 # A step is known by its name once its class exists. Naming these defeats lazy imports.
 _OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise)
+_OPTIONAL = ("blend", "figures")  # earlier files lack them
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
@@ -39,7 +43,7 @@ def encode(model: Model) -> dict[str, Any]:
     """Return the model as lists, dictionaries, numbers and text."""
     predictor, layout = model.predictor, model.predictor.layout
     return {
-        "method": model.method,
+        "method": predictor.method.name,
         "n_rows": model.n_rows,
         "centered": predictor.centered,
         "skip_missing": predictor.skip,
@@ -62,11 +66,14 @@ def encode(model: Model) -> dict[str, Any]:
         "limits": model.evidence and _encode_evidence(model.evidence),
         "transfer": model.transferred and _encode_transfer(model.transferred),
         "classifier": _encode_classifier(model) if isinstance(model, ClassModel) else None,
+        "blend": encode_members(model.members) if isinstance(model, BlendModel) else None,
+        "figures": model.performance and encode_figures(model.performance),
     }
 
 
 def decode(plain: dict[str, Any]) -> Model:
     """Undo `encode`, and make sure that the parts fit together."""
+    plain = dict.fromkeys(_OPTIONAL) | plain
     shapes = Shapes()
     components = _decode_components(plain["components"], plain["n_rows"], shapes)
     chain = Chain.restored(plain["steps"])
@@ -100,7 +107,13 @@ def decode(plain: dict[str, Any]) -> Model:
         most_missing=float(plain["most_missing"]),
         y_range=None if plain["y_range"] is None else shapes.array(plain, "y_range", "em"),
     )
-    return _decode_classifier(plain["classifier"], model, shapes) if plain["classifier"] else model
+    if plain["classifier"]:
+        return _decode_classifier(plain["classifier"], model, shapes)
+    if plain["blend"]:
+        model = BlendModel.of(model, decode_members(plain["blend"], shapes, layout.y_names))
+    if not plain["figures"]:
+        return model
+    return replace(model, performance=decode_figures(plain["figures"], shapes, layout, model.size))
 
 
 def _encode_components(c: Components) -> dict[str, Any]:
