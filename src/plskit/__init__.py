@@ -11,6 +11,8 @@ from plskit._diagnostics.distances import Contributions, Distances, contribution
 from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
 from plskit._diagnostics.ranked import Importance
+from plskit._jobs.blending import blend
+from plskit._jobs.blending.result import Blend
 from plskit._jobs.calibrate import calibrate
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
@@ -20,6 +22,7 @@ from plskit._jobs.ranking import Search
 from plskit._jobs.summary import Summary, summarize
 from plskit._jobs.transfer import transfer
 from plskit._model.assessment import Assessment
+from plskit._model.blend_model import BlendModel
 from plskit._model.class_model import ClassModel
 from plskit._model.decomposition import Decomposition
 from plskit._model.file import load, save
@@ -36,6 +39,8 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Assessment",
+    "Blend",
+    "BlendModel",
     "Bootstrap",
     "Calibration",
     "ClassModel",
@@ -55,6 +60,7 @@ __all__ = [
     "Search",
     "Summary",
     "ValidationCurve",
+    "blend",
     "bootstrap",
     "calibrate",
     "classify",

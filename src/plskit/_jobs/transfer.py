@@ -15,6 +15,7 @@ from plskit._folds.dependence import Dependence, dependence_in, unit_means
 from plskit._jobs.realigned import realigned
 from plskit._jobs.standards import Standards, check_paired, read_standards
 from plskit._linalg.algebra import Array, Index, ratio, safe_length, unit
+from plskit._model.blend_model import BlendModel
 from plskit._model.class_model import ClassModel
 from plskit._model.evidence import Transferred
 from plskit._model.file import Saveable, model_to_keep
@@ -118,6 +119,12 @@ def transfer(
     True
     """
     model = model_to_keep(fitted)
+    if isinstance(model, BlendModel):
+        raise TypeError(
+            "transfer cannot take a blend: its members lean on fine detail, which no correction "
+            "from a few standards restores. Transfer its .linear, or blend the rows of both "
+            "instruments together, with groups for the scans of one sample."
+        )
     choice(method, "method", ["auto", *_SETTINGS])
     standards = read_standards(model.predictor, X, X_original, Y)
     dependence = _samples(standards, groups)

@@ -18,7 +18,8 @@ def judge(d: Decomposition, *names: str) -> tuple[Result, ...]:
     if not isinstance(d, Decomposition):
         raise TypeError(
             f"The identities are checked on a Decomposition, not on {type(d).__name__}. "
-            "For a calibration or a classifier, pass its .decomposition."
+            "For a calibration or a classifier, pass its .decomposition; for a blend, that of "
+            "its .linear."
         )
     with np.errstate(all="ignore"):  # damaged factors give NaN, which fails
         products = Products(d)
