@@ -112,3 +112,15 @@ def after_a_search(X, y, draws=60, rows=50, search="spectra"):
         found.append([report.rmsecv, cal.search.rmse[0], report.rmsep, covered])
     reported, plain, true, covered = np.mean(found, axis=0)
     return reported / true, plain / true, covered
+
+
+def of_a_blend(X, y, rows, draws=4):
+    """Return the stated error over the true one, and the shares covered and in domain."""
+    found = []
+    for rng in map(np.random.default_rng, range(draws)):
+        train, test = np.split(rng.permutation(len(X)), [rows])
+        best = quietly(plskit.blend, X[train], y[train])
+        report = best.report(X[test], y[test])
+        found.append([report.rmsecv**2, report.rmsep**2, *shares(best.assess(X[test]), y[test])])
+    stated, true, covered, in_domain = np.mean(found, axis=0)
+    return np.sqrt(stated / true), covered, in_domain

@@ -18,10 +18,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import plskit
-from plskit.sklearn import PCR, PLS, PLSCV, PLSDA, PLSRegression
+from plskit.sklearn import PCR, PLS, PLSCV, PLSDA, BlendRegressor, PLSRegression
 
 
-@pytest.mark.parametrize("estimator", [PLSRegression, PLS, PCR, PLSCV, PLSDA])
+@pytest.mark.parametrize("estimator", [PLSRegression, PLS, PCR, PLSCV, PLSDA, BlendRegressor])
 def test_estimators_pass_check_estimator(estimator):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from plskit._data.labels import Label, Names, listing
 from plskit._data.options import whole
 from plskit._data.render import label_text, titles
+from plskit._jobs.blending.result import Blend
 from plskit._linalg.algebra import Array
 from plskit._model.fitted import WithFactors
 
@@ -27,6 +28,8 @@ ALERT = "C3"
 
 def required[Result](result: object, kind: type[Result], lacks: str, source: str) -> Result:
     """Return the result, if it is of the kind that a plot needs."""
+    if isinstance(result, Blend) and not isinstance(result, kind):
+        raise TypeError(f"A Blend has no {lacks}. Pass its .linear, or the result of {source}.")
     if not isinstance(result, kind):
         raise TypeError(f"A {type(result).__name__} has no {lacks}. Pass the result of {source}.")
     return result

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from plskit._data.arrays import TableLike
 from plskit._data.labels import Label
 from plskit._data.render import row_labels
+from plskit._jobs.blending.result import Blend
 from plskit._jobs.calibration import Calibration
 from plskit._linalg.algebra import Array
 from plskit._model.performance import figures
@@ -21,6 +22,8 @@ from plskit.plot._canvas import (
     required,
 )
 
+type Quantitative = Calibration | Blend
+
 _MOST_ERROR_BARS = 50
 
 
@@ -30,13 +33,14 @@ class _Points(NamedTuple):
     label: str
 
 
-def _response(calibration: object, response: Label) -> tuple[int, str]:
-    source = "calibrate; for a classifier, use plot.confusion"
-    cal = required(calibration, Calibration, "validated predictions of a quantity", source)
-    return pick_response(response, cal.model.y_names, len(cal.model.Q))
+def _response(result: Quantitative, response: Label) -> tuple[int, str]:
+    if not isinstance(result, Blend):
+        source = "calibrate or blend; for a classifier, use plot.confusion"
+        required(result, Calibration, "validated predictions of a quantity", source)
+    return pick_response(response, result.model.y_names, result.held_out.Y.shape[1])
 
 
-def _points(cal: Calibration, X: TableLike | None, Y: TableLike | None, j: int) -> list[_Points]:
+def _points(cal: Quantitative, X: TableLike | None, Y: TableLike | None, j: int) -> list[_Points]:
     """Return the held-out rows, and then the test set if there is one."""
     held, rmsecv = cal.held_out, cal.report().to_dict()["RMSECV"]
     found = [_Points(held.Y[:, j], held.predicted[:, j], f"held out, RMSECV {rmsecv[j]:.3g}")]
@@ -47,7 +51,7 @@ def _points(cal: Calibration, X: TableLike | None, Y: TableLike | None, j: int) 
     return found
 
 
-def _band(cal: Calibration, values: list[Array], j: int, level: float) -> tuple[Array, Array]:
+def _band(cal: Quantitative, values: list[Array], j: int, level: float) -> tuple[Array, Array]:
     """Return a grid that spans the values, and the interval's half-width there at low leverage."""
     joined = np.concatenate(values)
     grid = np.linspace(np.nanmin(joined), np.nanmax(joined), 50)
@@ -57,7 +61,7 @@ def _band(cal: Calibration, values: list[Array], j: int, level: float) -> tuple[
 
 
 def predicted(
-    calibration: Calibration,
+    calibration: Quantitative,
     X: TableLike | None = None,
     Y: TableLike | None = None,
     *,
@@ -69,7 +73,7 @@ def predicted(
 
     Parameters
     ----------
-    calibration : Calibration
+    calibration : Calibration or Blend
         Its out-of-fold predictions are drawn, with the band of the interval at low leverage.
     X, Y : arrays of shape (k, p) and (k, m) or (k,), optional
         A test set, drawn on top. Up to 50 rows get their own intervals.
@@ -103,7 +107,7 @@ def predicted(
 
 
 def residuals(
-    calibration: Calibration,
+    calibration: Quantitative,
     X: TableLike | None = None,
     Y: TableLike | None = None,
     *,

@@ -11,6 +11,7 @@ from plskit._data.render import plural
 from plskit._diagnostics import distances
 from plskit._diagnostics.outliers import outliers
 from plskit._diagnostics.subject import WithRows, decomposition_of, factors_of
+from plskit._jobs.blending.result import Blend
 from plskit._linalg.algebra import ratio
 from plskit._model.model import Model
 from plskit.plot._canvas import (
@@ -30,7 +31,11 @@ _FAR = 30  # limits; past that, a linear axis would squeeze all other rows into 
 
 
 def influence(
-    result: WithRows, X: TableLike | None = None, *, level: float = 0.95, ax: Axes | None = None
+    result: WithRows | Blend,
+    X: TableLike | None = None,
+    *,
+    level: float = 0.95,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw SPE against T², with their limits, and name the rows farthest outside.
 
@@ -38,7 +43,7 @@ def influence(
 
     Parameters
     ----------
-    result : Decomposition, Calibration or Classifier
+    result : Decomposition, Calibration, Classifier or Blend
     X : array of shape (k, p), optional
         New rows, drawn over the training rows with the limits of `assess`. Without them, the
         limits are those of `outliers`.
@@ -52,7 +57,7 @@ def influence(
     >>> monitor = plskit.pca(meat.X[meat.train], 5)
     >>> ax = plskit.plot.influence(monitor, meat.X[~meat.train])
     """
-    d = decomposition_of(result, "plot.influence")
+    d = result.domain if isinstance(result, Blend) else decomposition_of(result, "plot.influence")
     training = outliers(d, level)
     shown = training if X is None else d.assess(X, level)
     ax = canvas(ax)
@@ -79,13 +84,13 @@ def influence(
 
 
 def control_chart(
-    result: WithRows | Model, X: TableLike, *, level: float = 0.95, ax: Axes | None = None
+    result: WithRows | Blend | Model, X: TableLike, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Draw each distance of new rows over its limit, in their order, and mark the alarms.
 
     Parameters
     ----------
-    result : Decomposition, Calibration, Classifier or Model
+    result : Decomposition, Calibration, Classifier, Blend or Model
     X : array or dataframe of shape (k, p)
         Its index, such as the time, is the x axis.
     level : float, default 0.95
@@ -99,8 +104,9 @@ def control_chart(
     >>> monitor = plskit.pca(meat.X[meat.train], 5)
     >>> ax = plskit.plot.control_chart(monitor, meat.X[~meat.train], level=0.99)
     """
-    model = result if isinstance(result, Model) else decomposition_of(result, "A control chart")
-    new = model.assess(X, level)
+    if not isinstance(result, Model | Blend):
+        result = decomposition_of(result, "A control chart")
+    new = result.assess(X, level)
     ax = canvas(ax)
     x = along_rows(ax, new.rows)
     for name, values, limit in [

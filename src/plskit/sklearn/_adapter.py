@@ -29,9 +29,10 @@ from plskit.sklearn._checks import finite_or_refused, new_rows, predict_with, tr
 type Missing = Literal["raise", "skip"]
 
 
-class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoRequestMixin, BaseEstimator):
+class Checking(AutoRequestMixin, BaseEstimator):
+    """An estimator that checks its input as scikit-learn does, and holds a model."""
+
     model_: Model
-    scale: Scale
     missing: Missing
 
     def _checked(
@@ -53,17 +54,23 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoRequestMixi
         check_consistent_length(data.values, y)
         return data, [y, *rest]
 
+    def _apply(self, X: TableLike, name: str) -> Any:
+        X = new_rows(self, X)
+        with finite_or_refused(X, self.model_.predictor.skip):
+            return getattr(self.model_, name)(X)
+
+
+class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Checking):
+    """One whose model has factors, and so transforms too."""
+
+    scale: Scale
+
     def _options(self, sample_weight: TableLike | None) -> FitOptions:
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight)
             if not sample_weight.any():
                 raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
         return FitOptions(scale=self.scale, missing=self.missing, weights=sample_weight)
-
-    def _apply(self, X: TableLike, name: str) -> Any:
-        X = new_rows(self, X)
-        with finite_or_refused(X, self.model_.predictor.skip):
-            return getattr(self.model_, name)(X)
 
     def _keep(self, model: Model) -> Self:
         self.model_ = model
