@@ -7,7 +7,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).parents[1])
 
 if __name__ == "__main__":
-    from benchmarks import against_peers, features, floors, jobs, real_spectra
+    from benchmarks import accuracy, against_peers, features, floors, jobs, real_spectra
 
     BENCHMARKS = {
         name: getattr(module, name)
@@ -18,6 +18,7 @@ if __name__ == "__main__":
             (features, "adapters steps kernel gaps classes scattered stream long_stream workers"),
             (floors, "calls interfaces"),
             (jobs, "jobs one_gap"),
+            (accuracy, "blend_errors blend_random_splits"),
         ]
         for name in names.split()
     }
