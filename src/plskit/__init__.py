@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from plskit import datasets, limits, preprocess, properties, select, split
-from plskit._diagnostics.class_performance import ClassPerformance
+from plskit._data.version import VERSION
 from plskit._diagnostics.distances import Contributions, Distances, contributions, distances
 from plskit._diagnostics.importance import selectivity_ratio, vip
 from plskit._diagnostics.outliers import Outliers, outliers
@@ -24,6 +24,7 @@ from plskit._jobs.transfer import transfer
 from plskit._model.assessment import Assessment
 from plskit._model.blend_model import BlendModel
 from plskit._model.class_model import ClassModel
+from plskit._model.class_performance import ClassPerformance
 from plskit._model.decomposition import Decomposition
 from plskit._model.file import load, save
 from plskit._model.model import Model
@@ -35,7 +36,7 @@ from plskit._validation.permutation import PermutationTest, permutation_test
 from plskit._validation.resampled import Bootstrap, Jackknife
 from plskit._validation.resampling import bootstrap, jackknife
 
-__version__ = "0.2.0"
+__version__ = VERSION
 
 __all__ = [
     "Assessment",

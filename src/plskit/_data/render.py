@@ -52,7 +52,11 @@ def _cell(value: object) -> str:
         return "-" if np.isnan(value) else f"{value:#.4g}".rstrip(".")
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    text = label_text(value)
+    return printable(label_text(value))
+
+
+def printable(text: str) -> str:
+    """Return a user's text so that it cannot break a line or steer a terminal."""
     return text if text.isprintable() else repr(text)
 
 

@@ -24,9 +24,9 @@ from plskit._jobs.search import Winner
 from plskit._jobs.validated import noted
 from plskit._linalg.algebra import Array, ratio
 from plskit._model.decomposition import decompose
+from plskit._model.errors import Errors
 from plskit._model.evidence import OutOfFold
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
-from plskit._model.performance import Errors
 from plskit._validation.choice import optimism
 from plskit._validation.curve import CrossValidation
 from plskit._validation.permutation import shuffled_q2

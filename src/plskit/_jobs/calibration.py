@@ -6,8 +6,9 @@ from plskit._data.arrays import OptionalTable
 from plskit._data.options import Groups
 from plskit._data.render import Columns, Shown, Table, as_notes
 from plskit._jobs.validated import Validated
+from plskit._model.errors import Errors
 from plskit._model.fitted import Coefficients
-from plskit._model.performance import Errors, Performance
+from plskit._model.performance import Performance
 
 
 @dataclass(frozen=True, eq=False, repr=False)

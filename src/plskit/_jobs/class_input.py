@@ -148,7 +148,8 @@ def _check_classes(
     """Refuse a class that lies within one unit, since holding that out would lose the class."""
     if len(classes) < 2:
         raise ValueError(
-            f"labels holds {len(classes)} class: {listing(classes.tolist())}. Pass two or more."
+            f"labels holds {len(classes)} class: {listing(classes.tolist())}. Pass two or more. "
+            "To tell one material from all others, use pca(X).assess(new)."
         )
     if weights is not None:
         codes = codes[weights > 0]

@@ -8,19 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.arrays import TableLike
-from plskit._data.codes import spelling
-from plskit._data.labels import as_names, listing
 from plskit._data.options import Groups, LabelsLike
-from plskit._data.render import Columns, Shown, as_notes, plural
-from plskit._diagnostics.class_performance import ClassPerformance
-from plskit._folds.dependence import dependence_in
-from plskit._jobs.class_input import (
-    read_classes,
-)
+from plskit._data.render import Columns, Shown, as_notes
 from plskit._jobs.validated import Validated
 from plskit._linalg.algebra import Array
 from plskit._model.class_model import ClassModel
-from plskit._model.intake import test_rows
+from plskit._model.class_performance import ClassPerformance
 from plskit._validation.classes import (
     ClassValidation,
 )
@@ -55,8 +48,9 @@ class Classifier(Validated):
     @cached_property
     def cv_proba(self) -> Array:
         """Each training row's first out-of-fold probabilities (n, K), or NaN if it has none."""
+        assert self.performance.rows is not None
         folds = self.cv.folds
-        return np.where(folds[:, None] < 0, np.nan, self.performance.probabilities[: len(folds)])
+        return np.where(folds[:, None] < 0, np.nan, self.performance.rows[0][: len(folds)])
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -124,31 +118,7 @@ class Classifier(Validated):
         """
         if X is None and labels is None and groups is None:
             return self.performance
-        if X is None or labels is None:
-            raise ValueError("A test set needs both X and labels. Pass both, or neither.")
-        data = test_rows(self.predictor, X)
-        found, codes = read_classes(labels, data)
-        known = {spelling(label): code for code, label in enumerate(as_names(self.classes))}
-        if unknown := [label for label in as_names(found) if spelling(label) not in known]:
-            raise ValueError(
-                f"labels holds {listing(unknown)}, but the classes are "
-                f"{listing(self.classes.tolist())}. Drop those rows, or correct their labels."
-            )
-        if not len(codes):
-            raise ValueError("The test set has no rows. Pass at least one.")
-        dummies = 1.0 * (codes[:, None] == np.arange(len(found)))
-        dependence = dependence_in(data, dummies, groups, codes)
-        source = f"On {plural(len(codes), 'test row')}"
-        if dependence.count < len(codes):
-            source += f" of {plural(dependence.count, 'sample')}"
-        sizes = np.bincount(dependence.units)[dependence.units]
-        return ClassPerformance(
-            classes=self.classes,
-            codes=np.array([known[spelling(label)] for label in as_names(found)])[codes],
-            probabilities=self.predict_proba(X),
-            weights=np.ones(len(codes)) if groups is None else 1 / sizes,
-            source=f"{source},",
-        )
+        return self.model.report(X, labels, groups)
 
     def to_dict(self) -> Columns:
         """Return one line per class, as columns for a dataframe."""

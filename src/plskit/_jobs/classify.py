@@ -11,7 +11,6 @@ from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.labels import listing
 from plskit._data.options import Groups, LabelsLike, Progress, Seed, watched
-from plskit._diagnostics.class_performance import ClassPerformance
 from plskit._diagnostics.gross import describe_gross, far_in_x
 from plskit._engine.draws import Draws
 from plskit._engine.recipe import Options, method_named
@@ -37,6 +36,7 @@ from plskit._jobs.validated import noted
 from plskit._linalg.algebra import Array
 from plskit._model.class_domain import ClassDomain
 from plskit._model.class_model import ClassModel
+from plskit._model.class_performance import ClassPerformance
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
 from plskit._validation.classes import (
@@ -161,7 +161,10 @@ class Classes(Criterion[Classifier]):
         evidence = out_of_fold(held, training, folds.dependence, d.predictor)
         domain = domain.with_leeway(evidence, cv.row_codes[held.rows])
         of_dummies = d.with_evidence(replace(evidence, from_class=from_class))
-        model = ClassModel.of(of_dummies, self.classes, final_rule(cv.for_choosing, d.fit), domain)
+        rule = final_rule(cv.for_choosing, d.fit)
+        model = ClassModel.of(
+            of_dummies, self.classes, rule, domain, replace(performance, rows=None)
+        )
         far = far_in_x(held)
         is_like_its_class = domain.leeway[:, cv.row_codes[far]].max(axis=0) > 1
         gross = describe_gross(training, far[~is_like_its_class], np.arange(0))
@@ -213,7 +216,8 @@ class Classes(Criterion[Classifier]):
             by_class = class_weights(cv.row_codes, training.row_weights)
             weights = np.round(weights / by_class[cv.codes], 12)
         probabilities = held_out_probabilities(cv, choice)
-        return ClassPerformance(self.classes, cv.codes, probabilities, weights, "Cross-validated")
+        units = cv.design.units[cv.design.splits.record_rows]
+        return ClassPerformance.of(self.classes, (probabilities, cv.codes, weights), units)
 
     def _own_notes(
         self, job: Job[Classifier], winner: Winner, performance: ClassPerformance

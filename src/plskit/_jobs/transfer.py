@@ -286,7 +286,7 @@ def _distances(model: Model, rows: Data) -> Array:
     (T, spe, scaled_spe, *_, own), _ = each_usable(
         predictor, rows, partial(model.measure, predictor)
     )
-    return np.array([predictor.components.t2(T), spe, scaled_spe, *own.T[1:]])
+    return np.array([predictor.components.t2(T), spe, scaled_spe, *own.T[2:]])
 
 
 def _fitted(

@@ -30,6 +30,9 @@ class Assessment(Printable):
     ----------
     value, lower, upper : ndarray of shape (n, m), or (n,) for a 1-D y
         The prediction and its interval, which covers `level` of new samples, response by response.
+        For a classifier, `value` is the class, and there is no interval.
+    probability : ndarray of shape (n,), or None
+        That of the class.
     t2, spe, leverage : ndarray of shape (n,)
         Hotelling's T², the squared X residual, and the leverage.
     scaled_spe : ndarray of shape (n,)
@@ -56,9 +59,9 @@ class Assessment(Printable):
     y_names : tuple or None
     """
 
-    value: Array
-    lower: Array
-    upper: Array
+    value: NDArray[Any]
+    lower: Array | None
+    upper: Array | None
     t2: Array
     spe: Array
     scaled_spe: Array
@@ -75,15 +78,19 @@ class Assessment(Printable):
     basis: str
     rows: NDArray[Any]
     y_names: Names | None
+    probability: Array | None = None
 
     def to_dict(self) -> Columns:
         """Return the columns, for a dataframe."""
         columns: Columns = {"row": as_column(self.rows)}
-        for title in ("value", "lower", "upper"):
-            columns |= per_response(title, getattr(self, title), self.y_names)
+        if self.probability is not None:
+            columns |= {"value": as_column(self.value), "probability": self.probability}
+        else:
+            for title in ("value", "lower", "upper"):
+                columns |= per_response(title, getattr(self, title), self.y_names)
         columns |= {"missing": self.missing} if self.missing.any() else {}
         columns |= {"t2": self.t2, "spe": self.spe, "in_domain": self.in_domain}
-        columns |= {"in_range": self.in_range} if self.value.size else {}
+        columns |= {"in_range": self.in_range} if self.lower is not None and self.lower.size else {}
         return columns | {"reason": self.reason.astype(str)}
 
     def shown(self) -> Shown:

@@ -26,11 +26,12 @@ from plskit._linalg.algebra import Array, read_only, safe_length
 from plskit._linalg.matrix import dense, is_sparse
 from plskit._model.assessment import Assessment
 from plskit._model.constants import Constants, find_constants
+from plskit._model.errors import Errors
 from plskit._model.evidence import OutOfFold, Textbook
 from plskit._model.fitted import WithFactors
 from plskit._model.model import Model
 from plskit._model.out_of_fold import held_out_rows, out_of_fold
-from plskit._model.performance import Errors, Performance
+from plskit._model.performance import Performance
 
 DENSE_LIMIT = 100_000_000  # entries of a dense result from a sparse X: 800 MB
 
@@ -151,7 +152,9 @@ class Decomposition(WithFactors):
             return model
         training, fitted = self.fit.training, None
         with suppress(ValueError):  # X has changed
-            fitted = Errors(training.Y, self.fit.errors, training.row_weights)
+            fitted = held._replace(
+                Y=training.Y, errors=self.fit.errors, weights=training.row_weights
+            )
         figures = Performance.validated(held, fitted, training.layout, self.n_components)
         return replace(model, performance=figures)
 

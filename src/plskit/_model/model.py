@@ -1,24 +1,30 @@
 """`Model`: all that prediction needs, and no training row."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Never
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
 from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Groups, fraction
-from plskit._data.render import Shown, plural, row_labels
+from plskit._data.render import Shown, Table, plural, printable, row_labels
+from plskit._data.version import VERSION
 from plskit._engine.predictor import Predictor
 from plskit._engine.training import read_responses
 from plskit._folds.dependence import allowed_for, dependence_in
-from plskit._linalg.algebra import Array
+from plskit._linalg.algebra import Array, Mask
 from plskit._model.assessment import Assessment, Reasons, reasons
 from plskit._model.constants import Constants
+from plskit._model.errors import Errors
 from plskit._model.evidence import Bounds, OutOfFold, Textbook, Transferred, student
 from plskit._model.fitted import WithFactors
 from plskit._model.intake import each_usable, intake, test_rows
-from plskit._model.performance import Errors, Performance
+from plskit._model.performance import Performance
+from plskit._model.verdict import Expected, run_tests
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +33,15 @@ class Model(WithFactors):
 
     Get one from the `model` of a result. It has the factors, coefficients and labels of a
     `Decomposition`, but no scores or residuals.
+
+    Attributes
+    ----------
+    about
+        What was passed to `save`, or None.
+    y_range : ndarray of shape (2, m), or None
+        The least and the largest training value of each response.
+    plskit_version : str or None
+        The release that made it. None if its file does not say.
     """
 
     predictor: Predictor
@@ -37,6 +52,8 @@ class Model(WithFactors):
     transferred: Transferred | None = None
     has_lost_its_limits: bool = False  # since X changed before they were computed
     performance: Performance | None = None  # in validation
+    about: Any = None
+    plskit_version: str | None = VERSION
 
     @property
     def n_rows(self) -> float:
@@ -76,6 +93,10 @@ class Model(WithFactors):
         -------
         Assessment
         """
+        return self.assess_with_measures(X, level)[0]
+
+    def assess_with_measures(self, X: TableLike, level: float) -> tuple[Assessment, Array]:
+        """Return the assessment of the responses, and the rows' `own_measures`."""
         bounds = self.bounds(level)
         predictor, data = intake(self.predictor, X, forgiving=True)
         c = predictor.components
@@ -107,7 +128,7 @@ class Model(WithFactors):
         reason = np.where(faults == "", reason, faults)
         least, most = (-np.inf, np.inf) if self.y_range is None else self.y_range
         shaped = predictor.layout.shaped
-        return Assessment(
+        assessment = Assessment(
             value=shaped(value),
             lower=shaped(value - reach),
             upper=shaped(value + reach),
@@ -128,11 +149,14 @@ class Model(WithFactors):
             rows=row_labels(data.rows, len(t2)),
             y_names=self.y_names,
         )
+        return assessment, own
 
     def report(
         self, X: OptionalTable = None, Y: OptionalTable = None, groups: Groups = None
     ) -> Performance:
         """Return the figures of merit on a test set, or else those of the validation.
+
+        A test set gets a verdict too, which the printed result gives in words.
 
         Parameters
         ----------
@@ -146,29 +170,58 @@ class Model(WithFactors):
         -------
         Performance
         """
-        if X is None and Y is None and groups is None and self.performance:
-            return self.performance
-        test = self.test_errors(X, Y, groups)
-        return Performance.tested(test, self.performance, self.predictor.layout, self.size)
+        layout = self.predictor.layout
+        if not len(self.predictor.components.y_mean):
+            raise TypeError("A PCA predicts nothing, so it has no report. Use assess.")
+        validated = self.performance or Performance.of({}, layout, self.size)
+        if X is None and Y is None and groups is None:
+            return validated
+        test, labels, in_domain = self.tested_on(X, Y, groups)
+        expected = widening = None
+        if self.evidence:
+            m = test.Y.shape[1]
+            expected = [Expected.of(self.evidence, self.transferred, j) for j in range(m)]
+            widening = self.evidence.widening
+        pvalues, are_outliers = run_tests(test, expected, widening)
+        return replace(
+            Performance.tested(test, pvalues, validated, layout),
+            outliers=labels[are_outliers],
+            n_out_of_domain=None if in_domain is None else int(np.count_nonzero(~in_domain)),
+        )
 
-    def test_errors(self, X: OptionalTable, Y: OptionalTable, groups: Groups = None) -> Errors:
-        """Read and predict a test set."""
+    def tested_on(
+        self, X: OptionalTable, Y: OptionalTable, groups: Groups = None
+    ) -> tuple[Errors, NDArray[Any], Mask | None]:
+        """Predict a test set. Return its errors, its rows' labels, and which are in domain."""
         if X is None or Y is None:
             raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
         m = len(self.predictor.components.y_mean)
         rows = test_rows(self.predictor, X)
         data = read_responses(Y, rows, self.y_names)
-        measured = data.values
-        if measured.shape[1] != m or not len(measured):
+        if data.values.shape[1] != m or not len(data.values):
             raise ValueError(
-                f"Y_test has shape {measured.shape}, but the model has {plural(m, 'response')}. "
+                f"Y_test has shape {data.values.shape}, but the model has {plural(m, 'response')}. "
                 "Pass the same responses, for at least one row."
             )
         # OPLS takes no gaps in X, so its predictor does not say whether it took blanks in Y.
         takes_blanks = self.predictor.skip or self.predictor.method.splits_orthogonal
         check_finite(data, takes_blanks, "Drop those rows from the test set.")
-        errors = self.predict(X).reshape(-1, m) - measured
-        return Errors(measured, errors, np.ones(len(errors)), dependence_in(rows, measured, groups))
+        assessed = self.assess(X) if self.evidence else None
+        # Where a row cannot be scored, predict says why.
+        is_whole = assessed is not None and not np.isnan(assessed.value).any()
+        predicted = assessed.value if assessed and is_whole else self.predict(X)
+        errors = predicted.reshape(-1, m) - data.values
+        measured = np.where(np.isnan(errors), np.nan, data.values)
+        test = Errors(measured, errors, np.ones(len(errors)), dependence_in(rows, measured, groups))
+        return test, row_labels(data.rows, len(errors)), assessed.in_domain if assessed else None
+
+    def update(self, *_: object, **__: object) -> Never:
+        """Say what a model can do in place of `Calibration.update`."""
+        raise TypeError(
+            "A model holds no training rows, so it cannot be updated. Correct it with "
+            'transfer(model, X, Y=Y, method="bias"), or calibrate the old rows again and update '
+            "that result."
+        )
 
     @property
     def size(self) -> int | None:
@@ -217,7 +270,13 @@ class Model(WithFactors):
 
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
+        parts: Shown = [self.heading("model")]
+        if self.about is not None:
+            parts.append(f"About: {printable(json.dumps(self.about, ensure_ascii=False))}")
+        if self.performance and self.y_range is not None:
+            figures = self.performance.to_dict()
+            columns = {title: figures[title] for title in ("response", "RMSECV", "Q²")}
+            parts.append(Table(columns | {"from": self.y_range[0], "to": self.y_range[1]}))
         if self.evidence is None:
-            return [self.heading("model"), "Limits: none"]
-        limits = f"Limits: {self.evidence.kind}"
-        return [self.heading("model"), limits, *allowed_for(self.evidence.found)]
+            return [*parts, "Limits: none"]
+        return [*parts, f"Limits: {self.evidence.kind}", *allowed_for(self.evidence.found)]

@@ -1,19 +1,20 @@
 """The figures of merit of a calibration."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._core.scaling import deviations
-from plskit._data.labels import Names
+from plskit._data.labels import Names, as_names, listing
 from plskit._data.layout import Layout
 from plskit._data.render import Columns, Printable, Shown, Table, plural, titles
-from plskit._folds.dependence import Dependence, allowed_for, unit_means
-from plskit._folds.order import independent_share
-from plskit._linalg.algebra import Array
+from plskit._folds.dependence import allowed_for
+from plskit._linalg.algebra import Array, Mask
+from plskit._model.errors import Errors, explained, figures
+from plskit._model.verdict import RISK, run_tests
 
-_LEAST_EFFECTIVE = 3  # samples: a slope needs so many
 _OF_TRAINING = ("rmsec", "rmsecv", "r2", "q2")
 # The name of each figure, and its title in a table.
 FIGURES = {
@@ -30,18 +31,28 @@ FIGURES = {
     "correction_slope": "correction slope",
     "bias_pvalue": "p bias",
     "slope_pvalue": "p slope",
+    "sep_pvalue": "p SEP",
 }
+_OF_THE_TESTS = ("correction slope", "p bias", "p slope", "p SEP")
+_REMEDIES = {
+    "bias": 'Correct the bias, with transfer(model, X, Y=Y, method="bias").',
+    "slope": 'Update it with cal.update(X, Y), or correct it with transfer\'s "slope_bias".',
+    "SEP": "No correction mends that: update it with cal.update(X, Y), or calibrate again.",
+}
+_UNTESTED = "none, since the test set has too few samples. About 20 are usual."
+_WITHOUT_SEP = "bias and slope pass. SEP is untested, since the model has no limits."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Performance(Printable):
     """What `report` returns. Each figure has shape (m,), or is a float for a 1-D y.
 
+    A figure is None if it needs a test set and there is none, or if the model's file predates it.
+
     Attributes
     ----------
     rmsec, rmsecv, rmsep
         The root mean squared error of the fit, of cross-validation, and on the test set.
-        `rmsep` is None without a test set.
     r2, q2, r2_test
         1 − the error sum of squares over the total, for the same three.
     bias, sep, slope, rpd
@@ -49,7 +60,15 @@ class Performance(Printable):
         one, and else on the out-of-fold predictions.
     correction_slope, bias_pvalue, slope_pvalue
         For the same rows, the slope of y on ŷ, and the two-sided t tests of bias = 0 and of that
-        slope = 1. A small p-value on a test set says that a correction is due: see `transfer`.
+        slope = 1.
+    sep_pvalue
+        The test that SEP is no larger than the error in validation. On a test set, all three allow
+        for heavy tails, and for the error of the calibration itself.
+    passed
+        Whether all three pass, at 5% together. None without a test set.
+    outliers : ndarray
+        The labels of the test rows whose error, less the bias, is far beyond the held-out ones.
+    n_out_of_domain : int or None
     n_components : int or None
         None for a blend.
     n_test : int
@@ -64,17 +83,20 @@ class Performance(Printable):
     r2: Array | None
     q2: Array | None
     r2_test: Array | None
-    bias: Array
-    sep: Array
-    slope: Array
-    rpd: Array
-    correction_slope: Array
-    bias_pvalue: Array
-    slope_pvalue: Array
+    bias: Array | None
+    sep: Array | None
+    slope: Array | None
+    rpd: Array | None
+    correction_slope: Array | None
+    bias_pvalue: Array | None
+    slope_pvalue: Array | None
+    sep_pvalue: Array | None
     n_components: int | None
     n_test: int
     y_names: Names | None
     found: str = ""
+    outliers: NDArray[Any] = field(default_factory=lambda: np.arange(0))
+    n_out_of_domain: int | None = None
 
     @classmethod
     def validated(
@@ -84,22 +106,22 @@ class Performance(Printable):
         found = figures(held)
         all_rows = fitted or held
         spread = deviations(all_rows.Y, all_rows.weights)
-        own = {"rmsecv": found["rmse"], "q2": _explained(found["rmse"], spread)}
+        own = {"rmsecv": found["rmse"], "q2": explained(found["rmse"], spread)}
         if fitted:
             of_fit = figures(fitted)
             own |= {"rmsec": of_fit["rmse"], "r2": of_fit["explained"]}
-        return cls.of(own | found | pvalues(held), layout, n_components)
+        return cls.of(own | found | run_tests(held)[0], layout, n_components)
 
     @classmethod
     def tested(
-        cls, test: Errors, stored: Performance | None, layout: Layout, n_components: int | None
+        cls, test: Errors, pvalues: dict[str, Array], validated: Performance, layout: Layout
     ) -> Performance:
         """Summarise the errors of a test set, beside the figures of the validation."""
         found = figures(test)
         own = {"rmsep": found["rmse"], "r2_test": found["explained"]}
         n_test = int(np.count_nonzero(~np.isnan(test.Y).all(axis=1)))
-        result = cls.of(own | found | pvalues(test), layout, n_components, n_test)
-        earlier: dict[str, Any] = {name: getattr(stored, name, None) for name in _OF_TRAINING}
+        result = cls.of(own | found | pvalues, layout, validated.n_components, n_test)
+        earlier = {name: getattr(validated, name) for name in _OF_TRAINING}
         return replace(result, found=test.dependence.describe(), **earlier)
 
     @classmethod
@@ -111,99 +133,70 @@ class Performance(Printable):
         shaped |= {name: layout.shaped(found[name])[()] for name in found.keys() & FIGURES.keys()}
         return cls(**shaped, n_components=n_components, n_test=n_test, y_names=layout.y_names)
 
+    @property
+    def passed(self) -> Mask | bool | None:
+        """Whether bias, slope and SEP all pass, for each response."""
+        if not self.n_test:
+            return None
+        passed = ~np.any(list(self._failures().values()), axis=0) & ~self._untested()
+        return passed if isinstance(self.rmsep, np.ndarray) else bool(passed[0])
+
+    def _failures(self) -> dict[str, Mask]:
+        pvalues = {"bias": self.bias_pvalue, "slope": self.slope_pvalue, "SEP": self.sep_pvalue}
+        return {name: np.atleast_1d(p) < RISK / 3 for name, p in pvalues.items() if p is not None}
+
+    def _untested(self) -> Mask:
+        return np.asarray(np.isnan(self.to_dict()["p bias"]))
+
     def to_dict(self) -> Columns:
         """Return one line per response, as columns for a dataframe."""
         values = {title: getattr(self, name) for name, title in FIGURES.items()}
         known = {title: np.atleast_1d(v) for title, v in values.items() if v is not None}
-        return {"response": titles(self.y_names, np.size(self.bias), "y")} | known
+        if not known:
+            return {}
+        return {"response": titles(self.y_names, len(known["bias"]), "y")} | known
 
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
-        source = plural(self.n_test, "test row") if self.n_test else "the out-of-fold predictions"
         columns = self.to_dict()
-        tests = {title: columns.pop(title) for title in list(FIGURES.values())[-3:]}
+        if not columns:
+            return ["This model holds no figures of its validation. Pass a test set."]
+        source = plural(self.n_test, "test row") if self.n_test else "the out-of-fold predictions"
+        tested = {title: columns.pop(title) for title in _OF_THE_TESTS if title in columns}
         size = "A blend" if self.n_components is None else plural(self.n_components, "component")
         parts: Shown = [
             f"{size}; bias, SEP, slope (predicted on measured) and RPD from {source}",
             Table(columns, most=40),
         ]
         if self.n_test:
-            parts.append("Is a correction due? Its slope is that of measured on predicted.")
-            parts.append(Table({"response": columns["response"]} | tests, most=40))
+            parts.append(Table({"response": columns["response"]} | tested, most=40))
+            parts += self._verdicts(columns["response"]) + self._odd_rows()
         return [*parts, *allowed_for(self.found)]
 
+    def _verdicts(self, responses: list[str]) -> list[str]:
+        failures, untested = self._failures(), self._untested()
+        by_verdict: dict[str, list[str]] = {}
+        for j, response in enumerate(responses):
+            failed = [name for name, fails in failures.items() if fails[j]]
+            verdict = _UNTESTED if untested[j] else self._verdict(failed)
+            by_verdict.setdefault(verdict, []).append(response)
+        if len(by_verdict) == 1:
+            return [f"Verdict: {verdict}" for verdict in by_verdict]
+        return [f"Verdict for {listing(names, 10)}: {text}" for text, names in by_verdict.items()]
 
-class Errors(NamedTuple):
-    """Measured responses (k, m), the errors ŷ − y, their weights (k,), and how they go together."""
+    def _verdict(self, failed: list[str]) -> str:
+        if not failed:
+            return "the model passes." if self.sep_pvalue is not None else _WITHOUT_SEP
+        remedy = _REMEDIES[failed[-1]]
+        if self.n_components is None:
+            remedy = "Blend again, with these samples among the training rows."
+        return f"the model fails on {' and '.join(failed)}. {remedy}"
 
-    Y: Array
-    errors: Array
-    weights: Array
-    dependence: Dependence = Dependence(np.arange(0))
-
-    @property
-    def predicted(self) -> Array:
-        """The predictions, where the responses are known."""
-        return self.Y + self.errors
-
-
-def figures(judged: Errors) -> dict[str, Array]:
-    """Summarise the errors over the responses present. What is undefined is NaN."""
-    Y, errors, weights, _ = judged
-    spread = deviations(Y, weights)
-    scatter = deviations(errors, weights)
-    with np.errstate(all="ignore"):
-        total = weights @ ~np.isnan(Y)
-        bias = weights @ np.nan_to_num(errors) / total
-        spread[spread == 0] = np.nan
-        centred = (Y - weights @ np.nan_to_num(Y) / total) / spread
-        rmse = np.hypot(bias, scatter)
-        slope = 1 + weights @ np.nan_to_num(centred * (errors - bias)) / total / spread
-        predicted_spread = deviations(Y + errors, weights)
-        is_flat = predicted_spread < 1e-12 * spread
-        slope[is_flat] = 0
-        predicted_spread[is_flat] = np.nan
-        correction_slope = slope * (spread / predicted_spread) ** 2
-        # The residual of y on ŷ is that of the errors on ŷ.
-        explained = (correction_slope - 1) * predicted_spread / scatter
-        return {
-            "rmse": rmse,
-            "explained": _explained(rmse, spread),
-            "bias": bias,
-            "sep": scatter * np.sqrt(total / (total - 1)),
-            "slope": slope,
-            "rpd": spread / scatter,
-            "correction_slope": correction_slope,
-            "bias_effect": bias / scatter,
-            "slope_effect": explained / np.sqrt(np.maximum(1 - explained**2, 0)),
-            "count": total,
-        }
-
-
-def _explained(rmse: Array, spread: Array) -> Array:
-    return 1 - (rmse / np.where(spread > 0, spread, np.nan)) ** 2
-
-
-def pvalues(judged: Errors) -> dict[str, Array]:
-    """Return the two-sided t tests (m,) of bias = 0 and slope = 1, which count each unit once."""
-    from scipy.special import stdtr
-
-    used = judged.weights > 0
-    units = judged.dependence.units[used]
-    Y, errors, weights = judged.Y[used], judged.errors[used], judged.weights[used]
-    if len(np.unique(units)) < len(Y):
-        Y, errors, means = (unit_means(M, units) for M in (Y, errors, weights[:, None]))
-        weights = means[:, 0]
-    found = figures(Errors(Y, errors, weights))
-    count = found["count"]
-    if judged.dependence.order:
-        count = np.maximum(count * independent_share(errors - found["bias"]), _LEAST_EFFECTIVE)
-
-    def two_sided(effect: Array, dof: Array) -> Array:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(2 * stdtr(dof, -np.abs(effect) * np.sqrt(dof)))
-
-    return {
-        "bias_pvalue": two_sided(found["bias_effect"], count - 1),
-        "slope_pvalue": two_sided(found["slope_effect"], count - 2),
-    }
+    def _odd_rows(self) -> list[str]:
+        lines = []
+        if len(self.outliers):
+            rows = listing(as_names(self.outliers), 10)
+            lines.append(f"Outliers: {rows}. Check their reference values and their scans.")
+        if self.n_out_of_domain is not None:
+            lines.append(f"Out of domain: {plural(self.n_out_of_domain, 'test row')}")
+        return lines

@@ -11,8 +11,9 @@ from plskit._data.render import Columns
 from plskit._engine.batch import HeldOut
 from plskit._engine.training import TrainingSet
 from plskit._folds.folds import Folds
-from plskit._linalg.algebra import Array, Index, Mask, ratio, read_only
+from plskit._linalg.algebra import Array, Index, ratio, read_only
 from plskit._model.discriminant import Geometry
+from plskit._model.roc import mean_auc
 from plskit._validation.curve import CrossValidation
 from plskit._validation.records import Records, at_count, padded
 from plskit._validation.selection import ALLOWANCES, RuleOrCount, within
@@ -201,20 +202,3 @@ def margins(evidence: Array) -> Array:
     """Return by how much each class's evidence (n, K) exceeds the best of the others'."""
     second, best = np.partition(evidence, -2, axis=1)[:, -2:].T[..., None]
     return np.asarray(evidence - np.where(evidence == best, second, best))
-
-
-def mean_auc(scores: Array, codes: Index, weights: Array) -> float:
-    """Return the mean area under each class's ROC curve against the rest, from scores (n, K)."""
-    areas = []
-    for code in range(scores.shape[1]) if scores.shape[1] > 2 else [1]:
-        false, true = roc_curve(scores[:, code], codes == code, weights)
-        areas.append(float(np.trapezoid(true, false)))
-    return float(np.nanmean(areas)) if not np.isnan(areas).all() else np.nan
-
-
-def roc_curve(scores: Array, members: Mask, weights: Array) -> tuple[Array, Array]:
-    """Return the shares of the other rows, and of a class's members, above each threshold."""
-    ranks = np.unique(-scores, return_inverse=True)[1]
-    false = np.append(0, np.bincount(ranks, weights * ~members).cumsum())
-    true = np.append(0, np.bincount(ranks, weights * members).cumsum())
-    return false / (false[-1] or np.nan), true / (true[-1] or np.nan)

@@ -14,7 +14,7 @@ from plskit._engine.splits import Splits
 from plskit._engine.workload import Workload
 from plskit._folds.dependence import Dependence
 from plskit._linalg.algebra import Array, Index
-from plskit._model.performance import Errors
+from plskit._model.errors import Errors
 
 # Takes held-out rows and their predictions (..., h, m, A + 1) to what is recorded of them.
 type Recorder = Callable[[HeldOut, Array], Array]

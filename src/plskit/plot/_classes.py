@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from plskit._data.arrays import TableLike
 from plskit._data.options import LabelsLike
 from plskit._jobs.classifier import Classifier
-from plskit._validation.classes import roc_curve
+from plskit._model.roc import roc_curve
 from plskit.plot._canvas import GUIDE, PLAIN, canvas, entry, finish, required, short
 
 
@@ -67,8 +67,10 @@ def roc(
     found = required(classifier, Classifier, "classes", "classify").report(X, labels)
     ax = canvas(ax)
     count = len(found.classes)
+    assert found.rows is not None
+    probabilities, codes, weights = found.rows
     for code in range(count) if count > 2 else [1]:
-        false, true = roc_curve(found.probabilities[:, code], found.codes == code, found.weights)
+        false, true = roc_curve(probabilities[:, code], codes == code, weights)
         label = f"{entry(found.classes[code])}, AUC {np.trapezoid(true, false):.3f}"
         ax.plot(false, true, label=label)
     ax.plot([0, 1], [0, 1], **GUIDE)

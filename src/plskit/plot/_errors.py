@@ -11,7 +11,7 @@ from plskit._data.render import row_labels
 from plskit._jobs.blending.result import Blend
 from plskit._jobs.calibration import Calibration
 from plskit._linalg.algebra import Array
-from plskit._model.performance import figures
+from plskit._model.errors import figures
 from plskit.plot._canvas import (
     GUIDE,
     canvas,
@@ -45,7 +45,7 @@ def _points(cal: Quantitative, X: TableLike | None, Y: TableLike | None, j: int)
     held, rmsecv = cal.held_out, cal.report().to_dict()["RMSECV"]
     found = [_Points(held.Y[:, j], held.predicted[:, j], f"held out, RMSECV {rmsecv[j]:.3g}")]
     if X is not None or Y is not None:
-        test = cal.model.test_errors(X, Y)
+        test, *_ = cal.model.tested_on(X, Y)
         label = f"test, RMSEP {figures(test)['rmse'][j]:.3g}"
         found.append(_Points(test.Y[:, j], test.predicted[:, j], label))
     return found
@@ -97,8 +97,8 @@ def predicted(
         ax.scatter(measured, predictions, label=label, **dots(len(measured)))
     tested = sets[-1]
     if X is not None and len(tested.measured) <= _MOST_ERROR_BARS:
-        own = calibration.assess(X, level).upper.reshape(len(tested.measured), -1)[:, j]
-        own = own - tested.predicted
+        upper = np.asarray(calibration.assess(X, level).upper)
+        own = upper.reshape(len(tested.measured), -1)[:, j] - tested.predicted
         ax.errorbar(tested.measured, tested.predicted, own, fmt="none", color="C1", elinewidth=0.7)
     ax.plot(grid, grid, **GUIDE)
     band = f"{100 * level:g}% interval"

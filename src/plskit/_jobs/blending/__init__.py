@@ -26,9 +26,10 @@ from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import is_sparse
 from plskit._model.blend_model import BlendModel
 from plskit._model.decomposition import Decomposition, decompose
+from plskit._model.errors import Errors
 from plskit._model.mixture import WHOLE_ROWS
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
-from plskit._model.performance import Errors, Performance
+from plskit._model.performance import Performance
 from plskit._validation.curve import CrossValidation
 from plskit._validation.study import Study
 from plskit.preprocess._chain import Chain, StepsLike

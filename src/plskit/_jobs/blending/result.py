@@ -11,8 +11,9 @@ from plskit._linalg.algebra import Array, ratio
 from plskit._model.assessment import Assessment
 from plskit._model.blend_model import NO_FACTORS, BlendModel
 from plskit._model.decomposition import Decomposition
+from plskit._model.errors import Errors
 from plskit._model.mixture import Mixture
-from plskit._model.performance import Errors, Performance
+from plskit._model.performance import Performance
 from plskit._validation.study import Study
 
 _LITTLE = 0.05  # a gain that the chance of a validation would give as well

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -66,7 +67,7 @@ def _lines(value: Any, indent: str = "") -> str:
     return json.dumps(value, allow_nan=False)
 
 
-def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
+def save(fitted: Saveable, path: str | os.PathLike[str], about: Any = None) -> None:
     """Write a model with its steps, labels and limits to a JSON file.
 
     The file holds no training row, unless the model has an `RBF` step, or is a blend with kernels.
@@ -79,17 +80,21 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
     fitted : Model, Decomposition, Calibration, Classifier or Blend
         Its preprocessing must consist of built-in steps.
     path : str or path-like
+    about : text, numbers, lists and dictionaries, optional
+        Your own notes, which come back as `model.about`. By default a loaded model keeps its own.
 
     Examples
     --------
     >>> import plskit
     >>> meat = plskit.datasets.tecator()
     >>> d = plskit.pls(meat.X, meat.Y, 5)
-    >>> plskit.save(d, "meat.json")
+    >>> plskit.save(d, "meat.json", about={"instrument": "line 2"})
     """
     if isinstance(fitted, WithFactors):  # before its limits are computed
         _check_size(_least_bytes(fitted.predictor))
     model = model_to_keep(fitted)
+    if about is not None:
+        model = replace(model, about=_as_json(about))
     if model.has_lost_its_limits:
         warn("X has changed since the fit, so the file has no limits. Fit again, passing X.copy().")
     content = {"format": FORMAT, "version": VERSION, "model": encode(model)}
@@ -100,6 +105,18 @@ def save(fitted: Saveable, path: str | os.PathLike[str]) -> None:
         _replace(Path(path).resolve(), text)
     except OSError as error:  # it may name the draft, which the user has never seen
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _as_json(about: Any) -> Any:
+    try:
+        plain = json.loads(json.dumps(about, allow_nan=False))
+        _lines(with_floats(plain))  # the file's own writer must take it too
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"about is not JSON ({error}). Use text, finite numbers, lists and dictionaries; "
+            "write a date with isoformat(). Nothing was saved."
+        ) from error
+    return plain
 
 
 def _check_size(size: float) -> None:

@@ -24,7 +24,12 @@ from plskit._model.constants import Constants
 from plskit._model.discriminant import Discriminant
 from plskit._model.evidence import OutOfFold, QuietColumns, Textbook, Transferred, Widening
 from plskit._model.file.arrays import Shapes, listed
-from plskit._model.file.figures import decode_figures, encode_figures
+from plskit._model.file.figures import (
+    decode_class_figures,
+    decode_figures,
+    encode_class_figures,
+    encode_figures,
+)
 from plskit._model.file.members import decode_members, encode_members
 from plskit._model.model import Model
 from plskit.preprocess._chain import Chain
@@ -32,7 +37,7 @@ from plskit.preprocess._corrections import LowRank, Piecewise
 
 # A step is known by its name once its class exists. Naming these defeats lazy imports.
 _OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise)
-_OPTIONAL = ("blend", "figures")  # earlier files lack them
+_OPTIONAL = ("blend", "figures", "about", "plskit_version")  # earlier files lack them
 _EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
@@ -68,6 +73,8 @@ def encode(model: Model) -> dict[str, Any]:
         "classifier": _encode_classifier(model) if isinstance(model, ClassModel) else None,
         "blend": encode_members(model.members) if isinstance(model, BlendModel) else None,
         "figures": model.performance and encode_figures(model.performance),
+        "about": model.about,
+        "plskit_version": model.plskit_version,
     }
 
 
@@ -106,6 +113,8 @@ def decode(plain: dict[str, Any]) -> Model:
         transferred=plain["transfer"] and _decode_transfer(plain["transfer"], shapes),
         most_missing=float(plain["most_missing"]),
         y_range=None if plain["y_range"] is None else shapes.array(plain, "y_range", "em"),
+        about=plain["about"],
+        plskit_version=plain["plskit_version"] and str(plain["plskit_version"]),
     )
     if plain["classifier"]:
         return _decode_classifier(plain["classifier"], model, shapes)
@@ -211,6 +220,7 @@ def _encode_classifier(model: ClassModel) -> dict[str, Any]:
         "offsets": listed(rule.offsets),
         "slopes": listed(rule.slopes),
         "domain": domain and _encode_domain(domain),
+        "figures": model.class_performance and encode_class_figures(model.class_performance),
     }
 
 
@@ -224,7 +234,8 @@ def _decode_classifier(plain: dict[str, Any], model: Model, shapes: Shapes) -> C
         slopes=shapes.array(plain, "slopes", "AK"),
     )
     domain = plain["domain"] and _decode_domain(plain["domain"], model, shapes)
-    return ClassModel.of(model, classes, rule, domain)
+    figures = plain.get("figures") and decode_class_figures(plain["figures"], shapes, classes)
+    return ClassModel.of(model, classes, rule, domain, figures)
 
 
 def _encode_domain(domain: ClassDomain) -> dict[str, Any]:

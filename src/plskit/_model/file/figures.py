@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plskit._data.layout import Layout
+from plskit._model.class_performance import VALIDATED, ClassPerformance, as_counts
 from plskit._model.file.arrays import Shapes, listed
 from plskit._model.performance import FIGURES, Performance
 
@@ -21,3 +23,21 @@ def decode_figures(
     """Undo `encode_figures`."""
     found = {name: shapes.array(plain, name, "m") for name in plain}
     return Performance.of(found, layout, n_components)
+
+
+def encode_class_figures(figures: ClassPerformance) -> dict[str, Any]:
+    """Return those from which a classifier's others follow."""
+    return {name: listed(getattr(figures, name)) for name in ("confusion", "auc", "samples")}
+
+
+def decode_class_figures(
+    plain: dict[str, Any], shapes: Shapes, classes: NDArray[Any]
+) -> ClassPerformance:
+    """Undo `encode_class_figures`."""
+    return ClassPerformance(
+        classes=classes,
+        confusion=as_counts(shapes.array(plain, "confusion", "KK")),
+        auc=float(plain["auc"]),
+        samples=shapes.array(plain, "samples", "K"),
+        source=VALIDATED,
+    )

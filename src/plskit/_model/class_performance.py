@@ -1,46 +1,65 @@
 """The figures of merit of a classifier."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.labels import as_names
+from plskit._data.options import are_counts
 from plskit._data.render import Columns, Printable, Shown, Table, titles
 from plskit._linalg.algebra import Array, Index
-from plskit._validation.classes import mean_auc
+from plskit._model.roc import auc_interval, mean_auc
+
+VALIDATED = "Cross-validated"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassPerformance(Printable):
-    """What `Classifier.report` returns. A figure is NaN for a class that has no row.
+    """What `report` returns for classes. A figure is NaN for a class that has no row.
 
     Attributes
     ----------
     classes : ndarray of shape (K,)
-    codes : ndarray of shape (n,)
-        The position of each row's true class.
-    probabilities : ndarray of shape (n, K)
-    weights : ndarray of shape (n,)
+    confusion : ndarray of shape (K, K)
+        True classes by row, predicted by column.
+    auc : float
+        The area under the ROC curve, or the mean of those of each class against the rest.
+    samples : ndarray of shape (K,)
+        How many samples each class has. The scans of one count once.
     source : str
         Which rows these are.
     """
 
     classes: NDArray[Any]
-    codes: Index
-    probabilities: Array
-    weights: Array
+    confusion: NDArray[Any]
+    auc: float
+    samples: Array
     source: str
+    rows: tuple[Array, Index, Array] | None = None  # probabilities, true codes and weights
 
-    @cached_property
-    def confusion(self) -> NDArray[Any]:
-        """The confusion matrix (K, K): true classes by row, predicted by column."""
-        k = len(self.classes)
-        cells = self.codes * k + self.probabilities.argmax(axis=1)
-        counts = np.bincount(cells, self.weights, k * k).reshape(k, k)
-        return counts.astype(np.intp) if np.isin(self.weights, (0, 1)).all() else counts
+    @classmethod
+    def of(
+        cls,
+        classes: NDArray[Any],
+        rows: tuple[Array, Index, Array],
+        units: Index,
+        source: str = VALIDATED,
+    ) -> ClassPerformance:
+        """Summarise rows, given the sample (n,) that each belongs to."""
+        probabilities, codes, weights = rows
+        k = len(classes)
+        cells = codes * k + probabilities.argmax(axis=1)
+        confusion = as_counts(np.bincount(cells, weights, k * k).reshape(k, k))
+        distinct = np.unique((units * k + codes)[weights > 0])
+        samples = np.bincount(distinct % k, minlength=k).astype(np.float64)
+        return cls(classes, confusion, mean_auc(*rows), samples, source, rows)
+
+    @property
+    def auc_interval(self) -> tuple[float, float]:
+        """The ends of a 95% interval for the AUC, which counts samples and not scans."""
+        return auc_interval(self.auc, self.samples)
 
     @property
     def sensitivity(self) -> Array:
@@ -71,11 +90,6 @@ class ClassPerformance(Printable):
         standard_error = np.sqrt(np.mean(1 / sizes + 1 / (sizes.sum() - sizes)) / 12)
         return bool(self.auc - 0.5 > 2.5 * standard_error)
 
-    @cached_property
-    def auc(self) -> float:
-        """The area under the ROC curve, or the mean of those of each class against the rest."""
-        return mean_auc(self.probabilities, self.codes, self.weights)
-
     def to_dict(self) -> Columns:
         """Return one line per class, as columns for a dataframe."""
         names = titles(as_names(self.classes), len(self.classes), "class")
@@ -88,7 +102,13 @@ class ClassPerformance(Printable):
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         figures = f"{self.accuracy:.3f}, balanced {self.balanced_accuracy:.3f}, AUC {self.auc:.3f}"
+        figures += " (95%: {:.3f} to {:.3f})".format(*self.auc_interval)
         return [f"{self.source} accuracy {figures}", Table(self.to_dict(), most=40)]
+
+
+def as_counts(sums: NDArray[Any]) -> NDArray[Any]:
+    """Return sums of weights as whole numbers, if they are."""
+    return sums.astype(np.intp) if are_counts(sums) else sums
 
 
 def _share(part: Array, whole: Array) -> Array:
