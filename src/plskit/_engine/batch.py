@@ -81,6 +81,14 @@ class Batch:
         """Return the coefficients (B, m, p) with all components, in original units."""
         return self.work.space.to_columns(self.components.coef)
 
+    def loadings(self, members: Index) -> Array:
+        """Return P (..., A, p) for some of the members."""
+        return self.work.space.to_columns(self.components.P[self.places_of(members)])
+
+    def places_of(self, members: Index) -> Index:
+        """Return where some of the members stand in the batch."""
+        return np.asarray(np.argmax(members[..., None] == self.members, axis=-1))
+
     def scored(self, lists: RowLists) -> Iterator[HeldOut]:
         """Yield the members' listed rows with their scores, in pieces."""
         if self.T is not None:

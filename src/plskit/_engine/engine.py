@@ -22,7 +22,7 @@ from plskit._engine.variants import Variants
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import is_sparse, spans
-from plskit.preprocess._chain import NO_STEPS, Chain
+from plskit.preprocess._chain import NO_STEPS
 
 
 def fit_members(
@@ -85,7 +85,7 @@ class Refit(Batch):
         if isinstance(work.members, Splits | Variants):
             test = work.splits.test
             rows = test.rows[test.entries(work.members.folds(member)[0])]
-            learned = Chain(fitted.training.steps.steps[len(work.training.steps.steps) :])
+            learned = fitted.training.steps_since(work.training)
             held = learned.apply(work.training.X.take(rows))
         return cls(
             work=work,
@@ -104,6 +104,9 @@ class Refit(Batch):
 
     def coef(self) -> Array:
         return self.components.coef[None]
+
+    def loadings(self, members: Index) -> Array:
+        return self.components.P
 
     def scored(self, lists: RowLists) -> Iterator[HeldOut]:
         return (held for held, _ in self.predicted(lists))

@@ -86,6 +86,11 @@ class ScoredBatch(Batch):
             duals = rotations(duals, self.kernel.times(self.scores.regressors[:, 1:]))
         return self.rows.combine(self.regression.y_loadings.mT @ duals)
 
+    def loadings(self, members: Index) -> Array:
+        if self.kernel is None:
+            return super().loadings(members)
+        return self.rows.combine(self.scores.regressors[:, 1:])[self.places_of(members)]
+
     def measured(self, lists: RowLists, count: int, step: int) -> Iterator[HeldOut]:
         Z = self.rows.Z
         is_short = lists.sizes.max() * Z.shape[1] <= PIECE

@@ -149,6 +149,10 @@ class TrainingSet:
             fingerprint=None,
         )
 
+    def steps_since(self, earlier: TrainingSet) -> Chain:
+        """Return the fitted steps that have made this set of an earlier one."""
+        return Chain(self.steps.steps[len(earlier.steps.steps) :])
+
     def unchanged_X(self) -> Data:
         """Return X, having made sure that the caller has not written to it."""
         if self.fingerprint is None:

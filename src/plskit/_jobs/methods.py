@@ -1,6 +1,7 @@
 """The fitting functions: `pls`, `pcr`, `pca` and `opls`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Unpack
 
 from plskit._core.method import OPLS, PCA, PCR, PLS, Method
@@ -9,8 +10,10 @@ from plskit._data.arrays import OptionalTable, TableLike
 from plskit._data.options import Groups, whole
 from plskit._engine.recipe import FitOptions, Options
 from plskit._engine.training import prepare
-from plskit._folds.assign import with_groups
+from plskit._folds.assign import DEFAULT_FOLDS, with_groups
 from plskit._model.decomposition import Decomposition, decompose
+from plskit._validation.pca_count import pca_count
+from plskit._validation.study import Study
 from plskit.preprocess._chain import StepsLike
 
 
@@ -132,16 +135,24 @@ def pcr(
 
 
 def pca(
-    X: TableLike, n_components: int, *, groups: Groups = None, **options: Unpack[Options]
+    X: TableLike,
+    n_components: int | None = None,
+    *,
+    groups: Groups = None,
+    **options: Unpack[Options],
 ) -> Decomposition:
     """Fit principal component analysis: `pcr` with no responses.
+
+    ``pca(genuine).assess(new)`` tells whether new rows are of the same material, as SIMCA does.
 
     Parameters
     ----------
     X : array, dataframe or sparse matrix of shape (n, p)
-    n_components : int
+    n_components : int, optional
+        By default the number, up to 20, that best predicts each entry of held-out rows from the
+        others.
     groups : array of shape (n,), optional
-        As for `cross_validate`. They do not change the fit, only the folds that set its limits.
+        As for `cross_validate`. They shape the folds that choose the count and set the limits.
     **options
         As for `pls`: `center`, `scale`, `weights`, `missing`, `solver`, `preprocess`.
 
@@ -152,6 +163,7 @@ def pca(
     References
     ----------
     .. [1] Wold, Esbensen and Geladi (1987), Chemom. Intell. Lab. Syst. 2, 37.
+    .. [2] Bro, Kjeldahl, Smilde and Kiers (2008), Anal. Bioanal. Chem. 390, 1241, on the count.
 
     Examples
     --------
@@ -162,7 +174,13 @@ def pca(
     """
     if options.get("scale_y"):
         raise ValueError("pca has no responses for scale_y to scale. Leave it out, or use pcr.")
-    return _fitted(X, None, PCA, options, groups, n_components)
+    if n_components is not None:
+        return _fitted(X, None, PCA, options, groups, n_components)
+    study = Study.of(*prepare(X, None, PCA, options), DEFAULT_FOLDS, groups, rng=0)
+    # With as many components as columns, no entry could be told from the others.
+    most = max(min(study.counts_to_try(None), study.width - 1), 1)
+    fitted = decompose(study.training, study.recipe, pca_count(study, most))
+    return replace(fitted, chosen_from=most)
 
 
 def opls(

@@ -60,6 +60,7 @@ class Decomposition(WithFactors):
     source: tuple[TrainingSet, Recipe] | None = None  # before any step had learned
     validated: Model | None = None  # the model of the calibration that this is part of
     held_out: Errors | None = None  # the errors of that calibration
+    chosen_from: int = 0  # the most components that were tried, if a validation chose them
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -208,7 +209,10 @@ class Decomposition(WithFactors):
     def shown(self) -> Shown:
         """Return the lines and tables to print."""
         model = Model(self.predictor, constants=self.constants)
-        return [model.heading("decomposition"), Table(self.to_dict(), most=40)]
+        parts: Shown = [model.heading("decomposition")]
+        if self.chosen_from:
+            parts.append(f"Components: chosen by validation, from up to {self.chosen_from}")
+        return [*parts, Table(self.to_dict(), most=40)]
 
 
 def decompose(

@@ -32,7 +32,7 @@ from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
 from plskit._model.performance import Performance
 from plskit._validation.curve import CrossValidation
 from plskit._validation.study import Study
-from plskit.preprocess._chain import Chain, StepsLike
+from plskit.preprocess._chain import StepsLike
 
 _LEAST_ROWS = 8
 # With fewer samples, the penalties and the weights lean on every row, so each fold finds its own.
@@ -175,7 +175,7 @@ def _nested(study: Study, used: Index, bend: bool, progress: Progress) -> Array:
     for fold in watched(np.unique(folds), progress):
         own = material.among(np.flatnonzero(folds != fold))
         learned = own.training.after(study.recipe.steps, study.recipe)
-        steps = Chain(learned.steps.steps[len(own.training.steps.steps) :])
+        steps = learned.steps_since(own.training)
         held = steps.apply(material.training.X.take(np.flatnonzero(folds == fold)))
         predictions[folds == fold] = mix(replace(own, training=learned), bend).mixture.predict(held)
     return predictions
