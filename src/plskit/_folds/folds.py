@@ -24,6 +24,7 @@ class Folds:
     sites tell how a new one will be predicted, but the `shuffled` folds choose the model. `judges`
     are inner folds, on which that choice can be made again without the rows that it is judged by.
     `asked` is what to ask for on other rows, unless the folds were laid out row by row.
+    Those of an update hold out its `new_rows` alone, which are the last.
     """
 
     splits: Splits
@@ -34,6 +35,7 @@ class Folds:
     remarks: tuple[str, ...] = ()
     asked: Any = None
     rng: Seed = 0
+    new_rows: int = 0
 
     @property
     def companions(self) -> Folds | None:

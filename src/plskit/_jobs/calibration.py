@@ -1,10 +1,12 @@
 """`Calibration`: a validated model of quantities, with its figures of merit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from plskit._data.arrays import OptionalTable
+from plskit._data.arrays import OptionalTable, TableLike
 from plskit._data.options import Groups
 from plskit._data.render import Columns, Shown, Table, as_notes
+from plskit._jobs.grid import Grid
+from plskit._jobs.update import best_weighted, joint_studies
 from plskit._jobs.validated import Validated
 from plskit._model.errors import Errors
 from plskit._model.fitted import Coefficients
@@ -54,6 +56,29 @@ class Calibration(Validated, Coefficients):
         Performance
         """
         return self.model.report(X_test, Y_test, groups)
+
+    def update(self, X: TableLike, Y: TableLike, groups: Groups = None) -> Calibration:
+        """Return a calibration on the old rows and these new ones. This one stays as it is.
+
+        It keeps the steps, and chooses the components again. The new rows get more weight if that
+        clearly predicts them better. Its figures, intervals and limits are for rows like them.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (k, p)
+            10 to 20 rows are usual.
+        Y : array or dataframe of shape (k, m) or (k,)
+        groups : array of shape (k,), optional
+            The new rows of one sample. By default, replicates are looked for.
+
+        Returns
+        -------
+        Calibration
+        """
+        studies = joint_studies(self.study, self._partitions[0], self.predictor, X, Y, groups)
+        winner = best_weighted(studies, self.job.counts)
+        job = replace(self.job, grid=Grid.of(None, winner.study, {}))
+        return job.criterion.finish(job, winner)
 
     def to_dict(self) -> Columns:
         """Return the columns of `report`, for a dataframe."""

@@ -152,7 +152,8 @@ class Validated(Printable):
     def _partitions(self) -> tuple[Index, ...]:
         folds = self.study.folds
         count = folds.dependence.count
-        return folds.splits.partitions or (folds.units * min(count, 10) // count,)
+        dealt = folds.splits.partitions or folds.for_choosing.splits.partitions
+        return dealt or (folds.units * min(count, 10) // count,)
 
     def _left_out_line(self) -> list[str]:
         rows = as_names(self.left_out)
@@ -162,7 +163,14 @@ class Validated(Printable):
         how = "as asked" if self.rule is None else f"chosen by {self.rule}"
         tried = f"from up to {self.cv.max_components} in {self.cv.describe_folds()}"
         lines = [self.model.heading(what), f"Components: {how}, {tried}"]
-        if shuffled := self.cv.shuffled:
+        if new := self.study.folds.new_rows:
+            weights = self.study.training.row_weights
+            share = weights[-new:].sum() / weights.sum()
+            lines.append(
+                f"Updated with {plural(new, 'new row')}, which have {share:.0%} of the weight. The "
+                "figures are for rows like those."
+            )
+        elif shuffled := self.cv.shuffled:
             errors = shuffled.errors_as("error").values()
             among_known = ", ".join(f"{column[self.n_components]:.4g}" for column in errors)
             lines.append(

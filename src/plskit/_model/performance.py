@@ -34,10 +34,11 @@ FIGURES = {
     "sep_pvalue": "p SEP",
 }
 _OF_THE_TESTS = ("correction slope", "p bias", "p slope", "p SEP")
+# The first that applies. A wrong slope raises SEP too.
 _REMEDIES = {
-    "bias": 'Correct the bias, with transfer(model, X, Y=Y, method="bias").',
-    "slope": 'Update it with cal.update(X, Y), or correct it with transfer\'s "slope_bias".',
+    "slope": "Update it with cal.update(X, Y).",
     "SEP": "No correction mends that: update it with cal.update(X, Y), or calibrate again.",
+    "bias": 'Correct the bias, with transfer(model, X, Y=Y, method="bias").',
 }
 _UNTESTED = "none, since the test set has too few samples. About 20 are usual."
 _WITHOUT_SEP = "bias and slope pass. SEP is untested, since the model has no limits."
@@ -187,7 +188,7 @@ class Performance(Printable):
     def _verdict(self, failed: list[str]) -> str:
         if not failed:
             return "the model passes." if self.sep_pvalue is not None else _WITHOUT_SEP
-        remedy = _REMEDIES[failed[-1]]
+        remedy = next(remedy for name, remedy in _REMEDIES.items() if name in failed)
         if self.n_components is None:
             remedy = "Blend again, with these samples among the training rows."
         return f"the model fails on {' and '.join(failed)}. {remedy}"

@@ -80,6 +80,8 @@ class Blend(Printable):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Never:
+            if name == "update":
+                raise AttributeError("A blend has no update. Blend the old and new rows together.")
             if name in _OF_A_CALIBRATION:
                 raise AttributeError(f"There is no {name!r}. {NO_FACTORS}")
             raise AttributeError(f"'Blend' object has no attribute {name!r}")
