@@ -21,6 +21,11 @@ settings.register_profile(
 settings.load_profile("plskit")
 
 
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
 @pytest.fixture(scope="session")
 def meat():
     return plskit.datasets.tecator()

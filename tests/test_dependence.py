@@ -18,11 +18,6 @@ from plskit.preprocess import MSC, SNV, SavitzkyGolay
 from plskit.sklearn import PLSCV, PLSDA
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def are_whole(folds, sample):
     return len(set(zip(folds, sample, strict=True))) == len(set(sample))
 

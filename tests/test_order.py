@@ -10,11 +10,6 @@ import plskit
 from plskit import split
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def rms(errors):
     return np.sqrt(np.mean(errors**2))
 
@@ -172,9 +167,12 @@ def test_forgotten_rows_set_no_limits_and_inverse_variances_do(rng):
 def test_a_later_stretch_is_little_evidence_of_a_bias(rng):
     X = drifting(rng, 9000, 5)
     y = X.sum(axis=1) + drifting(rng, 9000, 1)[:, 0]
-    cal = plskit.calibrate(X[:3000], y[:3000])
+    cal, blind = (plskit.calibrate(X[:3000], y[:3000], groups=g) for g in (None, range(3000)))
     found = [
-        [cal.report(X[rows], y[rows], groups=g).bias_pvalue < 0.05 for g in (None, rows)]
+        [
+            model.report(X[rows], y[rows], groups=groups).bias_pvalue < 0.05
+            for model, groups in [(cal, None), (blind, rows)]
+        ]
         for rows in np.split(np.arange(3000, 9000), 30)
     ]
     allowed_for, ignored = np.mean(found, axis=0)

@@ -11,11 +11,6 @@ import plskit
 SAMPLE = np.arange(40).repeat(3)
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def samples(X, y, **options):
     """Return how many independent samples the validation takes the rows for."""
     text = str(quietly(plskit.cross_validate, X, y, 1, **options))

@@ -146,8 +146,14 @@ def test_the_report_tests_whether_a_correction_is_due():
     line = stats.linregress(predicted, measured)
     assert_allclose(report.correction_slope, line.slope)
     assert_allclose(report.slope, stats.linregress(measured, predicted).slope)
-    assert_allclose(report.bias_pvalue, stats.ttest_rel(predicted, measured).pvalue)
-    assert_allclose(report.slope_pvalue, 2 * stats.t.sf(abs(line.slope - 1) / line.stderr, 41))
+    doubt = 1 + 43 / CAL.model.evidence.effective
+    t = stats.ttest_rel(predicted, measured).statistic / np.sqrt(doubt)
+    assert_allclose(report.bias_pvalue, 2 * stats.t.sf(abs(t), 42))
+    design = np.column_stack([np.ones(43), predicted])
+    solve = np.linalg.pinv(design)
+    left_out = (measured - design @ solve @ measured) / (1 - np.diag(design @ solve))
+    t = (line.slope - 1) / np.linalg.norm(solve[1] * left_out) / doubt
+    assert_allclose(report.slope_pvalue, 2 * stats.t.sf(abs(t), 41))
     assert "slope (predicted on measured)" in str(report)
 
 

@@ -60,6 +60,12 @@ def calls(X, y, axis):
         cal = plskit.calibrate(table, y)
         return partial(plskit.transfer, cal, X[:20] * 1.02 + 0.1, X_original=table[:20])
 
+    def reported(table):
+        return partial(plskit.calibrate(table, y).model.report, table, y)
+
+    def updated(table):
+        return partial(plskit.calibrate(table, y).update, table[:20], y[:20] + 0.1)
+
     def resampled(table):
         frame = pd.DataFrame(table, columns=axis, copy=False) if table is X else table
         return partial(Resample(axis[1:] - 0.5).fit_transform, frame)
@@ -85,6 +91,9 @@ def calls(X, y, axis):
         ("`Intervals().fit`", one, job(Intervals().fit, y)),
         ("`Reliable().fit`", one, job(Reliable().fit, y)),
         ("`importance`", one, ranked),
+        ("`report`", one, reported),
+        ("`update`", one, updated),
+        ("`pca`, its own count", one, job(plskit.pca)),
         ("`transfer`", one, transferred),
         ("`assess`, `SNV`", "a write", assessed),
         ("`Log`", "a write", job(Log().fit_transform)),
