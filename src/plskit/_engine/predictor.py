@@ -58,7 +58,8 @@ class Predictor:
 
     def first(self, count: int) -> Predictor:
         """Return the predictor with the first `count` of its nested components."""
-        return replace(self, components=self.components.first(count))
+        is_sparse = self.is_sparse and count > 0
+        return replace(self, components=self.components.first(count), is_sparse=is_sparse)
 
     @cached_property
     def scoring_columns(self) -> Index:
