@@ -19,7 +19,17 @@ from plskit._linalg.algebra import (
 )
 from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 
-type Scale = bool | Literal["pareto"]
+type ColumnScale = bool | Literal["pareto"]
+type Scale = ColumnScale | Balance
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Blocks of these `sizes` get their own scaling `first`, and then a total variance of 1."""
+
+    first: tuple[ColumnScale, ...]
+    sizes: tuple[int, ...]
+
 
 # A column this many spreads from zero is centred entry by entry, not after the product.
 FAR = 100.0
@@ -83,7 +93,14 @@ class Scaling:
 def gain_for(norms: Array, total: Array | float, scale: Scale) -> Array:
     """Return what multiplies columns with these centred norms; 0 for a constant one."""
     gain = ratio(np.sqrt(np.maximum(total - 1, total / 2)), norms)
-    return np.sqrt(gain) if scale == "pareto" else gain
+    if not isinstance(scale, Balance):
+        return np.sqrt(gain) if scale == "pareto" else gain
+    gains = []
+    blocks = np.split(gain, np.cumsum(scale.sizes[:-1], dtype=np.intp), axis=-1)
+    for first, to_unit in zip(scale.first, blocks, strict=True):
+        own = np.sqrt(to_unit) if first == "pareto" else to_unit if first else 1.0 * (to_unit > 0)
+        gains.append(ratio(own, safe_length(ratio(own, to_unit))[..., None]))
+    return np.concatenate(gains, axis=-1)
 
 
 def is_constant(norms: Array, total: Array | float, size: Array) -> Mask:

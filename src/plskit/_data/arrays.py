@@ -33,7 +33,8 @@ class _Convertible(Protocol):
 
 
 # Nested lists, an array or a dataframe, a SciPy sparse matrix, a lazy frame, or an Arrow table.
-type TableLike = Sequence[Any] | _Array | _Sparse | _Lazy | _Convertible
+# X may also be a dictionary of those, its blocks.
+type TableLike = Sequence[Any] | Mapping[Any, Any] | _Array | _Sparse | _Lazy | _Convertible
 type OptionalTable = TableLike | None
 
 _NUMBERS = (Real, Decimal, np.bool_, type(None))

@@ -1,12 +1,13 @@
 """The one reading of a table's column labels: as a grid of channels, a peak list, or names."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.labels import Names
+from plskit._data.labels import Label, Names, are_pairs, by_block
 from plskit._data.numerals import PLAIN, Affixes, numerals, shared_affixes
 from plskit._linalg.algebra import Array, Index, Mask, dot, is_sorted, ratio, unit
 from plskit._linalg.matrix import Raw, dense
@@ -43,6 +44,8 @@ class Axis:
         Whether the numbers advance in steady steps, as a peak list and identifiers seldom do.
     are_spectra : bool
         Whether the values on that grid go together too, as an instrument's channels do.
+    blocks : dict or None
+        If the labels are pairs, the axis of each whole block.
     """
 
     labels: Names
@@ -54,10 +57,16 @@ class Axis:
     is_grid: bool
     are_spectra: bool
     affixes: Affixes
+    blocks: Mapping[Label, Axis] | None = None
 
     @classmethod
     def of(cls, labels: Names, X: Raw) -> Axis:
         """Decide on a whole table X (n, p). Where the labels leave a doubt, its values tell."""
+        if are_pairs(labels):
+            head = X[evenly_spaced(X.shape[0], _SAMPLE[0])] if X.shape[0] else X
+            blocks = by_block(labels).items()
+            axes = {name: cls.of(own, head[:, places]) for name, (places, own) in blocks}
+            return replace(written(labels), blocks=axes)
         axis = written(labels, shared_affixes(labels))
         count = int(np.count_nonzero(axis.is_channel))
         if not axis.is_grid or count < max(len(labels) / 2, _LEAST_CHANNELS):

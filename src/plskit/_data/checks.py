@@ -111,8 +111,8 @@ def check_aligned(X: Data, name: str, length: int, index: Any) -> None:
     n = X.values.shape[0]
     if length != n:
         raise ValueError(
-            f"X has {n} rows but {name} has {length}. Pass one entry or row of {name} for each "
-            "row of X; if the samples are in columns, transpose."
+            f"{X.name} has {n} rows but {name} has {length}. Pass one entry or row of {name} for "
+            f"each row of {X.name}; if the samples are in columns, transpose."
         )
     if not hasattr(X.rows, "equals") or index is None or X.rows.equals(index):
         return
@@ -122,8 +122,8 @@ def check_aligned(X: Data, name: str, length: int, index: Any) -> None:
     for i, (ours, theirs) in enumerate(zip(as_names(X.rows), as_names(index), strict=True)):
         if ours != theirs and not _are_one_instant(X.rows[i], index[i]):
             raise ValueError(
-                f"X and {name} have different row indexes: at position {i}, {ours!r} and "
-                f"{theirs!r}. Align them with {name}.loc[X.index], or pass arrays to go by "
+                f"{X.name} and {name} have different row indexes: at position {i}, {ours!r} and "
+                f"{theirs!r}. Align them with {name}.loc[{X.name}.index], or pass arrays to go by "
                 "position."
             )
 

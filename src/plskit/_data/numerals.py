@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.labels import Label, Names
+from plskit._data.labels import Label, Names, Pair
 from plskit._linalg.algebra import Array, read_only
 
 # What stands before and after the number in labels such as "Wave_950".
@@ -70,7 +70,7 @@ def shared_affixes(labels: Names) -> Affixes:
 
 def _plain(label: Label) -> tuple[str, str]:
     if not isinstance(label, str):
-        return _NO_NUMBER if isinstance(label, bool) else (repr(label), "")
+        return _NO_NUMBER if isinstance(label, bool | Pair) else (repr(label), "")
     found = _NUMBER.fullmatch(_NEGATIVE_IN_R.sub("-", label.strip()))
     if found is None:
         return _NO_NUMBER

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._data.labels import Names
+from plskit._data.labels import Names, are_pairs
 
 type Columns = dict[str, Any]
 
@@ -114,6 +114,8 @@ def per_response(title: str, values: NDArray[Any], names: Names | None) -> Colum
 
 def row_labels(rows: Any, count: int) -> NDArray[Any]:
     """Return the rows' own labels, or their numbers."""
+    if isinstance(rows, tuple) and are_pairs(rows):
+        return np.fromiter(rows, dtype=object)
     return np.arange(count) if rows is None else np.asarray(rows)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from plskit._data.arrays import Data
 from plskit._data.axis import Axis, go_together, written
-from plskit._data.labels import Label, as_names, listing
+from plskit._data.labels import Label, are_pairs, as_names, by_block, listing
 from plskit._data.options import warn
 from plskit._data.sheets import is_unnamed
 from plskit._linalg.algebra import Array, Index, length, unit
@@ -22,6 +22,7 @@ _LIKE_A_ROW = 4  # rows of one table seldom differ by more, in size or in distan
 _ONE_SHAPE = 0.7  # the correlation with their mean that spectra exceed, and a plant's tags do not
 _NEARLY_ALL = 0.9  # of the labels are numbers in a header that is data; an identifier may be text
 _IS_A_COPY = "is the response itself, so the model would only copy it"
+_AS_A_BLOCK = 'To model both, pass X as {"spectra": ..., "others": ...}, and use Blocks.'
 _AS_AN_ARRAY = "If it is meant to be there, pass X as an array."
 
 
@@ -31,8 +32,18 @@ class OtherColumns(ValueError):
 
 def refuse_other_columns(X: Data, who: str) -> None:
     """Refuse a table that holds more than spectra."""
+    refuse_several_blocks(X, who)
     if (axis := X.axis) and axis.others.any():
-        raise OtherColumns(f"{who} needs spectra alone. {_other_columns(axis)}")
+        raise OtherColumns(f"{who} needs spectra alone. {_other_columns(axis)} {_AS_A_BLOCK}")
+
+
+def refuse_several_blocks(X: Data, who: str) -> None:
+    """Refuse what would work across the seam between blocks."""
+    if X.columns and are_pairs(X.columns) and len(names := list(by_block(X.columns))) > 1:
+        raise ValueError(
+            f"{who} would run across the blocks {listing(names)}. Give each block its own steps, "
+            f"as in preprocess=Blocks({{{names[0]!r}: [SNV()]}})."
+        )
 
 
 def refuse_strays(X: Data, Y: Data) -> list[str]:

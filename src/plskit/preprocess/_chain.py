@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -86,6 +86,8 @@ class Chain:
             if step.learns and X.values.shape[1] != examples.X.values.shape[1]:
                 step.stable_columns = False  # whatever it says, it has chosen or made its columns
             examples = examples.on(X)
+            if step.applies_scale:
+                examples = replace(examples, scale=False)
         return Chain(fitted), examples.X
 
     def apply(self, X: Data) -> Data:
@@ -145,6 +147,16 @@ class Chain:
     def makes_features(self) -> bool:
         """Whether the columns of the result are a basis, and no variables."""
         return any(step.makes_features for step in self.steps)
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether a step fills gaps."""
+        return any(step.fills_gaps for step in self.steps)
+
+    @property
+    def applies_scale(self) -> bool:
+        """Whether a step does what the model's `scale=` asks."""
+        return any(step.applies_scale for step in self.steps)
 
     @property
     def affine(self) -> bool:

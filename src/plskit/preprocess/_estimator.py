@@ -122,6 +122,8 @@ def _short(value: Any) -> str:
     """Write a parameter, leaving out the middle of a long one."""
     if isinstance(value, np.generic):
         return repr(value.item())
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {_short(item)}" for key, item in value.items()) + "}"
     if not hasattr(value, "__len__") or isinstance(value, str | range):
         return repr(value)
     items = value if isinstance(value, list | tuple) else np.ravel(labelled(value).value).tolist()

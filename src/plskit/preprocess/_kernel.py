@@ -63,6 +63,7 @@ class RBF(Step, saved_as="RBF"):
 
     stable_columns = False
     makes_features = True
+    applies_scale = True
 
     def __post_init__(self) -> None:
         positive(self.width, "width")

@@ -15,6 +15,8 @@ def narrowed(step: Step, used: Mask | None, needed: Mask | None) -> Step:
     """Return a step that takes the `used` columns to the `needed` ones. None means all."""
     if isinstance(step, Log) or (used is None and needed is None):
         return step
+    if own := step.on_fewer_columns(needed):
+        return own
     if isinstance(step, Resample) and used is None and needed is not None:
         return step.only(np.flatnonzero(needed))
     if not isinstance(step, Keeping):
@@ -34,6 +36,7 @@ class _Part(Step):
     def __init__(self, step: Step, used: Mask | None, needed: Mask | None) -> None:
         self._step = step
         self.in_blocks = step.in_blocks
+        self.fills_gaps = step.fills_gaps
         self._used = None if used is None or used.all() else used
         self._needed = None if needed is None else np.flatnonzero(needed)
 

@@ -1,6 +1,6 @@
 """The protocol of a preprocessing step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self, cast
@@ -16,7 +16,7 @@ from plskit._data.codes import encode
 from plskit._data.frames import labelled
 from plskit._data.labels import Names, as_names
 from plskit._data.options import Groups, LabelsLike, raw_weights
-from plskit._data.strays import refuse_other_columns
+from plskit._data.strays import refuse_other_columns, refuse_several_blocks
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense, is_sparse
 from plskit.preprocess._estimator import Estimator
@@ -80,6 +80,8 @@ class Step(Estimator):
     stable_columns: bool = True  # whatever it learns from, its columns mean the same
     in_blocks: bool = True  # it may be applied to a few rows at a time
     makes_features: ClassVar[bool] = False  # its columns are no variables, but a basis
+    fills_gaps: bool = False  # so that a model with it takes them
+    applies_scale: bool = False  # it does what the model's `scale=` asks, in its place
     any_axis: ClassVar[bool] = False  # it finds its own way among the columns of new rows
     _example: Data | None = None  # one row of the table that `fit` was given
 
@@ -116,7 +118,7 @@ class Step(Estimator):
     ) -> Self:
         """Learn what the step needs from X (n, p), and perhaps y, weights and groups (n,)."""
         self.check_params()
-        data = read(X, "X", as_row=True, alone=y is None).decided()
+        data = self.read(X, None, alone=y is None).decided()
         self.check_columns(data)
         self.learn(_examples(data, y if self.learns else None, sample_weight, groups))
         nothing = np.zeros((0, data.values.shape[1]))
@@ -128,7 +130,7 @@ class Step(Estimator):
         self.check_params()
         step, example = self, self._example
         wanted = self.wanted_from(X) if self.any_axis else example and example.reading
-        data = read(X, "X", wanted, as_row=True, alone=True)
+        data = self.read(X, wanted, alone=True)
         if not self.is_fitted:
             if self.learns:
                 raise ValueError(f"{self!r} has learned nothing yet. Call fit first.")
@@ -137,7 +139,11 @@ class Step(Estimator):
             self.check_width(data, self.n_features_in_)
             data = data._replace(columns=data.columns or example.columns)
         result = step.apply(data)
-        if result.values.shape[0] == 1 and not isinstance(X, Data) and np.ndim(cast(Any, X)) == 1:
+        if (
+            result.values.shape[0] == 1
+            and not isinstance(X, Data | Mapping)
+            and np.ndim(cast(Any, X)) == 1
+        ):
             return np.asarray(result.values[0])
         output: Array = self.as_output(result, step.get_feature_names_out)
         return output
@@ -150,9 +156,13 @@ class Step(Estimator):
         groups: Groups = None,
     ) -> Array:
         """Fit the step to X (n, p) and apply it."""
-        data = read(X, "X", as_row=True, alone=y is None)
+        data = self.read(X, None, alone=y is None)
         self.fit(data, y, sample_weight, groups)
         return self.transform(X if data.values.shape[0] == 1 else data)
+
+    def read(self, X: TableLike, wanted: Axis | None, alone: bool) -> Data:
+        """Read a table that the user has passed to the step itself."""
+        return read(X, "X", wanted, as_row=True, alone=alone)
 
     @property
     def is_fitted(self) -> bool:
@@ -193,6 +203,10 @@ class Step(Estimator):
 
     def used(self, needed: Mask | None) -> Mask | None:
         """Return the columns from which the step makes the `needed` ones. None means all."""
+        return None
+
+    def on_fewer_columns(self, needed: Mask | None) -> Step | None:
+        """Return a step that takes the `used` columns to the `needed` ones, if it knows a way."""
         return None
 
     def learn(self, examples: Examples) -> None:
@@ -262,6 +276,7 @@ class SpectralStep(Step):
 
     def check_columns(self, X: Data) -> None:
         """Refuse other columns among the spectra, after any gaps that would explain them."""
+        refuse_several_blocks(X, type(self).__name__)
         if X.reading and X.reading.others.any():
             self.check(X)
             refuse_other_columns(X, type(self).__name__)
