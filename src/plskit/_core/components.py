@@ -151,6 +151,12 @@ class Components(Regression):
         """`x_gain`, or None if it changes nothing."""
         return None if np.all(self.x_gain == 1) else self.x_gain
 
+    def importances(self, per_response: bool = False) -> Array:
+        """Return each column's share (1, p), or (m, p), of what the components explain of Y."""
+        explained = self.Q.T * self.score_norms
+        explained = explained if per_response else safe_length(explained.T)[None]
+        return np.asarray(ratio(explained, safe_length(explained)[:, None]) ** 2 @ self.W**2)
+
     @property
     def x_explained(self) -> Array:
         """Each component's share of the squares of E₀, of shape (A,)."""

@@ -44,10 +44,7 @@ def vip(d: Fitted, *, per_response: bool = False) -> Array:
     model = factors_of(d, "vip")
     _require_responses(model, "vip")
     c = model.predictor.components
-    explained = c.Q.T * c.score_norms
-    explained = explained if per_response else safe_length(explained.T)[None]
-    shares = ratio(explained, safe_length(explained)[:, None]) ** 2
-    importance = np.sqrt(c.W.shape[1] * (shares @ c.W**2)).T
+    importance = np.sqrt(c.W.shape[1] * c.importances(per_response)).T
     return np.asarray(importance if per_response else importance[:, 0])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from plskit._core.components import Components
 from plskit._core.rounding import OVERWHELMING, Rounding
 from plskit._core.rows import Kernel, Rows
-from plskit._core.scaling import NEAR
+from plskit._core.scaling import NEAR, Balance
 from plskit._core.scores import Scores
 from plskit._core.sums import in_range
 from plskit._core.svd import DENSE
@@ -136,13 +136,16 @@ class OnKernel(Route):
         n, p = size.n, size.p
         if size.nonzeros or size.has_dwarfing_column or 8 * n * n > max(BUDGET, n * p):
             return None
-        if size.supervised if size.single else size.scaled:
+        if size.supervised if size.single else size.scaled and not size.only_balanced:
             return None
         setup = 0.019 * n * (n + 60) * p + 2 * n * p * size.scaled
         cost = _cost_on_rows(size._replace(p=0), n, clean=False)
         if size.single and n <= DENSE:
             return Cost(setup + 150 * n * n, shared=0, own=0, room=cost.room, calls=0)
         shared = n * n * size.m**size.supervised
+        if size.only_balanced:  # each member has its own sum of the blocks' kernels
+            own, room = cost.own + 0.3 * shared, cost.room + n * n + 10 * p
+            return Cost(setup, 0, own, room, 0.85 * cost.calls)
         return cost._replace(setup=setup, shared=shared, calls=0.85 * cost.calls)
 
     def attempt(self, work: Workload, batch: Index) -> Batch:
@@ -153,12 +156,19 @@ class OnKernel(Route):
         assert weights is not None
         F, y = work.responses(batch, weights)
         row_gains = space.gains_of_rows(weights)
-        kernel = Kernel(space.kernel, row_gains)
-        offset = space.offset.max(axis=-1)
-        scores, error = fit_on_kernel(kernel, F, weights, offset, work.recipe, work.count)
-        accurate = work.passes(error, kernel.squares(weights), y)
         rows = Rows(space.varying, weights, row_gains=row_gains)
-        return ScoredBatch.of(work, batch, accurate, scores, rows, None, y, kernel)
+        x = None
+        if isinstance(balance := work.recipe.scale, Balance):
+            x = work.x_scaling_of(Rows(space.Z, weights), by_column=True)
+            rows.gain = x.gains
+            kernel = Kernel(_balanced_kernels(space, balance, x.gains))
+            offset = x.scaled(space.offset).max(axis=-1)
+        else:
+            kernel = Kernel(space.kernel, row_gains)
+            offset = space.offset.max(axis=-1)
+        scores, error = fit_on_kernel(kernel, F, weights, offset, work.recipe, work.count)
+        accurate = work.passes(error, kernel.squares(weights), y, x)
+        return ScoredBatch.of(work, batch, accurate, scores, rows, x, y, kernel)
 
     def _once(self, work: Workload, batch: Index) -> Batch:
         """With one member, the kernel may be that of its scaled columns."""
@@ -173,6 +183,13 @@ class OnKernel(Route):
         c = components_of(scores, rows, recipe, x, y)
         accurate = work.passes(error, x.raw_squares.sum(axis=-1), y, x)
         return _alone(work, batch, accurate, c, scores)
+
+
+def _balanced_kernels(space: Space, balance: Balance, gains: Array) -> Array:
+    """Return the kernels (B, n, n) of members whose gains (B, p) differ by block alone."""
+    starts = np.cumsum(balance.sizes) - balance.sizes
+    by_block = np.maximum.reduceat(gains, starts, axis=-1)
+    return np.tensordot(by_block**2, space.block_kernels(balance.sizes), axes=1)
 
 
 def _alone(work: Workload, batch: Index, accurate: Mask, c: Components, scores: Scores) -> Batch:

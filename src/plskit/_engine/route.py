@@ -45,6 +45,7 @@ class Size(NamedTuple):
     rounds: int  # how many rounds the folds make, or 0 if they are too many to count
     supervised: bool
     scaled: bool
+    only_balanced: bool  # whole blocks of columns are scaled, and no column alone
     weighted: bool
     nonzeros: int | None
     converted: bool  # each pass over X must convert or move it, block by block

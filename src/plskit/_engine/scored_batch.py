@@ -84,7 +84,8 @@ class ScoredBatch(Batch):
         duals = self.scores.W
         if self.work.recipe.method.supervised:
             duals = rotations(duals, self.kernel.times(self.scores.regressors[:, 1:]))
-        return self.rows.combine(self.regression.y_loadings.mT @ duals)
+        coef = self.rows.combine(self.regression.y_loadings.mT @ duals)
+        return coef if self.rows.gain is None else coef * self.rows.gain[:, None]
 
     def loadings(self, members: Index) -> Array:
         if self.kernel is None:
@@ -116,8 +117,14 @@ class ScoredBatch(Batch):
             mix = (rows[..., None] == np.arange(len(some))) - t @ regressors
             if self.row_gains is not None:
                 mix *= self.row_gains[np.isin(self.members, held.members), None]
-            spe = np.maximum(dot(product(mix, kernel.K), mix), 0)
-            yield held._replace(spe=spe, E=product(mix, some) if step else None)
+            E = product(mix, some) if step else None
+            if self.rows.gain is None:
+                along = product(mix, kernel.K)
+            else:  # each member has its own kernel too
+                places = self.places_of(held.members)
+                along = mix @ kernel.K[places]
+                E = None if E is None else E * self.rows.gain[places, None, ::step]
+            yield held._replace(spe=np.maximum(dot(along, mix), 0), E=E)
 
     def _on_basis(
         self, lists: RowLists, count: int, width: int

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plskit._core.scaling import Balance
 from plskit._data.options import Progress, watched
 from plskit._engine.batch import Batch
 from plskit._engine.planner import ROUTES, Plan, cheapest, plan
@@ -33,6 +34,7 @@ def size_of(work: Workload, members: int) -> Size:
         rounds=len(splits.rounds) if splits and members == len(splits) <= _FEW_FOLDS else 0,
         supervised=recipe.method.supervised,
         scaled=bool(recipe.scale),
+        only_balanced=isinstance(recipe.scale, Balance) and not any(recipe.scale.first),
         weighted=space.weights is not None,
         nonzeros=max(space.Z.X.nnz, 1) if space.Z.sparse else None,
         converted=not space.Z.direct,

@@ -17,7 +17,7 @@ from plskit._engine.projection import components_of, fit_exactly, fit_quickly, n
 from plskit._engine.recipe import Recipe
 from plskit._engine.shortcuts import by_routes
 from plskit._engine.space import Space
-from plskit._engine.training import TrainingSet, check_suits
+from plskit._engine.training import TrainingSet, check_suits, with_balance_as_scale
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import Array, Mask
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_mapped, is_sparse
@@ -33,8 +33,9 @@ _CONVERT = 1 << 25  # entries; a larger X of another type is converted anew on e
 def fit(training: TrainingSet, recipe: Recipe, count: int, space: Space | None = None) -> Fit:
     """Fit up to `count` components. `space` may bring a cross-product from a validation."""
     if recipe.steps:
-        training = training.after(recipe.steps, recipe)
-        scale = False if recipe.steps.makes_features else recipe.scale  # the kernel has applied it
+        training, recipe = with_balance_as_scale(training, recipe)
+        training = training.after(recipe.steps, recipe) if recipe.steps else training
+        scale = False if recipe.steps.applies_scale else recipe.scale
         recipe = replace(recipe, steps=NO_STEPS, scale=scale)
         space = None
         check_suits(training, recipe)

@@ -172,6 +172,14 @@ class Space:
         """The inner products of the rows, of shape (n, n)."""
         return self.varying.kernel()
 
+    def block_kernels(self, sizes: tuple[int, ...]) -> Array:
+        """Return the same (blocks, n, n) for each block of columns, given their sizes."""
+        if "_block_kernels" not in vars(self):
+            Z = self.varying.take(slice(None))
+            blocks = np.split(Z, np.cumsum(sizes[:-1], dtype=np.intp), axis=1)
+            vars(self)["_block_kernels"] = np.array([block @ block.T for block in blocks])
+        return np.asarray(vars(self)["_block_kernels"])
+
     def block_sums(self, blocks: RowLists) -> tuple[Array, Array, Array]:
         """Return for each of the blocks ZᵀZ, [1, Y]ᵀZ, and the sums and squares of [1, Y]."""
         k = len(blocks.sizes)

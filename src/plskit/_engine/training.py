@@ -7,26 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plskit._core.method import Method
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import written
-from plskit._data.checks import check_aligned, check_finite, check_not_empty
+from plskit._data.checks import check_aligned, check_finite, gap_shares
 from plskit._data.labels import Names
 from plskit._data.layout import Layout
-from plskit._data.options import are_counts, normalised, raw_weights, warn
-from plskit._data.sheets import short_spectra
-from plskit._data.strays import OtherColumns, refuse_strays, warn_if_transposed
-from plskit._engine.recipe import FitOptions, Recipe
+from plskit._data.options import are_counts
+from plskit._engine.recipe import Recipe
 from plskit._linalg.algebra import Array, Index, dot, is_sorted
 from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
-from plskit._linalg.sampling import evenly_spaced
+from plskit.preprocess._blocks import Blocks, balanced
 from plskit.preprocess._chain import NO_STEPS, Chain
 from plskit.preprocess._step import Examples
 
 # Another layout or thread count rounds a column's fingerprint by up to this share of its norm.
 _FINGERPRINT_ROUNDING = 1e-13
 GLIMPSE = 64  # columns: a distance on so many is within about 10% of the whole one
-_MOST_GLIMPSED = 1 << 15  # rows, whose glimpse takes 16 MB
 # Shares of the largest weight. Weights that fall with age have forgotten a row after ten
 # half-lives. Inverse variances span more than that, but no noise differs a thousandfold.
 _FORGOTTEN_WITH_AGE = 1e-3
@@ -55,6 +51,7 @@ class TrainingSet:
     groups: Index | None = None
     fingerprint: Array | None = None
     glimpse: Array | None = None  # a few raw columns, which may show what steps have hidden
+    most_filled: float = 0.0  # the largest share of a row that the steps have filled
     condensed: bool = False
     offset: Array | float = 0.0
 
@@ -145,7 +142,8 @@ class TrainingSet:
             X=X,
             layout=replace(self.layout, variable_names=X.columns),
             steps=self.steps + fitted,
-            x_gaps=_has_gaps(X, recipe.skip),
+            x_gaps=finds_gaps(X, recipe.skip or self.x_gaps),
+            most_filled=most_missing(self.X) if steps.fills_gaps else self.most_filled,
             fingerprint=None,
         )
 
@@ -157,7 +155,7 @@ class TrainingSet:
         """Return X, having made sure that the caller has not written to it."""
         if self.fingerprint is None:
             return self.X
-        change = np.abs(_fingerprint(self.X.values) - self.fingerprint)
+        change = np.abs(fingerprint_of(self.X.values) - self.fingerprint)
         if change.any():
             with np.errstate(all="ignore"):
                 norms = np.sqrt(Matrix(self.X.values).column_squares(None))
@@ -169,67 +167,9 @@ class TrainingSet:
         return self.X
 
 
-def prepare(
-    X: TableLike, Y: TableLike | None, method: Method, options: FitOptions, kept: bool = True
-) -> tuple[TrainingSet, Recipe]:
-    """Check the data and the options, and apply the steps that treat each row alone.
-
-    X is guarded against later changes only if it will be `kept` beyond the call.
-    """
-    recipe = Recipe.of(method, options)
-    raw = read(X, "X", alone=not method.has_responses and options.get("weights") is None).decided()
-    n = raw.values.shape[0]
-    responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
-    weights, y_gaps = _weights(options.get("weights"), raw, responses, recipe.skip)
-
-    fitted, data = NO_STEPS, raw
-    if recipe.steps:
-        fitted, data, recipe = _row_wise(recipe, raw, responses, weights)
-    doubts = refuse_strays(fitted.used_columns(raw), responses) if raw.columns else []
-    data, fingerprint = _guarded(data) if kept and not fitted else (data, None)
-    training = TrainingSet(
-        X=data,
-        Y=responses.values,
-        weights=weights,
-        layout=Layout.of(raw, data, responses),
-        steps=fitted,
-        x_gaps=fingerprint is None and _has_gaps(data, recipe.skip),
-        y_gaps=y_gaps,
-        target=_target(responses),
-        fingerprint=fingerprint,
-        glimpse=_glimpse(raw, fitted) if fitted else None,
-    )
-    if training.x_gaps:
-        check_not_empty(data)
-        doubts.append(short_spectra(data.values, data.axis))
-    check_suits(training, recipe)
-    for doubt in filter(None, doubts):
-        warn(doubt)
-    if not method.has_responses:
-        warn_if_transposed(raw)
-    return training, recipe
-
-
-def _glimpse(raw: Data, steps: Chain) -> Array | None:
-    if is_sparse(raw.values) or len(raw.values) > _MOST_GLIMPSED:
-        return None
-    used = np.flatnonzero(steps.used(None, raw.values.shape[1]))
-    return dense(raw.values[:, used[evenly_spaced(len(used), GLIMPSE)]])
-
-
-def _row_wise(
-    recipe: Recipe, raw: Data, Y: Data, weights: Array | None
-) -> tuple[Chain, Data, Recipe]:
-    """Fit and apply the steps that treat each row alone. The recipe keeps the others."""
-    row_wise, learning = recipe.steps.split_at_learning()
-    try:
-        fitted, data = row_wise.fit(Examples(raw, None, weights))
-        for step in learning.steps[:1]:
-            step.check_columns(data)
-    except OtherColumns:
-        refuse_strays(raw, Y)  # it knows more of them
-        raise
-    return fitted, data, replace(recipe, steps=learning)
+def most_missing(X: Data) -> float:
+    """Return the largest share of gaps in a row."""
+    return float(gap_shares(X, True).max(initial=0))
 
 
 def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) -> Data:
@@ -242,14 +182,32 @@ def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) ->
     return Data(values, "Y", data.columns, X.rows if data.rows is None else data.rows, data.flat)
 
 
+def with_balance_as_scale(training: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, Recipe]:
+    """Apply a last `Blocks` that learns only how to scale, and leave that to the recipe.
+
+    Folds can then share the rows, as they do under any `scale=`.
+    """
+    step, *others = recipe.steps.steps
+    parts = step.before_scaling(recipe.scale) if isinstance(step, Blocks) and not others else None
+    if parts is None:
+        return training, recipe
+    row_wise, own = parts
+    training = training.after(Chain((row_wise,)), recipe)
+    assert training.X.columns is not None
+    scale = balanced(recipe.scale, training.X.columns, own) if row_wise.balance else recipe.scale
+    return training, replace(recipe, steps=NO_STEPS, scale=scale)
+
+
 def check_suits(training: TrainingSet, recipe: Recipe) -> None:
     """Refuse data that the recipe cannot fit."""
     for step in recipe.steps.steps:
         step.check_rows(len(training.Y))
+    if training.x_gaps and not (recipe.skip or recipe.steps.fills_gaps):
+        check_finite(training.X)
     has_gaps = training.y_gaps or (training.x_gaps and not recipe.steps)
     if recipe.keep and (has_gaps or recipe.classical):
         raise ValueError(
-            "keep needs complete rows and the default solver. Fill the gaps, or put an imputer "
+            "keep needs complete rows and the default solver. Fill the gaps, or put Impute() "
             "among the steps."
         )
     if recipe.method.splits_orthogonal and training.Y.shape[1] != 1:
@@ -260,7 +218,7 @@ def check_suits(training: TrainingSet, recipe: Recipe) -> None:
     if recipe.method.splits_orthogonal and training.x_gaps and not recipe.steps:
         raise ValueError(
             "OPLS rearranges a PLS fit, which gaps do not allow. "
-            "Use PLS, or put an imputer among the steps."
+            "Use PLS, or put Impute() among the steps."
         )
     if recipe.classical and is_sparse(training.X.values):
         raise ValueError(
@@ -269,55 +227,7 @@ def check_suits(training: TrainingSet, recipe: Recipe) -> None:
         )
 
 
-def _check_no_empty_rows(X: Data) -> None:
-    """Blame gaps in Y on the empty rows of a spreadsheet, if X has those too."""
-    if not is_sparse(X.values) and np.isnan(X.values).all(axis=1).any():
-        check_finite(X)
-
-
-def _weights(given: TableLike | None, X: Data, Y: Data, skip: bool) -> tuple[Array | None, bool]:
-    """Return the weights, with 0 for rows without any response, and whether others have gaps."""
-    y_gaps = False
-    if np.count_nonzero(np.isfinite(Y.values)) < Y.values.size:
-        if not skip and np.isnan(Y.values).any():
-            _check_no_empty_rows(X)
-        y_gaps = check_finite(Y, skip)
-    weights = None if given is None else raw_weights(given, X)
-    if y_gaps:
-        check_not_empty(Y, rows=False)
-        gaps = np.isnan(Y.values)
-        if (blank := gaps.all(axis=1)).any():
-            weights = np.where(blank, 0.0, 1.0 if weights is None else weights)
-        y_gaps = bool(gaps.any() if weights is None else gaps[weights > 0].any())
-
-    n, p = X.values.shape
-    used = n if weights is None else np.count_nonzero(weights)
-    if used < 2 or p < 1:
-        counted = "" if weights is None else f", and {used} of its rows have a positive weight"
-        raise ValueError(
-            f"X has shape {(n, p)}{counted}. A fit needs at least 2 rows and 1 column."
-        )
-    return None if weights is None else normalised(weights), y_gaps
-
-
-def _target(Y: Data) -> Array | None:
-    if not Y.values.size:
-        return None
-    return np.asarray(Y.values[:, 0] if Y.flat else Y.values)
-
-
-def _guarded(X: Data) -> tuple[Data, Array | None]:
-    """Guard X against later changes by the caller: with a copy, or with a fingerprint."""
-    if is_sparse(X.values):  # reading has copied it
-        return X, None
-    if X.values.size > SMALL:
-        fingerprint = _fingerprint(X.values)
-        if np.isfinite(fingerprint).all():
-            return X, fingerprint
-    return X._replace(values=np.array(X.values, dtype=np.float64, order="C")), None
-
-
-def _has_gaps(X: Data, skip: bool) -> bool:
+def finds_gaps(X: Data, skip: bool) -> bool:
     """Check the entries. In a large X, their sum of squares shows soonest that all is well."""
     if X.values.size > SMALL and (matrix := Matrix(X.values)).direct:
         with np.errstate(all="ignore"):
@@ -326,7 +236,7 @@ def _has_gaps(X: Data, skip: bool) -> bool:
     return check_finite(X, skip)
 
 
-def _fingerprint(X: Raw) -> Array:
+def fingerprint_of(X: Raw) -> Array:
     """Return a fixed random mix of the rows: finite if X is, and changed when X is."""
     with np.errstate(all="ignore"):
         return Matrix(X).combine(np.random.default_rng(0).random(X.shape[0]) - 0.5)

@@ -11,7 +11,7 @@ from plskit._engine.members import Members
 from plskit._engine.recipe import Recipe
 from plskit._engine.space import Space
 from plskit._engine.splits import Splits
-from plskit._engine.training import TrainingSet
+from plskit._engine.training import TrainingSet, with_balance_as_scale
 from plskit._engine.variants import Variants
 from plskit._linalg.algebra import EPS, Array, Index, Mask, matvec
 
@@ -44,6 +44,8 @@ class Workload:
         accuracy: float = ACCURACY,
     ) -> Workload:
         """Find what these members can share."""
+        if recipe.steps:
+            training, recipe = with_balance_as_scale(training, recipe)
         shared = Space.for_members(training, recipe) if count else None
         n, p = shared.Z.shape if shared else training.shape
         count = min(count, n) if recipe.steps and not shared else min(count, n, p)

@@ -12,13 +12,13 @@ from plskit._data.options import Groups, Progress, Seed, watched
 from plskit._data.strays import warn_of_copies
 from plskit._diagnostics.gross import describe_codes, describe_gross, far_in_x, far_in_y
 from plskit._engine.draws import Draws
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import Options, method_named
-from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS
 from plskit._folds.given import FoldsLike
 from plskit._jobs.calibration import Calibration
 from plskit._jobs.counts import Counts
-from plskit._jobs.grid import Grid, Prefixes, SearchLike
+from plskit._jobs.grid import Grid, Prefixes, SearchLike, searched_steps
 from plskit._jobs.job import Criterion, Job
 from plskit._jobs.search import Winner
 from plskit._jobs.validated import noted
@@ -93,7 +93,7 @@ def calibrate(
     >>> cal.assess(X[172:175]).in_domain
     array([ True, False,  True])
     """
-    training, recipe = prepare(X, Y, method_named(method), options)
+    training, recipe = prepare(X, Y, method_named(method), options, searched=searched_steps(search))
     warn_of_copies(training.X, training.Y)
     study = Study.of(training, recipe, folds, groups, rng, repeats)
     job = Job(Quantities(), Grid.of(search, study, options), Counts(max_components, n_components))

@@ -17,11 +17,13 @@ from plskit._data.frames import declared_order, is_numbering, labelled
 from plskit._data.labels import as_names, listing
 from plskit._data.matching import positions
 from plskit._data.options import LabelsLike, check_result_size, choice, warn, whole
+from plskit._engine.prepare import prepare, read_table
 from plskit._engine.recipe import FitOptions, Recipe
-from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.training import TrainingSet
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._validation.classes import class_weights
 from plskit._validation.study import DEFAULT_COMPONENTS, Study
+from plskit.preprocess._chain import Chain
 
 type Priors = Literal["shares", "equal"] | TableLike | Mapping[Any, float]
 
@@ -51,9 +53,10 @@ def prepare_classes(
     max_components: int | None,
     method: Method,
     options: FitOptions,
+    searched: Chain,
 ) -> tuple[NDArray[Any], TrainingSet, Recipe]:
     """Return the classes, and what `prepare` does with their dummies as the responses."""
-    data = read(X, "X")
+    data = read_table(X, Chain.of(options.get("preprocess")) + searched)
     classes, codes = read_classes(labels, data)
     _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
     # Each row gets a dummy, and for each count a prediction and a likelihood, of every class.
@@ -64,7 +67,9 @@ def prepare_classes(
         f"The validation of {len(classes):,} classes on {len(codes):,} rows",
         "For a quantity, use calibrate. Otherwise merge classes, or lower max_components.",
     )
-    training, recipe = prepare(data, _dummies(codes, len(classes)), method, options)
+    training, recipe = prepare(
+        data, _dummies(codes, len(classes)), method, options, searched=searched
+    )
     if not recipe.center:
         raise ValueError("Discriminant analysis needs centred scores. Leave out center=False.")
     return classes, replace(training, target=codes), recipe

@@ -29,7 +29,7 @@ from plskit._jobs.class_input import (
 )
 from plskit._jobs.classifier import Classifier
 from plskit._jobs.counts import Counts
-from plskit._jobs.grid import Grid, SearchLike
+from plskit._jobs.grid import Grid, SearchLike, searched_steps
 from plskit._jobs.job import Criterion, Job
 from plskit._jobs.search import Winner
 from plskit._jobs.validated import noted
@@ -112,7 +112,7 @@ def classify(
     0.98
     """
     classes, training, recipe = prepare_classes(
-        X, labels, max_components, method_named(method), options
+        X, labels, max_components, method_named(method), options, searched_steps(search)
     )
     training = with_classes(training, classes, priors)
     study = Study.of(training, recipe, folds, groups, rng, repeats)

@@ -14,6 +14,7 @@ from plskit._engine.training import TrainingSet, check_suits
 from plskit._folds.folds import Folds
 from plskit._validation.study import Study
 from plskit.preprocess import Step
+from plskit.preprocess._blocks import Blocks, with_default_blocks
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._usual import can_tell_ranges, usual_candidates
 
@@ -78,7 +79,7 @@ class Grid(NamedTuple):
         if not self.is_search:
             return self.base
         training, shared, folds = self.base
-        recipe = _recipe(shared, self.candidates[index])
+        recipe = replace(_recipe(shared, self.candidates[index]), steps=self.chain(index))
         row_wise, _ = recipe.steps.split_at_learning()
         applied = len(row_wise.steps) - unapplied
         rest = replace(recipe, steps=Chain(recipe.steps.steps[applied:]))
@@ -88,7 +89,11 @@ class Grid(NamedTuple):
 
     def chain(self, index: int) -> Chain:
         """Return the steps that a candidate still has to apply."""
-        return self.base.recipe.steps + Chain.of(self.candidates[index].get("preprocess"))
+        training, shared, _ = self.base
+        steps = shared.steps + Chain.of(self.candidates[index].get("preprocess"))
+        if any(isinstance(step, Blocks) for step in training.steps.steps):
+            return steps
+        return with_default_blocks(steps, training.X.columns)
 
     def in_order(self, unapplied: list[int]) -> list[int]:
         """Return the candidates' numbers, so that chains with a common start follow each other."""
@@ -98,6 +103,18 @@ class Grid(NamedTuple):
             return list(map(_identity, steps[: len(steps) - unapplied[index]]))
 
         return sorted(range(len(self.candidates)), key=start)
+
+
+def searched_steps(search: SearchLike) -> Chain:
+    """Return all the steps that a search names. `Grid.of` refuses one that is malformed."""
+    grids = search if isinstance(search, list | tuple) else [search]
+    chains = (
+        Chain.of(chain)
+        for grid in grids
+        if isinstance(grid, Mapping) and "preprocess" in grid
+        for chain in _values("preprocess", grid["preprocess"])
+    )
+    return Chain(tuple(step for chain in chains for step in chain.steps))
 
 
 def _values(key: str, values: Any) -> list[Any]:
@@ -122,7 +139,6 @@ def _recipe(shared: Recipe, candidate: Candidate) -> Recipe:
         center=shared.center,
         classical=shared.classical,
         skip=shared.skip,
-        steps=shared.steps + own.steps,
     )
 
 

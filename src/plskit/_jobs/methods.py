@@ -8,8 +8,8 @@ from plskit._core.method import OPLS, PCA, PCR, PLS, Method
 from plskit._core.scaling import Scale
 from plskit._data.arrays import OptionalTable, TableLike
 from plskit._data.options import Groups, whole
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import FitOptions, Options
-from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS, with_groups
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._validation.pca_count import pca_count

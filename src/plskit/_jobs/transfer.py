@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
+from plskit._data.labels import are_pairs
 from plskit._data.options import Groups, choice, whole
 from plskit._engine.predictor import Predictor
 from plskit._folds.dependence import Dependence, dependence_in, unit_means
@@ -124,6 +125,11 @@ def transfer(
             "transfer cannot take a blend: its members lean on fine detail, which no correction "
             "from a few standards restores. Transfer its .linear, or blend the rows of both "
             "instruments together, with groups for the scans of one sample."
+        )
+    if are_pairs(model.x_names):
+        raise TypeError(
+            "transfer cannot take a model on blocks. Use update, with samples from the new "
+            "instrument and their reference values."
         )
     choice(method, "method", ["auto", *_SETTINGS])
     standards = read_standards(model.predictor, X, X_original, Y)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from plskit._data.arrays import Data, TableLike
+from plskit._data.blocks import check_can_be_paired
 from plskit._data.checks import check_finite
-from plskit._data.frames import check_order_is_fixed, is_numbering
+from plskit._data.frames import is_numbering
 from plskit._data.options import Groups
 from plskit._data.render import plural, row_labels
 from plskit._engine.predictor import Predictor
@@ -60,7 +61,7 @@ def joint_studies(
     """
     training, recipe, folds = old
     rows, responses, found = _new_rows(old, predictor, X, Y, groups)
-    joint = _joined(training, rows, responses, recipe.skip)
+    joint = _joined(training, rows, responses)
     check_suits(joint, recipe)
     n = len(training.Y)
     units = np.append(folds.units, folds.dependence.count + found.units)
@@ -90,7 +91,7 @@ def _new_rows(
 ) -> tuple[Data, Array, Dependence]:
     """Read the new rows, and bring them as far through the steps as the old ones are."""
     training, recipe, _ = old
-    check_order_is_fixed(X)
+    check_can_be_paired(X)
     reader, raw = intake(replace(predictor, chain=training.steps, is_sparse=False), X)
     responses = read_responses(Y, raw, training.layout.y_names)
     m = training.Y.shape[1]
@@ -110,7 +111,7 @@ def _new_rows(
     return reader.chain.apply(raw)._replace(rows=responses.rows), responses.values, found
 
 
-def _joined(old: TrainingSet, X: Data, Y: Array, skip: bool) -> TrainingSet:
+def _joined(old: TrainingSet, X: Data, Y: Array) -> TrainingSet:
     """Return the old rows and then the new ones, each of which weighs as a usual old one does."""
     before = old.unchanged_X()
     values: Raw
@@ -128,8 +129,9 @@ def _joined(old: TrainingSet, X: Data, Y: Array, skip: bool) -> TrainingSet:
         weights=None if np.all(weights == 1) else weights,
         layout=old.layout,
         steps=old.steps,
-        x_gaps=check_finite(X, skip) or old.x_gaps,
+        x_gaps=check_finite(X, allow_gaps=True) or old.x_gaps,
         y_gaps=bool(np.isnan(all_Y[weights > 0]).any()),
+        most_filled=old.most_filled,
         target=all_Y[:, 0] if old.layout.flat else all_Y,
     )
 

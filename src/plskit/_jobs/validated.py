@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from plskit._data.arrays import TableLike
-from plskit._data.labels import as_names, listing
+from plskit._data.labels import Label, as_names, listing
 from plskit._data.options import Progress, Seed, generator, warn
 from plskit._data.render import Printable, plural
 from plskit._data.rows import Rows, row_mask
@@ -77,6 +77,11 @@ class Validated(Printable):
     def selected(self) -> Mask:
         """Which raw columns count towards a prediction, of shape (p,)."""
         return self.decomposition.selected
+
+    @property
+    def block_importance(self) -> dict[Label, float]:
+        """Each block's share of the sum of the squared VIPs."""
+        return self.decomposition.block_importance
 
     def jackknife(self) -> Jackknife:
         """Estimate the uncertainty of the coefficients, on the folds of the validation.

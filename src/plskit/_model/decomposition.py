@@ -16,10 +16,11 @@ from plskit._data.render import Shown, Table
 from plskit._engine.engine import warn_stalled
 from plskit._engine.fit import Fit
 from plskit._engine.predictor import Predictor
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import Recipe
 from plskit._engine.single import fit
 from plskit._engine.space import Space
-from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.training import TrainingSet
 from plskit._engine.workload import Workload
 from plskit._folds.assign import DEFAULT_FOLDS, assign
 from plskit._linalg.algebra import Array, read_only, safe_length
@@ -122,12 +123,16 @@ class Decomposition(WithFactors):
             return None
         return find_constants(training.X, training.row_weights, self.fit.components)
 
-    @cached_property
+    @property
     def model(self) -> Model:
         """The `Model`: all that prediction needs, with its limits, and no training row.
 
         The limits come from the default folds, which are fitted when this is first read.
         """
+        return self._model
+
+    @cached_property
+    def _model(self) -> Model:
         if self.validated:
             return self._with_figures(self.validated, self.held_out)
         with suppress(ValueError):  # a step may need more rows than a fold has
@@ -164,7 +169,8 @@ class Decomposition(WithFactors):
         training = self.fit.training
         Y = training.Y[training.row_weights > 0].T.copy()
         y_range = np.array([np.fmin.reduce(Y, axis=1), np.fmax.reduce(Y, axis=1)])
-        return Model(self.predictor, evidence, self.constants, self.fit.most_missing, y_range)
+        most_missing = max(self.fit.most_missing, training.most_filled)
+        return Model(self.predictor, evidence, self.constants, most_missing, y_range)
 
     def assess(self, X: TableLike, level: float = 0.95) -> Assessment:
         """Assess raw rows X (n, p) against held-out training rows. See `Model.assess`."""

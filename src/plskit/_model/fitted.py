@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from plskit._data.arrays import Data, TableLike
-from plskit._data.labels import Names
+from plskit._data.labels import Label, Names, are_pairs, by_block
 from plskit._data.render import Columns, Printable
 from plskit._engine.predictor import Predictor
 from plskit._linalg.algebra import Array, Mask, read_only
@@ -32,6 +32,18 @@ class Coefficients(Printable):
     def selected(self) -> Mask:
         """Which raw columns count towards a prediction, of shape (p,)."""
         return self.factors.selected.copy()
+
+    @property
+    def block_importance(self) -> dict[Label, float]:
+        """Each block's share of the sum of the squared VIPs."""
+        names = self.factors.layout.variable_names
+        if not (names and are_pairs(names) and self.factors.method.has_responses):
+            raise ValueError(
+                "block_importance needs responses, and variables in blocks. Fit pls on a "
+                "dictionary of tables, without a kernel."
+            )
+        (shares,) = self.factors.components.importances()
+        return {name: float(shares[places].sum()) for name, (places, _) in by_block(names).items()}
 
     @property
     def processed_coef(self) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, UnusableRows, read
-from plskit._data.frames import check_order_is_fixed, labelled
+from plskit._data.blocks import check_can_be_paired, has_blocks, read_blocks
+from plskit._data.frames import labelled
 from plskit._data.render import plural
 from plskit._engine.predictor import Predictor
 from plskit._linalg.algebra import Array
@@ -27,6 +28,8 @@ def intake(
     only_selected = is_sparse if only_selected is None else only_selected
     part = predictor.for_selected_columns if only_selected else predictor.for_modelled_columns
     axis = predictor.layout.axis
+    if axis and axis.blocks and has_blocks(X):
+        return part, read_blocks(X, part.layout.axis, forgiving, alone=True)
     has_twin_labels = part is not predictor and axis and axis.has_twins
     wanted = axis if has_twin_labels else part.layout.axis
     if takes_any_axis := bool(predictor.chain and predictor.chain.steps[0].any_axis):
@@ -46,7 +49,7 @@ def intake(
 
 def test_rows(predictor: Predictor, X: TableLike) -> Data:
     """Read the raw rows of a test set, which are to be paired with their responses."""
-    check_order_is_fixed(X)
+    check_can_be_paired(X)
     return intake(predictor, X)[1]
 
 

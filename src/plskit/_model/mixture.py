@@ -18,7 +18,6 @@ type Kind = Literal["ridge", "reweighted ridge", "kernel ridge", "kernel ridge o
 
 _IN_CACHE = 1 << 16  # entries
 _WORTH_NAMING = 0.01  # of the weight
-WHOLE_ROWS = "A blend needs whole rows: fill the gaps, or drop those rows."
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +111,7 @@ class Mixture(Printable):
 
     def spanned(self, rows: Data) -> Array:
         """Return (3, n, m) the predictions, and the least and the largest that any member makes."""
-        check_finite(rows, remedy=WHOLE_ROWS)
+        check_finite(rows, remedy="A blend needs whole rows: fill the gaps, or drop those rows.")
         n, p = rows.values.shape
         width = p if self.landmarks is None else max(p, len(self.landmarks))
         found = np.full((3, n, self.n_responses), [[[0]], [[np.inf]], [[-np.inf]]])

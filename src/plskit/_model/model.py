@@ -102,6 +102,8 @@ class Model(WithFactors):
         c = predictor.components
         measured, faults = each_usable(predictor, data, partial(self.measure, predictor))
         T, spe, scaled_spe, missing, gap_errors, moved, own = measured
+        if predictor.chain.fills_gaps:
+            missing = gap_shares(data, True)
         t2 = c.t2(T)
         leverage = c.leverage(t2, predictor.centered)
         value, *_ = opinions = self.values(T, own)

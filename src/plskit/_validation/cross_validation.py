@@ -5,8 +5,8 @@ from typing import Unpack
 from plskit._core.method import MethodName
 from plskit._data.arrays import TableLike
 from plskit._data.options import Groups, Progress, Seed
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import Options, method_named
-from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS
 from plskit._folds.given import FoldsLike
 from plskit._validation.curve import CrossValidation

@@ -20,8 +20,8 @@ from plskit._data.options import (
 from plskit._data.render import Columns, Printable, Shown
 from plskit._engine.draws import MOST_RESAMPLES, Draws, permutations, rotations
 from plskit._engine.engine import fit_members
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import Options, method_named
-from plskit._engine.training import prepare
 from plskit._engine.variants import Variants
 from plskit._engine.workload import Workload
 from plskit._folds.assign import DEFAULT_FOLDS

@@ -21,8 +21,9 @@ from plskit._data.render import (
 from plskit._engine.draws import MOST_RESAMPLES, omissions, resamples
 from plskit._engine.engine import fit_members
 from plskit._engine.members import Members
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import Options, Recipe, method_named
-from plskit._engine.training import TrainingSet, prepare
+from plskit._engine.training import TrainingSet
 from plskit._engine.workload import ACCURACY, Workload
 from plskit._folds.assign import DEFAULT_FOLDS, dealt, with_groups
 from plskit._folds.dependence import Look

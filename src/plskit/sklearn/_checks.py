@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from plskit._data.arrays import Data, read
+from plskit._data.blocks import paired
 from plskit._data.checks import check_same_order
 from plskit._data.frames import is_frame, labelled
 from plskit._data.labels import Names, as_names
@@ -37,6 +38,8 @@ def new_rows(estimator: Any, X: Any) -> Any:
     wanted = estimator.model_.predictor.layout.axis
     X = validate_data(estimator, X, reset=False, **_options(estimator))
     # scikit-learn has compared labels that are text, and passed over the others.
+    if names and wanted and wanted.blocks:
+        names = paired(names)
     if names and wanted and names != wanted.labels:
         return X[:, positions(names, wanted, "X")]
     return X

@@ -19,8 +19,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from plskit._core.method import PLS
 from plskit._data.arrays import TableLike
+from plskit._engine.prepare import prepare
 from plskit._engine.single import fit
-from plskit._engine.training import prepare
 from plskit._linalg.algebra import EPS, Array, peak_sign, ratio
 from plskit._model.decomposition import Decomposition
 from plskit._model.model import Model

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 
 from plskit._core.scaling import Scale
 from plskit._data.arrays import TableLike
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import FitOptions, method_named
-from plskit._engine.training import prepare
 from plskit._model.decomposition import decompose
 from plskit._model.model import Model
 from plskit.sklearn._adapter import Adapter, Missing

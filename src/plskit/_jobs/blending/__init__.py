@@ -7,11 +7,10 @@ import numpy as np
 
 from plskit._core.method import PLS
 from plskit._data.arrays import TableLike
-from plskit._data.checks import check_finite
 from plskit._data.options import Groups, Progress, Seed, choice, warn, watched
 from plskit._data.strays import warn_of_copies
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import FitOptions
-from plskit._engine.training import prepare
 from plskit._folds.assign import DEFAULT_FOLDS
 from plskit._folds.folds import Folds
 from plskit._jobs.blending.mixing import channel_order, mix
@@ -27,12 +26,12 @@ from plskit._linalg.matrix import is_sparse
 from plskit._model.blend_model import BlendModel
 from plskit._model.decomposition import Decomposition, decompose
 from plskit._model.errors import Errors
-from plskit._model.mixture import WHOLE_ROWS
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
 from plskit._model.performance import Performance
 from plskit._validation.curve import CrossValidation
 from plskit._validation.study import Study
-from plskit.preprocess._chain import StepsLike
+from plskit.preprocess import Impute
+from plskit.preprocess._chain import Chain, StepsLike
 
 _LEAST_ROWS = 8
 # With fewer samples, the penalties and the weights lean on every row, so each fold finds its own.
@@ -59,7 +58,7 @@ def blend(
 
     Parameters
     ----------
-    X : array or dataframe of shape (n, p)
+    X : array or dataframe of shape (n, p), or dict of those
     Y : array or dataframe of shape (n, m) or (n,)
         Each response gets its own weights.
     bend : bool, default True
@@ -70,7 +69,7 @@ def blend(
         They run before those of every member. If one learns, each fold makes the whole blend
         again, which takes about nine times as long.
     missing : {"raise", "skip"}, default "raise"
-        With "skip", each response uses the rows that have it.
+        With "skip", each response uses the rows that have it, and gaps in X are filled.
 
     Returns
     -------
@@ -94,6 +93,8 @@ def blend(
     options = FitOptions(preprocess=preprocess, missing=missing)
     study = Study.of(*prepare(X, Y, PLS, options), DEFAULT_FOLDS, groups, rng)
     _check(study)
+    if study.training.x_gaps and not study.recipe.steps.fills_gaps:
+        study = _with_gaps_filled(study)
     training, _, folds = study
     are_spectra = channel_order(training.X) is not None
 
@@ -125,11 +126,9 @@ def blend(
 
 
 def _check(study: Study) -> None:
-    training, recipe, _ = study
+    training = study.training
     if is_sparse(training.X.values):
         raise ValueError("blend would make a sparse X dense. Pass X.toarray(), or use calibrate.")
-    if not recipe.steps:
-        check_finite(training.X, remedy=WHOLE_ROWS)
     counts = np.count_nonzero(~np.isnan(training.Y), axis=0)
     if counts.min() < _LEAST_ROWS:
         names, j = training.layout.y_names, int(counts.argmin())
@@ -138,6 +137,16 @@ def _check(study: Study) -> None:
             f"needs {_LEAST_ROWS}. Leave it out, or use calibrate."
         )
     warn_of_copies(training.X, training.Y)
+
+
+def _with_gaps_filled(study: Study) -> Study:
+    """Fill spectra along their axis, and any other table with the medians of each fold."""
+    training, recipe, folds = study
+    if channel_order(training.X) is None:
+        recipe = replace(recipe, steps=Chain((Impute(),)) + recipe.steps)
+    else:
+        training = training.after(Chain((Impute("interpolate"),)), recipe)
+    return Study(training, recipe, folds)
 
 
 def _domain(study: Study, scale: bool) -> tuple[Decomposition, HeldOutRows]:

@@ -54,7 +54,7 @@ class Mixed(NamedTuple):
 def channel_order(X: Data) -> Index | None:
     """Return the order of the channels if X is spectra, and else None."""
     p, axis = X.values.shape[1], X.axis
-    if p < _LEAST_CHANNELS or (axis and axis.others.any()):
+    if p < _LEAST_CHANNELS or (axis and (axis.blocks or axis.others.any())):
         return None
     order = axis.channel_order if axis and axis.has_order else np.arange(p)
     return order if go_together(X.values, order) else None

@@ -1,20 +1,15 @@
 """A `Model` to and from the plain data of the current format."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plskit import preprocess
 from plskit._core.components import Components
 from plskit._core.method import METHODS
-from plskit._data.axis import written
-from plskit._data.labels import Names, as_names
 from plskit._data.layout import Layout
-from plskit._data.numerals import PLAIN
 from plskit._data.options import choice
 from plskit._engine.predictor import Predictor
 from plskit._model.blend_model import BlendModel
@@ -30,6 +25,14 @@ from plskit._model.file.figures import (
     encode_class_figures,
     encode_figures,
 )
+from plskit._model.file.labels import (
+    decode_axis,
+    decode_classes,
+    decode_names,
+    encode_axis,
+    encode_classes,
+    encode_labels,
+)
 from plskit._model.file.members import decode_members, encode_members
 from plskit._model.model import Model
 from plskit.preprocess._chain import Chain
@@ -38,7 +41,6 @@ from plskit.preprocess._corrections import LowRank, Piecewise
 # A step is known by its name once its class exists. Naming these defeats lazy imports.
 _OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise)
 _OPTIONAL = ("blend", "figures", "about", "plskit_version")  # earlier files lack them
-_EXACT_INTEGERS = 2**53  # JSON tools round larger ones
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
 # classes and e for a pair, such as the ends of a range.
@@ -57,14 +59,11 @@ def encode(model: Model) -> dict[str, Any]:
         "fills_gaps": predictor.fills_gaps,
         "sparse": predictor.is_sparse,
         "width": layout.width,
-        "axis": {
-            "affixes": list(layout.axis.affixes if layout.axis else PLAIN),
-            "spectra": bool(layout.axis and layout.axis.are_spectra),
-        },
+        "axis": encode_axis(layout.axis),
         "flat": layout.flat,
-        "x_names": _encode_labels(layout.x_names),
-        "variable_names": _encode_labels(layout.variable_names),
-        "y_names": _encode_labels(layout.y_names),
+        "x_names": encode_labels(layout.x_names),
+        "variable_names": encode_labels(layout.variable_names),
+        "y_names": encode_labels(layout.y_names),
         "steps": predictor.chain.states(),
         "components": _encode_components(predictor.components),
         "constants": model.constants and _encode_constants(model.constants),
@@ -84,15 +83,14 @@ def decode(plain: dict[str, Any]) -> Model:
     shapes = Shapes()
     components = _decode_components(plain["components"], plain["n_rows"], shapes)
     chain = Chain.restored(plain["steps"])
-    names = _decode_names(plain["x_names"], plain["width"])
-    before, after = plain["axis"]["affixes"]
+    names = decode_names(plain["x_names"], plain["width"])
     layout = Layout(
         width=int(plain["width"]),
         x_names=names,
-        variable_names=_decode_names(plain["variable_names"], shapes.lengths["p"]),
-        y_names=_decode_names(plain["y_names"], shapes.lengths["m"]),
+        variable_names=decode_names(plain["variable_names"], shapes.lengths["p"]),
+        y_names=decode_names(plain["y_names"], shapes.lengths["m"]),
         flat=bool(plain["flat"]),
-        axis=None if names is None else written(names, (before, after), plain["axis"]["spectra"]),
+        axis=None if names is None else decode_axis(plain["axis"], names),
     )
     if not chain and layout.width != shapes.lengths["p"]:
         raise ValueError(f"width is {layout.width}, not {shapes.lengths['p']}")
@@ -214,7 +212,7 @@ def _decode_evidence(plain: dict[str, Any], shapes: Shapes) -> OutOfFold | Textb
 
 def _encode_classifier(model: ClassModel) -> dict[str, Any]:
     rule, domain = model.discriminant, model.domain
-    return _encode_classes(model.classes) | {
+    return encode_classes(model.classes) | {
         "priors": listed(rule.priors),
         "doubt": rule.prior_share,
         "offsets": listed(rule.offsets),
@@ -225,7 +223,7 @@ def _encode_classifier(model: ClassModel) -> dict[str, Any]:
 
 
 def _decode_classifier(plain: dict[str, Any], model: Model, shapes: Shapes) -> ClassModel:
-    classes = _decode_classes(plain)
+    classes = decode_classes(plain)
     shapes.lengths["K"] = len(classes)
     rule = Discriminant(
         priors=shapes.array(plain, "priors", "K"),
@@ -296,51 +294,3 @@ def _decode_transfer(plain: dict[str, Any], shapes: Shapes) -> Transferred:
         dof=int(plain["dof"]),
         stretch=shapes.array(plain, "stretch", "d"),
     )
-
-
-def _encode_labels(labels: Iterable[Any] | None) -> list[Any] | None:
-    if labels is None:
-        return None
-    return [
-        {"integer": str(label)} if type(label) is int and abs(label) > _EXACT_INTEGERS else label
-        for label in labels
-    ]
-
-
-def _decode_labels(labels: list[Any]) -> list[Any]:
-    return [int(label["integer"]) if isinstance(label, dict) else label for label in labels]
-
-
-def _decode_names(labels: list[Any] | None, count: int) -> Names | None:
-    if labels is None:
-        return None
-    if len(labels) != count:
-        raise ValueError(f"{len(labels)} labels stand for {count} columns")
-    return as_names(_decode_labels(labels))
-
-
-def _encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
-    if classes.dtype.kind in "mM":
-        labels = classes.astype(np.int64).tolist()
-    elif classes.dtype.kind == "S":
-        labels = [label.decode("latin-1") for label in classes.tolist()]
-    else:
-        labels = [x.item() if isinstance(x, np.generic) else x for x in classes.tolist()]
-    for label in labels:
-        if type(label) not in (str, int, float, bool) or label in (np.inf, -np.inf):
-            raise ValueError(
-                f"Cannot save the class label {label!r}: a model file holds text, finite numbers "
-                "and NumPy dates. Convert the labels to text, or pickle the model."
-            )
-    return {
-        "classes": _encode_labels(labels),
-        "class_type": "T" if classes.dtype.kind == "T" else classes.dtype.str,
-    }
-
-
-def _decode_classes(plain: dict[str, Any]) -> NDArray[Any]:
-    labels = _decode_labels(plain["classes"])
-    dtype = np.dtype(plain["class_type"])
-    if dtype.kind == "S":
-        labels = [label.encode("latin-1") for label in labels]
-    return np.array(labels, dtype=dtype)
