@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from plskit._engine.prepare import prepare
 from plskit._engine.recipe import method_named
-from plskit._engine.training import prepare
 from plskit._folds.assign import assign
 from plskit._jobs.calibrate import Quantities
 from plskit._jobs.counts import Counts

@@ -2,19 +2,34 @@
 
 import time
 import tracemalloc
+from functools import partial
 
 import dask.array as da
 import numpy as np
 import pandas as pd
-from chemotools import adaptation, baseline, derivative, scatter
+from chemotools import adaptation, baseline, derivative, scale, scatter
 from distributed import Client, LocalCluster
 from oracle import spectra
 from scipy import sparse
 from sklearn import cross_decomposition
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 import plskit
 from benchmarks.timing import Table, figure, race, size
-from plskit.preprocess import EMSC, MSC, RBF, SNV, Baseline, Resample, SavitzkyGolay
+from plskit.preprocess import (
+    EMSC,
+    MSC,
+    RBF,
+    SNV,
+    Baseline,
+    Blocks,
+    Impute,
+    Normalize,
+    Resample,
+    SavitzkyGolay,
+    Scale,
+)
 
 
 def adapters():
@@ -24,6 +39,31 @@ def adapters():
         kinds = {"plskit": plskit.sklearn, "scikit-learn": cross_decomposition}
         calls = {k: lambda v=v: v.PLSRegression(A).fit(X, Y).coef_ for k, v in kinds.items()}
         table.row([size(n, p), A], calls)
+
+
+def newer_steps(X):
+    """Yield a name, a table, our step and its peer. The tests compare their answers."""
+    gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    yield "Normalize", X, Normalize(), Normalizer("l1")
+    yield "Normalize, length", X, Normalize("length"), Normalizer("l2")
+    yield "Normalize, max", X, Normalize("max"), Normalizer("max")
+    yield "Impute", gapped, Impute(), SimpleImputer(strategy="median")
+    yield "Scale", X, Scale(), StandardScaler(with_mean=False)
+    yield "Scale, Pareto", X, Scale("pareto"), scale.ParetoScaler()
+    yield "arPLS", X[:1000], Baseline(asymmetry="auto"), baseline.ArPls(1e5)
+
+
+def blocks():
+    print("\n### Validation of two blocks, over that of the joined table\n")
+    print("| n × p | Balanced | With SNV on one | With `Scale` in one |\n|---|---|---|---|")
+    for n, p in [(60, 400), (500, 700), (100, 10_000), (20_000, 200)]:
+        X, Y = spectra(n, p)
+        parts = {"a": X[:, : p // 3], "b": X[:, p // 3 :]}
+        chains = [None, {"a": SNV()}, {"a": Scale()}]
+        calls = [lambda: plskit.cross_validate(X, Y)]
+        calls += [partial(plskit.cross_validate, parts, Y, preprocess=Blocks(c)) for c in chains]
+        plain, *others = race(dict(enumerate(calls)), drop=False)[0].values()
+        print(f"| {size(n, p)} | {' | '.join(figure(took / plain) for took in others)} |")
 
 
 def steps():
@@ -54,6 +94,12 @@ def steps():
             "chemotools": lambda: baseline.AsLs(1e5, 0.01).fit_transform(X[:1000]),
         }
         table.row(["Baseline", size(*X[:1000].shape)], calls)
+        for name, rows, ours, theirs in newer_steps(X):
+            calls = {
+                "plskit": lambda: ours.fit_transform(rows),
+                type(theirs).__module__.split(".")[0]: lambda: theirs.fit_transform(rows),
+            }
+            table.row([name, size(*rows.shape)], calls, None)
     old, new = spectra(60, 700)[0].reshape(2, 30, 700)
     theirs = adaptation.PiecewiseDirectStandardization(5, 2, scale=False)
     d = plskit.pls(old, old[:, 0], 2)

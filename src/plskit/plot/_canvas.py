@@ -12,7 +12,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import ScalarFormatter
 from numpy.typing import NDArray
 
-from plskit._data.labels import Label, Names, listing
+from plskit._data.labels import Label, Names, Pair, listing
 from plskit._data.options import whole
 from plskit._data.render import label_text, titles
 from plskit._jobs.blending.result import Blend
@@ -72,7 +72,7 @@ def _as_text(label: str) -> dict[str, Any]:
 
 def short(label: object, most: int = 28) -> str:
     """Return a label as text that fits a plot. Both its ends may tell it from others."""
-    text = label_text(label)
+    text = f"{label.block}: {label.column}" if isinstance(label, Pair) else label_text(label)
     return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
 
 

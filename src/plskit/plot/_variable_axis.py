@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from plskit._data.arrays import TableLike, read
 from plskit._data.axis import Axis, cuts, written
-from plskit._data.labels import Names, as_names
+from plskit._data.labels import Names, are_pairs, as_names, by_block
 from plskit._data.options import whole
-from plskit._data.render import row_labels
+from plskit._data.render import plural, row_labels
 from plskit._linalg.algebra import Array
 from plskit._model.fitted import WithFactors
 from plskit.plot._canvas import FAINT, GUIDE, PLAIN, finish, scientific, short
@@ -123,9 +123,12 @@ def draw(
     if model and model.predictor.chain.makes_features:
         _lines(ax, curves, Places(np.arange(float(count)), ""))
         return Drawn(ax, are_bars=False, label="kernel feature, one for each training row")
+    if curves.names and are_pairs(curves.names) and top is None and count > _TOP:
+        _side_by_side(ax, curves, model)
+        return Drawn(ax, are_bars=False, label="")
     places = places_of(curves.names, count, model, wavelengths)
     # Labels that count the columns, as pandas makes them up, are no names.
-    is_named = curves.names is not None and curves.names != tuple(places.x)
+    is_named = curves.names is not None and curves.names != tuple(places.x.tolist())
     wants_bars = places.label == "variable" and (is_named or count <= _MOST_UNNAMED_BARS)
     if top is None and not wants_bars:
         _lines(ax, curves, places)
@@ -149,6 +152,38 @@ def _lines(ax: Axes, curves: Curves, places: Places) -> None:
         ax.fill_between(x, lower, upper, alpha=0.3, linewidth=0, label=curves.band_label)
     ax.axhline(0, **FAINT)
     places.orient(ax)
+
+
+def _side_by_side(ax: Axes, curves: Curves, model: WithFactors | None) -> None:
+    """Give each block the same width: spectra as lines along their axis, and others as stems."""
+    assert curves.names is not None
+    whole = model.predictor.layout.axis if model else None
+    ticks = []
+    for place, (name, (columns, own)) in enumerate(by_block(curves.names).items()):
+        block = whole.blocks.get(name) if whole and whole.blocks else None
+        axis = written(own, block.affixes) if block else written(own)
+        is_spectral = (block or axis).is_spectral and axis.is_whole
+        along = places_on(axis) if is_spectral else Places(np.arange(float(len(own))), "")
+        x = along.x - along.x.min()
+        x = place + (x + 0.5) / (x.max() + 1) * 0.9 - 0.45
+        for k, (values, label) in enumerate(zip(curves.values, curves.labels, strict=True)):
+            style: dict[str, Any] = {"color": f"C{k}", "label": None if place else label}
+            if is_spectral or (block and block.are_spectra):
+                ax.plot(along.traced(x), along.traced(values[columns]), linewidth=1.1, **style)
+            else:
+                ax.vlines(x, 0, values[columns], linewidth=min(3, 0.5 + 30 / len(own)), **style)
+        if curves.band is not None:
+            label = "" if place else curves.band_label
+            ax.vlines(x, *curves.band[:, columns], color="C0", alpha=0.2, zorder=0, label=label)
+        span = f"{along.x.min():g}–{along.x.max():g}" if is_spectral else plural(len(own), "column")
+        ticks.append(f"{short(name, 16)}\n{span}")
+        ax.axvline(place + 0.5, **FAINT)
+    ax.set_xticks(
+        range(len(ticks)), ticks, fontsize="small" if len(ticks) < 4 else "x-small", **PLAIN
+    )
+    ax.set_xlim(-0.5, len(ticks) - 0.5)
+    ax.tick_params(axis="x", length=0)
+    ax.axhline(0, **FAINT)
 
 
 def _bars(ax: Axes, curves: Curves, shown: int) -> None:
