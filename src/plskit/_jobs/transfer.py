@@ -102,7 +102,9 @@ def transfer(
     Returns
     -------
     Model
-        It takes raw rows of the new instrument.
+        It takes raw rows of the new instrument, in the order of their columns, and gaps if the
+        model took them before. Its domain is judged on the corrected spectra. A correction of the
+        predictions moves the model's origin and unit to the new instrument instead.
 
     References
     ----------
