@@ -189,3 +189,28 @@ def test_arpls_equals_its_definition_and_runs_through_the_noise(rng):
     assert abs(np.mean(found - peaks)) < 0.4
     assert np.mean(Baseline().fit_transform(X)[peaks < 1e-6]) > 1
     assert_array_equal(Baseline(asymmetry="auto").transform(np.full(20, 3.0)), 0)
+
+
+def test_despike_knows_the_noise_of_counts_and_is_not_drawn_by_a_second_spike(rng):
+    counts = 1.0 * rng.poisson(
+        20 + 5000 * np.exp(-(((np.arange(300) - 150) / 20) ** 2)), (200, 300)
+    )
+    assert np.mean(np.any(Despike().transform(counts) != counts, axis=1)) < 0.02
+    X = rng.normal(size=(200, 300))
+    X[:, [100, 102]] += 50
+    assert Despike().transform(X).min() > -7
+
+
+def test_scale_lets_a_constant_that_moves_be_seen():
+    X, y = regression(60, 6)
+    X[:, 2] = 1
+    cal = plskit.calibrate(X, y, preprocess=Scale())
+    assert_allclose(cal.predict(X), plskit.calibrate(X, y, scale=True).predict(X))
+    X[:, 2] = 900
+    assert not cal.assess(X).in_domain.any()
+
+
+def test_a_searched_imputer_serves_a_sparse_model(rng):
+    X, y = amounts(rng, 60, 8)
+    search = {"preprocess": [[Impute("half_minimum"), Log()], [Impute(), Log()]]}
+    assert plskit.calibrate(X, y, keep=2, search=search).report().q2 > 0.3

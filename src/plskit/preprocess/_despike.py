@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from plskit._linalg.algebra import EPS, Array
+from plskit._linalg.algebra import EPS, Array, Index
 from plskit._linalg.sampling import upper_median
 from plskit.preprocess._filters import Filter
 from plskit.preprocess._step import State
@@ -15,6 +15,7 @@ _NOISE_PER_BEND = 1.4826 / 6**0.5  # normal noise, over its median second differ
 # second makes the other channel of its pair a part of it.
 _SPIKE = 7
 _PART = 4
+_NEARBY = 31  # channels
 # The cubic through two channels on each side of a pair, at the first and the second of the pair.
 _CUBIC = np.array([[-0.3, 1.0, 0.5, -0.2], [-0.2, 0.5, 1.0, -0.3]])
 
@@ -47,21 +48,39 @@ class Despike(Filter, saved_as="Despike"):
             return
         around = X[rows[:, None], pairs[:, None] + np.arange(6)]
         neighbours = around[:, [0, 1, 4, 5]]
-        curve = neighbours @ _CUBIC.T
-        unrest = _unrest(np.diff(neighbours) / [1, 3, 1])
+        slopes = np.diff(neighbours) / [1, 3, 1]
+        unrest = _unrest(slopes)
+        curve = _curve(neighbours, slopes)
         departures = np.abs(around[:, 2:4] - curve)
+        noise = np.maximum(noise[rows], _noise_nearby(bends, rows, pairs + 2))
         # A pair beside a spike has that among its neighbours, and gives way to a calmer one.
-        unrest[departures.max(axis=1) <= unrest + _SPIKE * noise[rows]] = np.inf
+        unrest[departures.max(axis=1) <= unrest + _SPIKE * noise] = np.inf
         is_beside = np.diff(rows * p + pairs) == 1
         wins = np.isfinite(unrest)
         wins[1:] &= ~is_beside | (unrest[1:] <= unrest[:-1])
         wins[:-1] &= ~is_beside | (unrest[:-1] <= unrest[1:])
-        spike, channel = np.nonzero(wins[:, None] & (departures > _PART * noise[rows, None]))
+        spike, channel = np.nonzero(wins[:, None] & (departures > _PART * noise[:, None]))
         out[rows[spike], pairs[spike] + 2 + channel] = curve[spike, channel]
 
     @classmethod
     def restored(cls, state: State) -> Self:
         return cls().with_channels_of(state)
+
+
+def _curve(neighbours: Array, slopes: Array) -> Array:
+    """Return the cubic (k, 2), held near the inner neighbours lest an outer one be a spike too."""
+    inner = np.sort(neighbours[:, 1:3])
+    reach = np.abs(slopes[:, ::2]).min(axis=1, keepdims=True)
+    return np.clip(neighbours @ _CUBIC.T, inner[:, :1] - reach, inner[:, 1:] + reach)
+
+
+def _noise_nearby(bends: Array, rows: Index, channels: Index) -> Array:
+    """Return the noise round some channels, which on a peak of counts far exceeds the row's."""
+    width = min(_NEARBY, bends.shape[1])
+    starts = np.clip(channels - width // 2, 0, bends.shape[1] - width)
+    nearby = bends[rows[:, None], starts[:, None] + np.arange(width)]
+    rank = 2 * (width - 1) // 3  # that share of normal noise lies within one deviation
+    return np.asarray(np.partition(nearby, rank)[:, rank] / 6**0.5)
 
 
 def _unrest(slopes: Array) -> Array:

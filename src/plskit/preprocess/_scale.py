@@ -18,7 +18,7 @@ from plskit.preprocess._step import Examples, State, Step
 class Scale(Step, saved_as="Scale"):
     """Divide each column by its training deviation, as ``scale=`` does, but within a chain.
 
-    It does not centre: the model does. A constant column becomes zero, and gaps stay gaps.
+    It does not centre: the model does. Constant columns and gaps stay as they are.
 
     Parameters
     ----------
@@ -82,4 +82,4 @@ def gains(examples: Examples, scale: scaling.Scale) -> Array:
         found = scaling.learn(X, weights, True, scale)
         if not np.isfinite(found.mean).all() and check_finite(examples.X, allow_gaps=True):
             found = scaling.learn(X, weights, True, scale, np.isnan(X))
-    return found.gains
+    return np.where(found.gains == 0, 1.0, found.gains)  # so that a constant is seen if it moves
