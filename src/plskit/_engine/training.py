@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import written
-from plskit._data.checks import check_aligned, check_finite, gap_shares
+from plskit._data.blocks import shares_missing
+from plskit._data.checks import check_aligned, check_finite
 from plskit._data.labels import Names
 from plskit._data.layout import Layout
 from plskit._data.options import are_counts
@@ -49,6 +50,7 @@ class TrainingSet:
     target: NDArray[Any] | None = None
     priors: Array | None = None  # one for each class, if Y holds their dummies
     groups: Index | None = None
+    group_labels: NDArray[Any] | None = None  # what the user called each of those
     fingerprint: Array | None = None
     glimpse: Array | None = None  # a few raw columns, which may show what steps have hidden
     most_filled: float = 0.0  # the largest share of a row that the steps have filled
@@ -69,6 +71,11 @@ class TrainingSet:
     def classes(self) -> Index | None:
         """Each row's class, numbered from 0, if Y holds the dummies of classes."""
         return self.target if self.has_classes else None
+
+    @property
+    def labelled_groups(self) -> NDArray[Any] | None:
+        """Each row's group, as the user named it."""
+        return self.groups if self.group_labels is None else self.group_labels[self.groups]
 
     @cached_property
     def row_weights(self) -> Array:
@@ -169,7 +176,7 @@ class TrainingSet:
 
 def most_missing(X: Data) -> float:
     """Return the largest share of gaps in a row."""
-    return float(gap_shares(X, True).max(initial=0))
+    return float(shares_missing(X).max(initial=0))
 
 
 def read_responses(Y: TableLike | None, X: Data, wanted: Names | None = None) -> Data:

@@ -22,6 +22,11 @@ class _Default(int):
 
 DEFAULT_FOLDS = _Default(10)
 _MOST_REPEATS = 1000
+LEAST_NEW_SAMPLES = 3
+FEW_NEW_SAMPLES = (
+    f"An update needs at least {LEAST_NEW_SAMPLES} new samples with a value of each response, to "
+    "validate it on. Measure more; 10 to 20 are usual."
+)
 
 
 class CountOr(NamedTuple):
@@ -35,13 +40,13 @@ def with_groups(training: TrainingSet, groups: Groups) -> TrainingSet:
     """Return the training set with each row's group, numbered from 0."""
     if groups is None:
         return training
-    codes = encode(groups, "groups", training.X)[1]
+    labels, codes = encode(groups, "groups", training.X)
     if codes.max() == 0:
         raise ValueError(
             "groups puts every row in a single group, so none can be held out. "
             "Give the replicates of each sample a label of their own."
         )
-    return replace(training, groups=codes)
+    return replace(training, groups=codes, group_labels=labels)
 
 
 def assign(
@@ -85,10 +90,40 @@ def assign(
 
 def assigned_again(folds: Folds, rest: TrainingSet, kept: Index) -> Folds:
     """Return folds for the `kept` rows alone, made as these were."""
+    if folds.new_rows:
+        return _of_an_update(folds, kept)
     known = folds.found.among(kept)
     if folds.asked is None:
         return assign(rest, folds.splits.among(kept), folds.rng, known=known)
     return assign(rest, folds.asked, folds.rng, folds.repeats, known=known)
+
+
+def _of_an_update(folds: Folds, kept: Index) -> Folds:
+    assert folds.shuffled is not None
+    is_new = kept >= folds.splits.n - folds.new_rows
+    units = np.unique(folds.units[kept], return_inverse=True)[1]
+    labels = folds.shuffled.splits.partitions[0][kept]
+    return for_an_update(Dependence(units, folds.dependence.kind), labels, is_new)
+
+
+def for_an_update(dependence: Dependence, labels: Index, is_new: Mask) -> Folds:
+    """Return folds that test the new rows, which come last, beside some that test all.
+
+    `labels` (n,) gives each row's fold. An old scan of a new sample is left out with it.
+    """
+    units = dependence.units
+    if len(np.unique(units[is_new])) < LEAST_NEW_SAMPLES:
+        raise ValueError(FEW_NEW_SAMPLES)
+    among_all = Splits.of_labels(np.unique(labels, return_inverse=True)[1])
+    goes_with_new = np.isin(units, units[is_new])
+    folds = [
+        (1 * ~(goes_with_new & own), np.flatnonzero(is_new & own))
+        for own in labels == np.unique(labels[is_new])[:, None]
+    ]
+    listed = Splits.of_folds(len(units), folds)
+    among_new = replace(listed, excepted=listed.omitted, windows=None)
+    shuffled = Folds(among_all, dependence)
+    return Folds(among_new, dependence, shuffled=shuffled, new_rows=int(np.count_nonzero(is_new)))
 
 
 def dealt(

@@ -76,7 +76,7 @@ class Job[Result]:
         if np.count_nonzero(training.row_weights[kept]) < 2:
             raise ValueError("That leaves fewer than 2 rows to fit. Leave out fewer.")
         rest = training.among(kept, normalised(training.row_weights[kept]))
-        criterion, rest = self.criterion.among(with_groups(rest, rest.groups))
+        criterion, rest = self.criterion.among(with_groups(rest, rest.labelled_groups))
         study = Study(rest, recipe, assigned_again(folds, rest, kept))
         gone = row_labels(training.X.rows, len(dropped))[dropped]
         labels = tuple(gone if gone.dtype.kind in "mM" else gone.tolist())

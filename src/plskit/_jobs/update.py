@@ -9,15 +9,15 @@ import numpy as np
 from plskit._data.arrays import Data, TableLike
 from plskit._data.blocks import check_can_be_paired
 from plskit._data.checks import check_finite
+from plskit._data.codes import encode, spelling
 from plskit._data.frames import is_numbering
+from plskit._data.labels import as_names
 from plskit._data.options import Groups
 from plskit._data.render import plural, row_labels
 from plskit._engine.predictor import Predictor
-from plskit._engine.row_lists import RowLists
-from plskit._engine.splits import Splits, with_records
 from plskit._engine.training import TrainingSet, check_suits, read_responses
-from plskit._folds.dependence import Dependence, dependence_in, unit_means
-from plskit._folds.folds import Folds
+from plskit._folds.assign import FEW_NEW_SAMPLES, LEAST_NEW_SAMPLES, for_an_update
+from plskit._folds.dependence import Dependence, Kind, Look, dependence_in, unit_means
 from plskit._jobs.counts import Counts
 from plskit._jobs.grid import Grid
 from plskit._jobs.search import Winner, search
@@ -28,7 +28,6 @@ from plskit._validation.curve import CrossValidation
 from plskit._validation.study import Study
 
 _SHARES = (1 / 3, 1, 3)  # of the weight of all old rows, which the new ones may get together
-_LEAST_SAMPLES = 3
 _FOLDS = 10
 
 
@@ -59,22 +58,18 @@ def joint_studies(
 
     Folds over all rows choose the count. The figures come from folds over the new rows alone.
     """
-    training, recipe, folds = old
+    training, recipe, _ = old
     rows, responses, found = _new_rows(old, predictor, X, Y, groups)
     joint = _joined(training, rows, responses)
     check_suits(joint, recipe)
     n = len(training.Y)
-    units = np.append(folds.units, folds.dependence.count + found.units)
-    kind = found.kind if folds.dependence.kind == "rows" else folds.dependence.kind
-    dependence = Dependence(units, kind)
-
-    places = np.random.default_rng(0).permutation(found.count)[found.units]
-    by_fold = RowLists.by_label(places % _FOLDS)
-    tested = RowLists(n + by_fold.rows, by_fold.sizes, np.ones(len(places)))
-    among_new = Splits(len(units), with_records(len(units), tested.rows, tested.sizes), tested)
-    labels = np.unique(np.append(old_folds, places) % _FOLDS, return_inverse=True)[1]
-    among_all = Folds(Splits.of_labels(labels), dependence)
-    both = Folds(among_new, dependence, shuffled=among_all, new_rows=len(places))
+    dependence = _samples(old, joint, found, groups, rows)
+    is_new = np.arange(len(joint.Y)) >= n
+    samples = np.random.default_rng(0).permutation(np.unique(dependence.units[n:]))
+    places = np.empty(dependence.count, dtype=np.intp)
+    places[dependence.units[:n]] = old_folds
+    places[samples] = np.arange(len(samples))
+    both = for_an_update(dependence, places[dependence.units] % _FOLDS, is_new)
 
     yield Study(joint, recipe, both)
     old_weight, new_weight = joint.row_weights[:n].sum(), joint.row_weights[n:].sum()
@@ -84,6 +79,39 @@ def joint_studies(
             weights[n:] *= share * old_weight / new_weight
             weights *= (old_weight + new_weight) / weights.sum()
             yield Study(replace(joint, weights=weights), recipe, both)
+
+
+def _samples(
+    old: Study, joint: TrainingSet, new: Dependence, groups: Groups, X: Data
+) -> Dependence:
+    """Return the samples of all rows. A new row may be one more scan of an old sample."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    known = np.append(old.folds.units, old.folds.dependence.count + new.units)
+    n = len(old.training.Y)
+    links = [Look(joint).dependence.units]
+    if groups is not None and (before := old.training.labelled_groups) is not None:
+        labels, codes = encode(groups, "groups", X)
+        names = np.array(
+            [*map(spelling, as_names(before)), *map(spelling, as_names(labels[codes]))]
+        )
+        links.append(np.unique(names.astype(str), return_inverse=True)[1])
+    starts, ends = [], []
+    for sets in links:
+        is_shared = np.isin(sets, sets[:n]) & np.isin(sets, sets[n:])
+        leaders = np.empty(len(sets), dtype=np.intp)
+        leaders[sets] = known
+        starts += known[is_shared].tolist()
+        ends += leaders[sets[is_shared]].tolist()
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), shape=(known.max() + 1,) * 2)
+    units = connected_components(graph, directed=False)[1][known].astype(np.intp)
+    kinds: tuple[Kind, ...] = (
+        old.folds.dependence.kind,
+        new.kind,
+        "replicates" if starts else "rows",
+    )
+    return Dependence(units, next((kind for kind in kinds if kind != "rows"), "rows"))
 
 
 def _new_rows(
@@ -101,13 +129,12 @@ def _new_rows(
             "Pass the same responses."
         )
     check_finite(responses, recipe.skip, "Drop those rows.")
-    has_some = ~np.isnan(responses.values).all(axis=1)
-    found = dependence_in(raw, responses.values, groups) if has_some.sum() > 1 else None
-    if found is None or len(np.unique(found.units[has_some])) < _LEAST_SAMPLES:
-        raise ValueError(
-            f"An update needs at least {_LEAST_SAMPLES} new samples with reference values, to "
-            "validate it on. Measure more; 10 to 20 are usual."
-        )
+    present = ~np.isnan(responses.values)
+    if present.sum(axis=0).min() < LEAST_NEW_SAMPLES:
+        raise ValueError(FEW_NEW_SAMPLES)
+    found = dependence_in(raw, responses.values, groups)
+    if min(len(np.unique(found.units[own])) for own in present.T) < LEAST_NEW_SAMPLES:
+        raise ValueError(FEW_NEW_SAMPLES)
     return reader.chain.apply(raw)._replace(rows=responses.rows), responses.values, found
 
 
@@ -142,5 +169,7 @@ def _labels(old: Data, new: Data) -> Any:
     has_none = new.rows is None or is_numbering(new.rows)
     if old.rows is None and has_none:
         return None
-    parts = row_labels(old.rows, n), np.arange(n, n + k) if has_none else np.asarray(new.rows)
+    before = row_labels(old.rows, n)
+    first = max([n - 1, *(label for label in as_names(before) if isinstance(label, int))]) + 1
+    parts = before, first + np.arange(k) if has_none else np.asarray(new.rows)
     return np.concatenate(parts, dtype=None if parts[0].dtype == parts[1].dtype else object)
