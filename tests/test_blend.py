@@ -230,6 +230,7 @@ def test_a_constant_response_and_constant_columns_do_no_harm():
         best = plskit.blend(X, np.column_stack([y, np.full(30, 0.1)]))
     np.testing.assert_allclose(best.predict(X)[:, 1], 0.1)
     assert best.report().q2[0] > 0.9
+    assert best.assess(X).in_range.mean() > 0.8
 
 
 @pytest.mark.parametrize(
@@ -270,3 +271,24 @@ def test_it_is_honest_on_real_spectra(meat):
     assert 0.85 < stated < 1.2
     assert 0.92 < covered < 0.99
     assert 0.92 < in_domain < 0.99
+
+
+def test_gaps_are_filled_from_the_other_columns(rng, tmp_path):
+    T = rng.normal(size=(400, 4))
+    X = T @ rng.normal(size=(4, 12)) + 0.05 * rng.normal(size=(400, 12))
+    y = T @ [1, 2, -1, 0.5] + 0.3 * rng.normal(size=400)
+    gapped = np.where(rng.random(X.shape) < 0.05, np.nan, X)
+    for training in X, gapped:
+        best = plskit.blend(training[:80], y[:80], missing="skip")
+        assert rms(best.predict(gapped[80:]) - y[80:]) < 0.35
+        assert np.isfinite(best.predict(gapped)).all()
+        plskit.save(best, tmp_path / "m.json")
+        loaded = plskit.load(tmp_path / "m.json")
+        np.testing.assert_array_equal(loaded.predict(gapped), best.predict(gapped))
+
+
+def test_a_flat_spectrum_only_rules_out_the_steps_that_refuse_it(meat):
+    X = meat.X[:20].copy()
+    X[7] = 0
+    with warnings.catch_warnings(action="ignore"):
+        assert "SNV" not in str(plskit.blend(X, meat.Y[:20, 1]).members.to_dict()["steps"])

@@ -32,6 +32,7 @@ from plskit._validation.curve import CrossValidation
 from plskit._validation.study import Study
 from plskit.preprocess import Impute
 from plskit.preprocess._chain import Chain, StepsLike
+from plskit.preprocess._regressed import Regressed
 
 _LEAST_ROWS = 8
 # With fewer samples, the penalties and the weights lean on every row, so each fold finds its own.
@@ -93,7 +94,8 @@ def blend(
     options = FitOptions(preprocess=preprocess, missing=missing)
     study = Study.of(*prepare(X, Y, PLS, options), DEFAULT_FOLDS, groups, rng)
     _check(study)
-    if study.training.x_gaps and not study.recipe.steps.fills_gaps:
+    as_given = study
+    if study.recipe.skip and not study.recipe.steps.fills_gaps:
         study = _with_gaps_filled(study)
     training, _, folds = study
     are_spectra = channel_order(training.X) is not None
@@ -103,9 +105,9 @@ def blend(
     mixed = mix(_material(study._replace(training=domain.fit.training), used), bend, progress)
     predictions, fitted = np.full((2, *training.Y.shape), np.nan)
     fitted[used] = mixed.fitted
-    predictions[used] = (
-        _nested(study, used, bend, progress) if _needs_nesting(study) else mixed.held_out
-    )
+    predictions[used] = mixed.held_out
+    if _needs_nesting(study):
+        predictions[used] = _nested(study, used, bend, mixed.refused, progress)
 
     held = held._replace(predictions=predictions[held.rows])
     evidence = out_of_fold(held, training, folds.dependence, domain.predictor)
@@ -117,7 +119,12 @@ def blend(
     candidates: SearchLike = "spectra" if are_spectra else {"scale": [True, False]}
     return Blend(
         model=BlendModel.of(limits, mixed.mixture),
-        linear=Job(Quantities(), Grid.of(candidates, study, options), _COUNTS, warns=False).run(),
+        linear=Job(
+            Quantities(),
+            Grid.of(candidates, study if are_spectra else as_given, options),
+            _COUNTS,
+            warns=False,
+        ).run(),
         notes=_notes(study, gross_rows(study, held, errors, evidence), figures),
         study=study,
         held_out=errors,
@@ -140,13 +147,12 @@ def _check(study: Study) -> None:
 
 
 def _with_gaps_filled(study: Study) -> Study:
-    """Fill spectra along their axis, and any other table with the medians of each fold."""
+    """Fill spectra along their axis, and any other table from the rest of each row."""
     training, recipe, folds = study
-    if channel_order(training.X) is None:
-        recipe = replace(recipe, steps=Chain((Impute(),)) + recipe.steps)
-    else:
-        training = training.after(Chain((Impute("interpolate"),)), recipe)
-    return Study(training, recipe, folds)
+    imputer = Chain((Regressed() if channel_order(training.X) is None else Impute("interpolate"),))
+    if training.x_gaps and imputer.steps[0].learns:
+        return Study(training, replace(recipe, steps=imputer + recipe.steps), folds)
+    return Study(training.after(imputer, recipe), recipe, folds)
 
 
 def _domain(study: Study, scale: bool) -> tuple[Decomposition, HeldOutRows]:
@@ -176,7 +182,7 @@ def _needs_nesting(study: Study) -> bool:
     return bool(study.recipe.steps) or _LEAST_TO_NEST <= len(samples) < _FEW_SAMPLES
 
 
-def _nested(study: Study, used: Index, bend: bool, progress: Progress) -> Array:
+def _nested(study: Study, used: Index, bend: bool, refused: set[str], progress: Progress) -> Array:
     """Return the predictions (k, m) of the used rows by blends that never saw them."""
     material = _material(study, used)
     folds = material.folds[-1]
@@ -186,7 +192,8 @@ def _nested(study: Study, used: Index, bend: bool, progress: Progress) -> Array:
         learned = own.training.after(study.recipe.steps, study.recipe)
         steps = learned.steps_since(own.training)
         held = steps.apply(material.training.X.take(np.flatnonzero(folds == fold)))
-        predictions[folds == fold] = mix(replace(own, training=learned), bend).mixture.predict(held)
+        mixed = mix(replace(own, training=learned), bend, refused=refused)
+        predictions[folds == fold] = mixed.mixture.predict(held)
     return predictions
 
 

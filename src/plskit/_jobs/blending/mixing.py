@@ -1,5 +1,6 @@
 """Which members to try, and how much each counts."""
 
+from collections.abc import Container
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -44,11 +45,15 @@ class Plan(NamedTuple):
 
 
 class Mixed(NamedTuple):
-    """A mixture, with its predictions (n, m) of the training rows: held out, and fitted."""
+    """A mixture, with its predictions (n, m) of the training rows: held out, and fitted.
+
+    `refused` names the chains that could not take some row.
+    """
 
     mixture: Mixture
     held_out: Array
     fitted: Array
+    refused: set[str]
 
 
 def channel_order(X: Data) -> Index | None:
@@ -60,16 +65,21 @@ def channel_order(X: Data) -> Index | None:
     return order if go_together(X.values, order) else None
 
 
-def mix(material: Material, bend: bool, progress: Progress = None) -> Mixed:
-    """Try the members, and weigh them for each response."""
+def mix(
+    material: Material, bend: bool, progress: Progress = None, refused: Container[str] = ()
+) -> Mixed:
+    """Try the members, but for chains that were `refused`, and weigh them for each response."""
     material = replace(material, training=replace(material.training, steps=NO_STEPS))
     training = material.training
     order = channel_order(training.X)
     plans = [plan for plan in _plans(training.X, order is not None) if bend or not plan.width]
+    plans = [plan for plan in plans if not (refused and str(plan.steps) in refused)]
     if len(training.Y) > _MANY:
         on_sample = _tried(material.among(_sample(training.Y)), plans, progress)
         plans = _best_few(plans, on_sample, training.Y.shape[1])
-    tried = [trial for trials in _tried(material, plans, progress) for trial in trials]
+    by_plan = _tried(material, plans, progress)
+    tried = [trial for trials in by_plan for trial in trials]
+    failed = {str(plan.steps) for plan, trials in zip(plans, by_plan, strict=True) if not trials}
 
     members = []
     held_out, fitted = np.full((2, *training.Y.shape), np.nan)
@@ -88,7 +98,7 @@ def mix(material: Material, bend: bool, progress: Progress = None) -> Mixed:
     if any(member.view.bends for member in members):
         landmarks = dense(training.X.values[material.landmarks]) + 0.0  # as a file holds them
     mixture = Mixture(tuple(members), landmarks, training.layout.y_names)
-    return Mixed(mixture, training.Y + held_out, training.Y + fitted)
+    return Mixed(mixture, training.Y + held_out, training.Y + fitted, failed)
 
 
 def _plans(X: Data, are_spectra: bool) -> list[Plan]:

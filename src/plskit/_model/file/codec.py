@@ -37,9 +37,10 @@ from plskit._model.file.members import decode_members, encode_members
 from plskit._model.model import Model
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._corrections import LowRank, Piecewise
+from plskit.preprocess._regressed import Regressed
 
 # A step is known by its name once its class exists. Naming these defeats lazy imports.
-_OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise)
+_OWN_STEPS = (*map(partial(getattr, preprocess), preprocess.__all__), LowRank, Piecewise, Regressed)
 _OPTIONAL = ("blend", "figures", "about", "plskit_version")  # earlier files lack them
 
 # Axes are named p for columns, m for responses, A for components, k for held-out rows, K for
