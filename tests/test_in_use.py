@@ -159,7 +159,7 @@ def test_notes_that_are_not_json_leave_the_file_alone(about, case, tmp_path):
 
 def test_an_update_learns_a_new_constituent_and_costs_little_without_one():
     found = []
-    for seed in range(8):
+    for seed in range(24):
         X, y = noisy(450, seed)
         amounts = 1 + 0.5 * np.random.default_rng(seed).normal(size=(300, 1))
         cal, new, later = plskit.calibrate(X[:150], y[:150]), y[150:170], y[170:]
@@ -172,7 +172,7 @@ def test_an_update_learns_a_new_constituent_and_costs_little_without_one():
             found.append(
                 [errors[0] / errors[1], errors[0] / rms(cal.predict(rows[20:]) - later), covered]
             )
-    same, changed = np.mean(np.reshape(found, (8, 2, 3)), axis=0)
+    same, changed = np.mean(np.reshape(found, (24, 2, 3)), axis=0)
     assert max(same[0], changed[0], same[1]) < 1.05
     assert changed[1] < 0.8
     assert min(same[2], changed[2]) > 0.9
@@ -180,8 +180,11 @@ def test_an_update_learns_a_new_constituent_and_costs_little_without_one():
 
 @pytest.mark.parametrize("steps", [[], [Columns(between=(870, 1030)), SNV()], [MSC()]])
 def test_an_update_equals_a_fit_with_its_weights_and_is_judged_on_the_new_rows(steps, meat):
-    X = pd.DataFrame(meat.X, columns=meat.wavelengths).rename("s{}".format).iloc[:140]
-    y = pd.Series(meat.Y[:140, 1] + 3 * (np.arange(140) >= 120), index=X.index)
+    rows = np.random.default_rng(0).permutation(np.unique(meat.X, axis=0, return_index=True)[1])[
+        :140
+    ]
+    X = pd.DataFrame(meat.X[rows], columns=meat.wavelengths).rename("s{}".format)
+    y = pd.Series(meat.Y[rows, 1] + 5 * (np.arange(140) >= 120), index=X.index)
     cal = plskit.calibrate(X[:120], y[:120], preprocess=steps, n_components=6)
     before = cal.predict(X)
     updated = cal.update(X.iloc[120:, ::-1], y[120:])
@@ -317,3 +320,53 @@ def test_every_route_gives_the_loadings_of_a_refit(route, steps):
             for fold, P in zip(np.atleast_1d(held.members), loadings, strict=True):
                 expected = plskit.pca(X[folds != fold], 3, preprocess=steps).P
                 assert_allclose(np.abs(P @ expected), np.eye(3), atol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05, 1])
+def test_an_update_does_not_learn_old_samples_by_heart(noise, rng):
+    X, y = rng.normal(size=(40, 200)), rng.normal(size=40)
+    names = np.array([f"s{i}" for i in range(40)]) if noise == 1 else None
+    with warnings.catch_warnings(action="ignore"):
+        cal = plskit.calibrate(X, y, groups=names, n_components=5)
+        again = X[:20] + noise * rng.normal(size=(20, 200))
+        updated = cal.update(again, y[:20], groups=None if names is None else names[:20])
+    assert updated.report().q2 < 0.3
+
+
+def test_an_update_keeps_its_folds_and_labels_when_rows_are_left_out(case):
+    cal, X, y = case
+    updated = cal.update(X[:20], y[:20])
+    assert "Updated with 19 new rows" in str(updated.without(positions=[0, 119]))
+    with pytest.raises(ValueError, match="at least 3 new samples"):
+        updated.without(positions=range(101, 120))
+    labelled = plskit.calibrate(pd.DataFrame(X[:80]).iloc[20:], y[20:80])
+    assert labelled.update(X[80:90], y[80:90]).outliers().rows.tolist() == list(range(20, 90))
+    both = plskit.calibrate(X[:80], np.c_[y, -y][:80], missing="skip")
+    with pytest.raises(ValueError, match="each response"):
+        both.update(X[80:90], np.c_[y, y * np.nan][80:90])
+
+
+def test_what_proves_nothing_or_is_often_wild_does_not_pass(case, rng):
+    cal, X, y = case
+    assert not any(cal.report(X[i : i + 2], y[i : i + 2] + 5).passed for i in range(20))
+    control = cal.report(X[[0] * 10] + 0.01 * rng.normal(size=(10, 60)), y[[0] * 10])
+    assert "too few samples" in str(control)
+    assert "passes, but for its outliers" in str(
+        cal.report(X[:30], y[:30] + 20 * (np.arange(30) < 1))
+    )
+    assert "fails on SEP" in str(cal.report(X[:30], y[:30] + np.r_[20, -20, 20, [0] * 27]))
+
+
+def test_a_report_says_what_it_left_out_and_what_predates_a_transfer(case):
+    _, X, y = case
+    model = plskit.calibrate(X[:100], y[:100], missing="skip")
+    blank = np.where(np.arange(30)[:, None] < 4, np.nan, X[100:130])
+    assert "Left out: 4 rows that cannot be scored" in str(model.report(blank, y[100:130]))
+    moved = plskit.transfer(model, X[:15] + 0.1, X_original=X[:15])
+    assert "before the transfer" in str(moved.report())
+
+
+def test_pca_is_not_misled_by_totals_constants_or_units(rng):
+    X = planted(rng, 100, 20, 3, 0.1)
+    for table in np.c_[X, np.ones((100, 12))], np.c_[X, X.sum(axis=1) / 4], X * 1e-170, X * 1e170:
+        assert plskit.pca(table).n_components in (3, 4)

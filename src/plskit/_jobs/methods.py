@@ -12,7 +12,7 @@ from plskit._engine.prepare import prepare
 from plskit._engine.recipe import FitOptions, Options
 from plskit._folds.assign import DEFAULT_FOLDS, with_groups
 from plskit._model.decomposition import Decomposition, decompose
-from plskit._validation.pca_count import pca_count
+from plskit._validation.pca_count import most_to_try, pca_count
 from plskit._validation.study import Study
 from plskit.preprocess._chain import StepsLike
 
@@ -177,8 +177,7 @@ def pca(
     if n_components is not None:
         return _fitted(X, None, PCA, options, groups, n_components)
     study = Study.of(*prepare(X, None, PCA, options), DEFAULT_FOLDS, groups, rng=0)
-    # With as many components as columns, no entry could be told from the others.
-    most = max(min(study.counts_to_try(None), study.width - 1), 1)
+    most = most_to_try(study)
     fitted = decompose(study.training, study.recipe, pca_count(study, most))
     return replace(fitted, chosen_from=most)
 

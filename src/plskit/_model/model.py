@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plskit._data.arrays import Data, OptionalTable, TableLike
+from plskit._data.blocks import shares_missing
 from plskit._data.checks import check_finite, gap_shares
 from plskit._data.options import Groups, fraction
 from plskit._data.render import Shown, Table, plural, printable, row_labels
@@ -16,7 +17,7 @@ from plskit._data.version import VERSION
 from plskit._engine.predictor import Predictor
 from plskit._engine.training import read_responses
 from plskit._folds.dependence import allowed_for, dependence_in
-from plskit._linalg.algebra import Array, Mask
+from plskit._linalg.algebra import Array
 from plskit._model.assessment import Assessment, Reasons, reasons
 from plskit._model.constants import Constants
 from plskit._model.errors import Errors
@@ -25,6 +26,8 @@ from plskit._model.fitted import WithFactors
 from plskit._model.intake import each_usable, intake, test_rows
 from plskit._model.performance import Performance
 from plskit._model.verdict import Expected, run_tests
+
+_ROUNDING = 1e-12  # so that a constant response is predicted within its range
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +66,7 @@ class Model(WithFactors):
     @property
     def steps(self) -> tuple[object, ...]:
         """The fitted preprocessing steps."""
-        return tuple(step.original for step in self.predictor.chain.steps)
+        return self.predictor.chain.originals
 
     def bounds(self, level: float) -> Bounds:
         """Return the width of the intervals and the limits at this level."""
@@ -103,7 +106,7 @@ class Model(WithFactors):
         measured, faults = each_usable(predictor, data, partial(self.measure, predictor))
         T, spe, scaled_spe, missing, gap_errors, moved, own = measured
         if predictor.chain.fills_gaps:
-            missing = gap_shares(data, True)
+            missing = shares_missing(data)
         t2 = c.t2(T)
         leverage = c.leverage(t2, predictor.centered)
         value, *_ = opinions = self.values(T, own)
@@ -129,6 +132,7 @@ class Model(WithFactors):
         reason = self.with_own_reasons(reasons(failures), own, bounds)
         reason = np.where(faults == "", reason, faults)
         least, most = (-np.inf, np.inf) if self.y_range is None else self.y_range
+        least, most = least - _ROUNDING * np.abs(least), most + _ROUNDING * np.abs(most)
         shaped = predictor.layout.shaped
         assessment = Assessment(
             value=shaped(value),
@@ -176,9 +180,10 @@ class Model(WithFactors):
         if not len(self.predictor.components.y_mean):
             raise TypeError("A PCA predicts nothing, so it has no report. Use assess.")
         validated = self.performance or Performance.of({}, layout, self.size)
+        validated = replace(validated, was_transferred=bool(self.transferred))
         if X is None and Y is None and groups is None:
             return validated
-        test, labels, in_domain = self.tested_on(X, Y, groups)
+        test, labels, assessed = self.tested_on(X, Y, groups)
         expected = widening = None
         if self.evidence:
             m = test.Y.shape[1]
@@ -188,13 +193,14 @@ class Model(WithFactors):
         return replace(
             Performance.tested(test, pvalues, validated, layout),
             outliers=labels[are_outliers],
-            n_out_of_domain=None if in_domain is None else int(np.count_nonzero(~in_domain)),
+            n_out_of_domain=int(np.count_nonzero(~assessed.in_domain)) if assessed else None,
+            n_unscored=int(np.count_nonzero(np.isnan(assessed.t2))) if assessed else 0,
         )
 
     def tested_on(
         self, X: OptionalTable, Y: OptionalTable, groups: Groups = None
-    ) -> tuple[Errors, NDArray[Any], Mask | None]:
-        """Predict a test set. Return its errors, its rows' labels, and which are in domain."""
+    ) -> tuple[Errors, NDArray[Any], Assessment | None]:
+        """Predict a test set. Return its errors, its rows' labels, and their assessment."""
         if X is None or Y is None:
             raise ValueError("A test set needs both X_test and Y_test. Pass both, or neither.")
         m = len(self.predictor.components.y_mean)
@@ -215,7 +221,7 @@ class Model(WithFactors):
         errors = predicted.reshape(-1, m) - data.values
         measured = np.where(np.isnan(errors), np.nan, data.values)
         test = Errors(measured, errors, np.ones(len(errors)), dependence_in(rows, measured, groups))
-        return test, row_labels(data.rows, len(errors)), assessed.in_domain if assessed else None
+        return test, row_labels(data.rows, len(errors)), assessed
 
     def update(self, *_: object, **__: object) -> Never:
         """Say what a model can do in place of `Calibration.update`."""

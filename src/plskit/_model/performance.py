@@ -69,7 +69,8 @@ class Performance(Printable):
         Whether all three pass, at 5% together. None without a test set.
     outliers : ndarray
         The labels of the test rows whose error, less the bias, is far beyond the held-out ones.
-    n_out_of_domain : int or None
+    n_out_of_domain, n_unscored : int
+        The test rows that are out of domain, and those of them that got no prediction.
     n_components : int or None
         None for a blend.
     n_test : int
@@ -98,6 +99,8 @@ class Performance(Printable):
     found: str = ""
     outliers: NDArray[Any] = field(default_factory=lambda: np.arange(0))
     n_out_of_domain: int | None = None
+    n_unscored: int = 0
+    was_transferred: bool = False
 
     @classmethod
     def validated(
@@ -122,7 +125,7 @@ class Performance(Printable):
         own = {"rmsep": found["rmse"], "r2_test": found["explained"]}
         n_test = int(np.count_nonzero(~np.isnan(test.Y).all(axis=1)))
         result = cls.of(own | found | pvalues, layout, validated.n_components, n_test)
-        earlier = {name: getattr(validated, name) for name in _OF_TRAINING}
+        earlier = {name: getattr(validated, name) for name in (*_OF_TRAINING, "was_transferred")}
         return replace(result, found=test.dependence.describe(), **earlier)
 
     @classmethod
@@ -147,7 +150,8 @@ class Performance(Printable):
         return {name: np.atleast_1d(p) < RISK / 3 for name, p in pvalues.items() if p is not None}
 
     def _untested(self) -> Mask:
-        return np.asarray(np.isnan(self.to_dict()["p bias"]))
+        columns = self.to_dict()
+        return np.asarray(np.isnan(columns["p SEP" if "p SEP" in columns else "p bias"]))
 
     def to_dict(self) -> Columns:
         """Return one line per response, as columns for a dataframe."""
@@ -172,6 +176,10 @@ class Performance(Printable):
         if self.n_test:
             parts.append(Table({"response": columns["response"]} | tested, most=40))
             parts += self._verdicts(columns["response"]) + self._odd_rows()
+        if self.was_transferred:
+            parts.append(
+                "The figures of the fit and of its validation are from before the transfer."
+            )
         return [*parts, *allowed_for(self.found)]
 
     def _verdicts(self, responses: list[str]) -> list[str]:
@@ -179,7 +187,7 @@ class Performance(Printable):
         by_verdict: dict[str, list[str]] = {}
         for j, response in enumerate(responses):
             failed = [name for name, fails in failures.items() if fails[j]]
-            verdict = _UNTESTED if untested[j] else self._verdict(failed)
+            verdict = _UNTESTED if untested[j] and not failed else self._verdict(failed)
             by_verdict.setdefault(verdict, []).append(response)
         if len(by_verdict) == 1:
             return [f"Verdict: {verdict}" for verdict in by_verdict]
@@ -187,7 +195,8 @@ class Performance(Printable):
 
     def _verdict(self, failed: list[str]) -> str:
         if not failed:
-            return "the model passes." if self.sep_pvalue is not None else _WITHOUT_SEP
+            but = ", but for its outliers" if len(self.outliers) else ""
+            return f"the model passes{but}." if self.sep_pvalue is not None else _WITHOUT_SEP
         remedy = next(remedy for name, remedy in _REMEDIES.items() if name in failed)
         if self.n_components is None:
             remedy = "Blend again, with these samples among the training rows."
@@ -198,6 +207,8 @@ class Performance(Printable):
         if len(self.outliers):
             rows = listing(as_names(self.outliers), 10)
             lines.append(f"Outliers: {rows}. Check their reference values and their scans.")
+        if self.n_unscored:
+            lines.append(f"Left out: {plural(self.n_unscored, 'row')} that cannot be scored")
         if self.n_out_of_domain is not None:
             lines.append(f"Out of domain: {plural(self.n_out_of_domain, 'test row')}")
         return lines

@@ -16,6 +16,8 @@ from plskit._model.evidence import OutOfFold, Textbook, Transferred, Widening, q
 
 RISK = 0.05  # that a sound model fails any of the three tests, or that a clean set has an outlier
 _LEAST_EFFECTIVE = 3  # samples: a slope needs so many
+_LEAST_TO_PASS = 5  # samples, with fewer of which anything would
+_MISTAKES = 0.01  # the share of samples that may be outliers by accident
 _CLIPPED = 1.5  # times the size that 95% of held-out errors stay under
 _WORTH = 0.7  # of independent errors: held-out ones share their training rows, and chose the model
 # Real errors have heavy tails, so an outlier must also be so many times the largest held-out error
@@ -94,11 +96,15 @@ def run_tests(
 def _of_one_response(
     judged: Errors, j: int, rows: Index, expected: Expected | None, stretch: Array
 ) -> tuple[list[float], Mask]:
+    from scipy.special import bdtrc
+
     errors, predicted = judged.errors[rows, j], judged.predicted[rows, j]
     units = judged.dependence.units[rows]
     far = np.zeros(len(rows), dtype=bool)
     if np.abs(errors).max() <= _ROUNDING * np.abs(predicted).max():
         return [1.0, 1.0, 1.0], far
+    if not np.ptp(judged.Y[rows, j]):  # one control sample, however often it was scanned
+        return [np.nan] * 3, far
     if expected:
         centre = np.median(errors)
         limit = expected.outlier_limit(len(rows)) * stretch
@@ -118,7 +124,11 @@ def _of_one_response(
         return [*pvalues, np.nan], far
     shares = 1 / np.bincount(units)[units]
     deviations = (errors - np.average(errors, weights=shares)) / stretch
-    return [*pvalues, expected.sep_pvalue(deviations, shares, samples)], far
+    if len(weights) < _LEAST_TO_PASS:
+        return [*pvalues, np.nan], far
+    # Clipping forgives a mistyped reference, and must not forgive many wild errors.
+    as_many = bdtrc(len(np.unique(units[far])) - 1, len(weights), _MISTAKES)
+    return [*pvalues, min(expected.sep_pvalue(deviations, shares, samples), as_many)], far
 
 
 def _bias_and_slope(
