@@ -263,3 +263,44 @@ def test_a_last_scale_in_a_block_scales_that_block_alone(study):
     found = plskit.pls(X, y, 4, preprocess=steps(Scale()))
     assert_allclose(found.predict(X), plskit.pls(Z, y, 4).predict(Z), atol=1e-9)
     assert "refit" not in plskit.cross_validate(X, y, 4, preprocess=steps(Scale())).records.routes
+
+
+@pytest.mark.parametrize(
+    "options", [{"preprocess": Blocks(), "keep": 1}, {"preprocess": Blocks({"a": Columns(["w"])})}]
+)
+def test_interleaved_columns_stay_in_place_when_only_some_are_used(options, rng):
+    labels = pd.MultiIndex.from_tuples([("a", "u"), ("b", "v"), ("a", "w")])
+    X = pd.DataFrame(rng.normal(size=(200, 3)), columns=labels)
+    y = X["b", "v"] + 2 * X["a", "w"]
+    d = plskit.pls(X, y, 2, **options)
+    assert_allclose(d.predict(X), y, atol=1e-9)
+    assert_allclose(d.predict(X.iloc[3]), y[3])
+    assert_allclose(d.predict({"a": X["a"].iloc[3], "b": X["b"].iloc[3]}), y[3])
+
+
+def test_numbers_and_dates_are_labels_too(study):
+    X, y = study
+    for labels in range(25), pd.date_range("2026", periods=25):
+        X["genes"].columns = labels
+        d = plskit.pls(pd.concat(X, axis=1), y, 3, preprocess=Blocks())
+        assert_allclose(d.predict(X | {"genes": X["genes"].iloc[:, ::-1]}), d.predict(X))
+
+
+def test_a_candidate_without_blocks_leaves_a_dataframe_unbalanced(study):
+    X, y = study
+    search = {"preprocess": [[], Blocks()]}
+    assert len(set(plskit.calibrate(pd.concat(X, axis=1), y, search=search).search.rmse)) == 2
+    assert len(set(plskit.calibrate(X, y, search=search).search.rmse)) == 1
+    assert "Blocks()" in str(plskit.classify(X, y > 0))
+
+
+def test_shared_steps_serve_a_sparse_model_and_a_small_block_counts_its_gaps(study):
+    X, y = study
+    X["genes"] = X["genes"].iloc[:, :8].copy()
+    X["genes"].iloc[3, :2] = np.nan
+    d = plskit.pls(X, y, 2, preprocess=Impute(), keep=3)
+    assert_allclose(d.transform(X), d.T, atol=1e-9)
+    d = plskit.pls(X, y, 2, preprocess=Impute())
+    X["genes"].iloc[5, :4] = np.nan
+    assert [row for row, why in enumerate(d.assess(X).reason) if "gaps" in why] == [5]
+    assert Blocks().fit(X).fit({"c": X["nir"]}).transform({"c": X["nir"]}).shape == (60, 50)

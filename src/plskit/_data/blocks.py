@@ -11,11 +11,11 @@ import numpy as np
 
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import Axis
-from plskit._data.checks import check_aligned
-from plskit._data.frames import check_order_is_fixed, is_frame
+from plskit._data.checks import check_aligned, gap_shares
+from plskit._data.frames import check_order_is_fixed, is_frame, is_series
 from plskit._data.labels import Label, Names, Pair, are_pairs, as_names, as_pairs, by_block, listing
 from plskit._data.options import check_result_size
-from plskit._linalg.algebra import Index
+from plskit._linalg.algebra import Array, Index
 from plskit._linalg.matrix import dense, is_sparse
 
 _NO_BLOCKS = (
@@ -30,11 +30,14 @@ def is_dictionary(table: object) -> TypeGuard[Mapping[Any, Any]]:
 
 def has_blocks(table: object) -> bool:
     """Tell whether a table is in blocks, or could be taken so."""
-    return is_dictionary(table) or (is_frame(table) and _levels(table) == 2)
+    return is_dictionary(table) or getattr(_column_labels(table), "nlevels", 1) == 2
 
 
-def _levels(frame: Any) -> int:
-    return int(getattr(frame.columns, "nlevels", 1))
+def _column_labels(table: object) -> Any:
+    """Return those of a dataframe, or of a series that is one row of it."""
+    if is_series(table):
+        return getattr(table, "index", ())
+    return getattr(table, "columns", ()) if is_frame(table) else ()
 
 
 def check_can_be_paired(X: object) -> None:
@@ -48,8 +51,12 @@ def read_blocks(
 ) -> Data:
     """Read blocks into one table, whose labels are pairs. Those `wanted` are found by name."""
     if not is_dictionary(table):
-        if wanted is None:
+        if not has_blocks(table):
             return with_pairs(read(table, "X", alone=alone))
+        table = table.to_frame().T if is_series(table) else table
+        if wanted is None:
+            pairs = tuple(Pair(*as_names(levels)) for levels in table.columns)
+            return read(table, "X", alone=alone)._replace(columns=pairs)
         table = {name: table[name] for name in table.columns.unique(0)}
     given = dict(zip(as_names(list(table)), table.values(), strict=True))
     if not given:
@@ -84,9 +91,13 @@ def _wanted_block(
     if own != whole.labels:
         places = {label: place for place, label in enumerate(whole.labels)}
         kept = np.array([places[label] for label in own])
-    wanted = None if _are_numbered(whole.labels) else whole if kept is None else whole.take(kept)
+    wanted: Axis | None = whole if kept is None else whole.take(kept)
+    labels = as_names(_column_labels(table))
+    if _are_numbered(whole.labels) and not set(own) <= set(labels):  # it was an array in training
+        wanted = None
     width = len(whole.labels)
-    data = read(table, f"X[{name!r}]", wanted, width > 1, forgiving, alone)
+    as_row = width > 1 or (is_series(table) and labels == own)
+    data = read(table, f"X[{name!r}]", wanted, as_row, forgiving, alone)
     if kept is not None and data.values.shape[1] == width and not (wanted and data.columns):
         data = data.only(kept)
     if data.values.shape[1] != len(own):
@@ -156,6 +167,12 @@ def parted(X: Data) -> dict[Label, Data]:
 
 def _as_slice(places: Index) -> slice | Index:
     return slice(places[0], places[-1] + 1) if places[-1] - places[0] == len(places) - 1 else places
+
+
+def shares_missing(X: Data) -> Array:
+    """Return the share (n,) of each row that is missing. Every block counts alike."""
+    parts = parted(X).values() if are_pairs(X.columns) else [X]
+    return np.asarray(np.mean([gap_shares(part, True) for part in parts], axis=0))
 
 
 @contextmanager

@@ -49,8 +49,8 @@ def prepare(
     recipe = Recipe.of(method, options)
     alone = not method.has_responses and options.get("weights") is None
     raw = read_table(X, recipe.steps + searched if searched else recipe.steps, alone).decided()
-    if raw.reading and raw.reading.blocks:
-        recipe = replace(recipe, steps=with_default_blocks(recipe.steps, raw.columns))
+    if raw.columns and is_dictionary(X):
+        recipe = replace(recipe, steps=with_default_blocks(recipe.steps))
     will_fill = (recipe.steps + searched).fills_gaps if recipe.steps or searched else False
     n = raw.values.shape[0]
     responses = read_responses(Y, raw) if method.has_responses else Data(np.zeros((n, 0)), "Y")
@@ -77,7 +77,8 @@ def prepare(
     if training.x_gaps:
         check_not_empty(data)
         doubts.append(short_spectra(data.values, data.axis))
-    check_suits(training, replace(recipe, skip=True) if searched else recipe)
+    if not searched:  # each candidate is checked with its own steps
+        check_suits(training, recipe)
     for doubt in filter(None, doubts):
         warn(doubt)
     if not method.has_responses:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from plskit._core.method import Method
 from plskit._data.arrays import Data, TableLike, read
 from plskit._data.axis import written
+from plskit._data.blocks import is_dictionary
 from plskit._data.checks import check_finite
 from plskit._data.codes import encode
 from plskit._data.frames import declared_order, is_numbering, labelled
@@ -23,6 +24,7 @@ from plskit._engine.training import TrainingSet
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._validation.classes import class_weights
 from plskit._validation.study import DEFAULT_COMPONENTS, Study
+from plskit.preprocess._blocks import with_default_blocks
 from plskit.preprocess._chain import Chain
 
 type Priors = Literal["shares", "equal"] | TableLike | Mapping[Any, float]
@@ -56,7 +58,10 @@ def prepare_classes(
     searched: Chain,
 ) -> tuple[NDArray[Any], TrainingSet, Recipe]:
     """Return the classes, and what `prepare` does with their dummies as the responses."""
-    data = read_table(X, Chain.of(options.get("preprocess")) + searched)
+    steps = Chain.of(options.get("preprocess"))
+    data = read_table(X, steps + searched)
+    if is_dictionary(X):
+        options = options | {"preprocess": with_default_blocks(steps).originals}
     classes, codes = read_classes(labels, data)
     _check_classes(classes, codes, np.arange(len(codes)), None, "rows")
     # Each row gets a dummy, and for each count a prediction and a likelihood, of every class.

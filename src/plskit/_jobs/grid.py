@@ -14,7 +14,7 @@ from plskit._engine.training import TrainingSet, check_suits
 from plskit._folds.folds import Folds
 from plskit._validation.study import Study
 from plskit.preprocess import Step
-from plskit.preprocess._blocks import Blocks, with_default_blocks
+from plskit.preprocess._blocks import BY_DEFAULT, with_default_blocks
 from plskit.preprocess._chain import Chain
 from plskit.preprocess._usual import can_tell_ranges, usual_candidates
 
@@ -54,7 +54,7 @@ class Grid(NamedTuple):
             for grid in lists
             for values in product(*grid.values())
         ]
-        given = tuple(step.original for step in Chain.of(options.get("preprocess")).steps)
+        given = Chain.of(options.get("preprocess")).originals
         return cls(base, candidates, given)
 
     @property
@@ -70,7 +70,7 @@ class Grid(NamedTuple):
         """Return a candidate as the options that, with the shared ones, repeat it."""
         candidate = dict(self.candidates[index])
         if self.given_steps and "preprocess" in candidate:
-            own = [step.original for step in Chain.of(candidate["preprocess"]).steps]
+            own = Chain.of(candidate["preprocess"]).originals
             candidate["preprocess"] = [*self.given_steps, *own]
         return candidate
 
@@ -89,11 +89,9 @@ class Grid(NamedTuple):
 
     def chain(self, index: int) -> Chain:
         """Return the steps that a candidate still has to apply."""
-        training, shared, _ = self.base
-        steps = shared.steps + Chain.of(self.candidates[index].get("preprocess"))
-        if any(isinstance(step, Blocks) for step in training.steps.steps):
-            return steps
-        return with_default_blocks(steps, training.X.columns)
+        shared = self.base.recipe.steps
+        steps = shared + Chain.of(self.candidates[index].get("preprocess"))
+        return with_default_blocks(steps) if BY_DEFAULT in shared.steps else steps
 
     def in_order(self, unapplied: list[int]) -> list[int]:
         """Return the candidates' numbers, so that chains with a common start follow each other."""

@@ -11,7 +11,7 @@ from plskit._core.scaling import Balance, ColumnScale
 from plskit._data.arrays import Data, TableLike
 from plskit._data.axis import Axis
 from plskit._data.blocks import has_blocks, in_block, paired, parted, read_blocks, with_pairs
-from plskit._data.labels import Label, Names, are_pairs, as_names, as_pairs, by_block, listing
+from plskit._data.labels import Label, Names, as_names, as_pairs, by_block, listing
 from plskit._data.options import choice
 from plskit._linalg.algebra import Array, Index, Mask
 from plskit._linalg.matrix import dense
@@ -58,8 +58,9 @@ class Blocks(Step, saved_as="Blocks"):
         if not isinstance(given, Mapping | None):
             raise TypeError('Blocks takes a dictionary of chains, such as {"nir": [SNV()]}.')
         chains = map(Chain.of, (self.steps or {}).values())
-        self.chains_ = dict(zip(as_names(list(self.steps or {})), chains, strict=True))
-        own = sum(self.chains_.values(), NO_STEPS)
+        self.given_ = dict(zip(as_names(list(self.steps or {})), chains, strict=True))
+        self.chains_ = self.given_  # once fitted, one for every block
+        own = sum(self.given_.values(), NO_STEPS)
         if own.makes_features or any(isinstance(step, Blocks) for step in own.steps):
             raise ValueError("RBF and Blocks cannot stand within a block. Put RBF after Blocks.")
         self.applies_scale = choice(self.balance, "balance", (True, False))
@@ -91,12 +92,12 @@ class Blocks(Step, saved_as="Blocks"):
         """
         step = copy(self)
         step.applies_scale = False
-        step.chains_ = dict(self.chains_)
+        step.given_ = dict(self.given_)
         scalings: dict[Label, ColumnScale] = {}
-        for name, chain in self.chains_.items():
+        for name, chain in self.given_.items():
             if self.balance and not scale and chain and isinstance(last := chain.steps[-1], Scale):
-                step.chains_[name], scalings[name] = Chain(chain.steps[:-1]), last.by
-        learns_more = any(chain.split_at_learning()[1] for chain in step.chains_.values())
+                step.given_[name], scalings[name] = Chain(chain.steps[:-1]), last.by
+        learns_more = any(chain.split_at_learning()[1] for chain in step.given_.values())
         return None if learns_more else (step, scalings)
 
     def learn(self, examples: Examples) -> None:
@@ -106,7 +107,7 @@ class Blocks(Step, saved_as="Blocks"):
         X = with_pairs(examples.X)
         assert X.columns is not None
         parts = parted(X)
-        if unknown := [name for name in self.chains_ if name not in parts]:
+        if unknown := [name for name in self.given_ if name not in parts]:
             raise ValueError(
                 f"Blocks has steps for {listing(unknown)}, but the blocks of X are "
                 f"{listing(list(parts))}. Use those names."
@@ -115,7 +116,7 @@ class Blocks(Step, saved_as="Blocks"):
         for name, part in parts.items():
             with in_block(name):
                 own = replace(examples, X=part, raw=None, scale=False)
-                chains[name], parts[name] = self.chains_.get(name, NO_STEPS).fit(own)
+                chains[name], parts[name] = self.given_.get(name, NO_STEPS).fit(own)
         self.chains_, self.taken_, self.gain_ = chains, X.columns, None
         self.made_ = sum((as_pairs(name, _labels(part)) for name, part in parts.items()), ())
         self.stable_columns = all(chain.stable_columns for chain in chains.values())
@@ -127,10 +128,11 @@ class Blocks(Step, saved_as="Blocks"):
 
     def apply(self, X: Data) -> Data:
         self.check_width(X, len(self.taken_))
-        parts = parted(X._replace(columns=self.taken_))
-        for name, part in parts.items():
+        given = parted(X._replace(columns=self.taken_))
+        parts = {}
+        for name, chain in self.chains_.items():
             with in_block(name):
-                parts[name] = self.chains_[name].apply(part)
+                parts[name] = chain.apply(given[name])
         joined = self._joined(parts, X)
         if self.gain_ is not None:
             joined.values[:] *= self.gain_
@@ -200,13 +202,13 @@ def balanced(scale: object, labels: Names, own: Mapping[Label, ColumnScale]) -> 
     return Balance(tuple(own.get(name, shared) for name in blocks), sizes)
 
 
-def with_default_blocks(steps: Chain, labels: Names | None) -> Chain:
-    """Give a table in blocks a `Blocks` step if it has none: last, or else before a kernel."""
-    others = tuple(step for step in steps.steps if step is not _BY_DEFAULT)
-    if not are_pairs(labels) or any(isinstance(step, Blocks) for step in others):
+def with_default_blocks(steps: Chain) -> Chain:
+    """Give steps the default `Blocks` unless they have their own: last, or else before a kernel."""
+    others = tuple(step for step in steps.steps if step is not BY_DEFAULT)
+    if any(isinstance(step, Blocks) for step in others):
         return Chain(others)
     place = next((i for i, step in enumerate(others) if step.makes_features), len(others))
-    return Chain((*others[:place], _BY_DEFAULT, *others[place:]))
+    return Chain((*others[:place], BY_DEFAULT, *others[place:]))
 
 
 def _labels(part: Data) -> Names:
@@ -224,4 +226,4 @@ def _kept(parts: dict[Label, Data], taken: Names) -> Index | None:
     return np.concatenate(kept)
 
 
-_BY_DEFAULT = Blocks()
+BY_DEFAULT = Blocks()

@@ -72,6 +72,11 @@ class Chain:
     def __str__(self) -> str:
         return ", ".join(map(repr, self.steps))
 
+    @property
+    def originals(self) -> tuple[Any, ...]:
+        """The steps as the user knows them."""
+        return tuple(step.original for step in self.steps)
+
     def split_at_learning(self) -> tuple[Chain, Chain]:
         """Return the steps before the first that learns, and the others."""
         first = next((i for i, step in enumerate(self.steps) if step.learns), len(self.steps))

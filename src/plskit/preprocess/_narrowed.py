@@ -3,6 +3,7 @@
 import numpy as np
 
 from plskit._data.arrays import Data
+from plskit._data.labels import Label
 from plskit._linalg.algebra import Mask
 from plskit._linalg.matrix import dense
 from plskit.preprocess._columns import Keeping
@@ -44,8 +45,9 @@ class _Part(Step):
         if self._used is not None:
             values = np.zeros((X.values.shape[0], len(self._used)))
             values[:, self._used] = dense(X.values)
-            labels = np.arange(len(self._used)).astype(object)
-            labels[self._used] = X.columns or labels[self._used]
+            labels: list[Label] = list(range(len(self._used)))
+            for place, label in zip(np.flatnonzero(self._used), X.columns or (), strict=False):
+                labels[place] = label
             named = X.columns and not self._step.any_axis
             X = Data(values, X.name, tuple(labels) if named else None, X.rows)
         X = self._step.apply(X)
