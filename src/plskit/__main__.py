@@ -1,4 +1,4 @@
-"""A demonstration: calibrate fat on the Tecator spectra with PLS, with PCR, and by a search."""
+"""A demonstration: calibrate fat on the Tecator spectra with PLS, PCR, a search and a blend."""
 
 import io
 import sys
@@ -13,15 +13,16 @@ def main() -> None:
     X, fat = meat.X[meat.train], meat.Y[meat.train, 1]
     X_test, fat_test = meat.X[~meat.train], meat.Y[~meat.train, 1]
     best = plskit.calibrate(X, fat, search="spectra")
-    models = {
+    models: dict[str, plskit.Calibration | plskit.Blend] = {
         "PLS": plskit.calibrate(X, fat, 30),
         "PCR": plskit.calibrate(X, fat, 30, method="pcr"),
         "PLS after a search": best,
+        "blend": plskit.blend(X, fat),
     }
     reports = [cal.report(X_test, fat_test) for cal in models.values()]
     errors = {
         "model": list(models),
-        "components": [report.n_components for report in reports],
+        "components": [report.n_components or "-" for report in reports],
         "RMSECV": [report.rmsecv for report in reports],
         "RMSEP": [report.rmsep for report in reports],
     }

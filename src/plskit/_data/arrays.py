@@ -187,6 +187,11 @@ def _as_csr(value: Any, name: str) -> Raw:
 
 
 def _as_array(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping) and name == "X":
+        raise TypeError(
+            f"X must be an array or a dataframe here, not {type(value).__name__}. "
+            "Pass one of its blocks, or join them."
+        )
     if value is None or isinstance(value, str | bytes | Mapping | set | Iterator):
         raise TypeError(
             f"{name} must be an array or a dataframe of numbers, not {type(value).__name__}."

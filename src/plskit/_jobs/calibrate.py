@@ -56,7 +56,7 @@ def calibrate(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     Y : array or dataframe of shape (n, m) or (n,)
     max_components : int, optional
         By default 20 or what the folds allow, and more while the curve is still falling.

@@ -73,7 +73,7 @@ def classify(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     labels : array of shape (n,)
         Of any type. Each class needs two rows, or two groups.
     max_components : int, optional

@@ -36,7 +36,7 @@ def pls(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     Y : array or dataframe of shape (n, m) or (n,)
     n_components : int
         The fit stops sooner, with a warning, at the rank of X or when no covariance is left.
@@ -106,7 +106,7 @@ def pcr(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     Y : array or dataframe of shape (n, m) or (n,)
     n_components : int
         The fit stops sooner, with a warning, at the rank of X.
@@ -147,7 +147,7 @@ def pca(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     n_components : int, optional
         By default the number, up to 20, that best predicts each entry of held-out rows from the
         others.
@@ -196,14 +196,14 @@ def opls(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     y : array of shape (n,) or (n, 1)
     n_orthogonal : int
     groups : array of shape (n,), optional
         As for `cross_validate`. They do not change the fit, only the folds that set its limits.
     **options
         As for `pls`: `center`, `scale`, `scale_y`, `weights`, `missing`, `solver`, `preprocess`.
-        Gaps must be filled, for example by an imputer among the steps.
+        Gaps must be filled, for example by `Impute` among the steps.
 
     Returns
     -------

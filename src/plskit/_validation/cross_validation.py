@@ -33,7 +33,7 @@ def cross_validate(
 
     Parameters
     ----------
-    X : array, dataframe or sparse matrix of shape (n, p)
+    X : array, dataframe or sparse matrix of shape (n, p), or dict of blocks
     Y : array or dataframe of shape (n, m) or (n,)
     max_components : int, optional
         By default 20, or what the folds allow. A fold that runs out of rank keeps its last model

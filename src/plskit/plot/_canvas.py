@@ -72,8 +72,11 @@ def _as_text(label: str) -> dict[str, Any]:
 
 def short(label: object, most: int = 28) -> str:
     """Return a label as text that fits a plot. Both its ends may tell it from others."""
-    text = f"{label.block}: {label.column}" if isinstance(label, Pair) else label_text(label)
-    return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
+    if isinstance(label, Pair):
+        return f"{short(label.block, 11)}: {short(label.column, most - 8)}"
+    text = label_text(label)
+    end = min(8, most // 3)
+    return text if len(text) <= most else f"{text[: most - 1 - end]}…{text[-end:]}"
 
 
 def name_points(ax: Axes, x: Array, y: Array, labels: NDArray[Any], colour: str = ALERT) -> None:
@@ -158,4 +161,4 @@ def pick_response(response: Label, names: Names | None, count: int) -> tuple[int
             raise ValueError(f"There is no response {response!r}. Use {known}.")
         response = (names or ()).index(response)
     position = whole(response, "response", 0, count - 1)
-    return position, titles(names, count, "y")[position]
+    return position, short(titles(names, count, "y")[position], 22)

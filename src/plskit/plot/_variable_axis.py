@@ -158,25 +158,30 @@ def _side_by_side(ax: Axes, curves: Curves, model: WithFactors | None) -> None:
     """Give each block the same width: spectra as lines along their axis, and others as stems."""
     assert curves.names is not None
     whole = model.predictor.layout.axis if model else None
+    blocks = by_block(curves.names)
     ticks = []
-    for place, (name, (columns, own)) in enumerate(by_block(curves.names).items()):
+    for place, (name, (columns, own)) in enumerate(blocks.items()):
         block = whole.blocks.get(name) if whole and whole.blocks else None
         axis = written(own, block.affixes) if block else written(own)
         is_spectral = (block or axis).is_spectral and axis.is_whole
         along = places_on(axis) if is_spectral else Places(np.arange(float(len(own))), "")
         x = along.x - along.x.min()
-        x = place + (x + 0.5) / (x.max() + 1) * 0.9 - 0.45
+        direction = -1 if along.label in _FALLING else 1
+        x = place + direction * ((x + 0.5) / (x.max() + 1) * 0.9 - 0.45)
         for k, (values, label) in enumerate(zip(curves.values, curves.labels, strict=True)):
             style: dict[str, Any] = {"color": f"C{k}", "label": None if place else label}
             if is_spectral or (block and block.are_spectra):
                 ax.plot(along.traced(x), along.traced(values[columns]), linewidth=1.1, **style)
             else:
-                ax.vlines(x, 0, values[columns], linewidth=min(3, 0.5 + 30 / len(own)), **style)
+                used = values[columns] != 0
+                width = min(3, 0.5 + 30 / (used.sum() + 1))
+                ax.vlines(x[used], 0, values[columns][used], linewidth=width, **style)
         if curves.band is not None:
             label = "" if place else curves.band_label
-            ax.vlines(x, *curves.band[:, columns], color="C0", alpha=0.2, zorder=0, label=label)
-        span = f"{along.x.min():g}–{along.x.max():g}" if is_spectral else plural(len(own), "column")
-        ticks.append(f"{short(name, 16)}\n{span}")
+            ax.vlines(x, *curves.band[:, columns], color="#c6dbef", zorder=0, label=label)
+        ends = (along.x.min(), along.x.max())[::direction]
+        span = "{:g}–{:g}".format(*ends) if is_spectral else plural(len(own), "column")
+        ticks.append(f"{short(name, max(6, 50 // len(blocks)))}\n{span}")
         ax.axvline(place + 0.5, **FAINT)
     ax.set_xticks(
         range(len(ticks)), ticks, fontsize="small" if len(ticks) < 4 else "x-small", **PLAIN
