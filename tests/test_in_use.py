@@ -370,3 +370,16 @@ def test_pca_is_not_misled_by_totals_constants_or_units(rng):
     X = planted(rng, 100, 20, 3, 0.1)
     for table in np.c_[X, np.ones((100, 12))], np.c_[X, X.sum(axis=1) / 4], X * 1e-170, X * 1e170:
         assert plskit.pca(table).n_components in (3, 4)
+
+
+def test_a_few_lucky_rows_do_not_narrow_the_intervals(case):
+    cal, X, y = case
+    updated = cal.update(X[:20], cal.predict(X[:20]) + 0.01 * np.sin(np.arange(20))).assess(X[20:])
+    assert np.mean((updated.lower <= y[20:]) & (y[20:] <= updated.upper)) > 0.9
+
+
+def test_the_verdict_knows_strangers_and_a_model_of_nothing(case):
+    cal, X, y = case
+    assert "Most rows are unlike its own" in str(cal.report(X[:30] + np.arange(60) % 2, y[:30] + 9))
+    nothing = plskit.calibrate(X[:60], y[:60], n_components=0)
+    assert "no better than the mean" in str(nothing.report(X[60:90], y[60:90]))

@@ -73,7 +73,7 @@ def test_whole_weights_are_repeats(step, rng):
 @pytest.mark.parametrize("steps", LEARNING)
 def test_validation_equals_refits_and_the_file_keeps_the_steps(steps, rng, tmp_path):
     X, y = amounts(rng)
-    frame, folds = pd.DataFrame(X).add_prefix("m"), np.arange(40) % 4
+    frame, folds = pd.DataFrame(X, columns=100 + np.arange(30)), np.arange(40) % 4
     weights = rng.random(40) + 0.5
     cv = plskit.cross_validate(frame, y, 3, preprocess=steps, folds=folds, weights=weights)
     for own in folds == np.arange(4)[:, None]:
@@ -135,6 +135,7 @@ def test_a_blend_fills_gaps_in_x(rng):
         (Impute(), np.s_[:, 2], np.nan, "no values in column 'm2'"),
         (Impute(), np.s_[3, 2], np.inf, "infinite value, at row 's3'"),
         (Impute("half_minimum"), np.s_[3, 2], -1, "column 'm2' of X has a negative value"),
+        (Impute("interpolate"), np.s_[3, 2], np.nan, "no spectrum"),
         (Scale(), np.s_[3, 2], np.inf, "infinite value, at row 's3'"),
     ],
 )

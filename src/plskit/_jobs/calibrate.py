@@ -24,7 +24,7 @@ from plskit._jobs.search import Winner
 from plskit._jobs.validated import noted
 from plskit._linalg.algebra import Array, ratio
 from plskit._model.decomposition import decompose
-from plskit._model.errors import Errors
+from plskit._model.errors import Errors, figures
 from plskit._model.evidence import OutOfFold
 from plskit._model.out_of_fold import HeldOutRows, held_out_rows, out_of_fold
 from plskit._validation.choice import optimism
@@ -115,8 +115,9 @@ class Quantities(Criterion[Calibration]):
         d = decompose(training, recipe, winner.n_components, work.shared)
         held = held_out_rows(work, batches, folds.splits, d.predictor)
         evidence = out_of_fold(held, training, folds.dependence, d.predictor)
-        evidence = replace(evidence, errors=evidence.errors * factor, rmse=evidence.rmse * factor)
         plain = cv.records.judged(d.n_components, folds.dependence)
+        stretch = _caution(cv, d.n_components, plain) if folds.new_rows else factor
+        evidence = replace(evidence, errors=evidence.errors * stretch, rmse=evidence.rmse * stretch)
         errors = plain._replace(errors=plain.errors * factor)
         gross = gross_rows(winner.study, held, plain, evidence)
         return Calibration(
@@ -149,6 +150,16 @@ class Quantities(Criterion[Calibration]):
                 raise
             best = np.fmax(best, counts.best_of(q2))
         return best
+
+
+def _caution(cv: CrossValidation, count: int, new: Errors) -> Array:
+    """Return the factor (m,) that keeps an update's intervals as wide as all rows call for.
+
+    A few new rows seldom hold one of the large errors that later ones will.
+    """
+    of_all = cv.for_choosing.records.judged(count, new.dependence)
+    of_all = of_all._replace(weights=1.0 * (of_all.weights > 0))
+    return np.maximum(ratio(figures(of_all)["rmse"], figures(new)["rmse"]), 1)
 
 
 def gross_rows(study: Study, held: HeldOutRows, judged: Errors, evidence: OutOfFold) -> str:

@@ -173,7 +173,7 @@ class Validated(Printable):
             share = weights[-new:].sum() / weights.sum()
             lines.append(
                 f"Updated with {plural(new, 'new row')}, which have {share:.0%} of the weight. The "
-                "figures are for rows like those."
+                "figures are for rows like those, and from so few they are rough."
             )
         elif shuffled := self.cv.shuffled:
             errors = shuffled.errors_as("error").values()

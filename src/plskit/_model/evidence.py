@@ -196,9 +196,9 @@ class OutOfFold:
             if count >= needed:
                 basis += f", but only {fewest:.0f} with some response"
             basis += f", too few for level {level:g}, which needs {needed:.0f} independent ones"
-            basis += "; using the t form on RMSECV"
+            basis += "; using the t form on RMSECV" if len(self.rmse) else ""
         if count < needed:
-            basis += " and moment-matched limits"
+            basis += " and moment-matched limits" if len(self.rmse) else "; the limits are rough"
         if self.widening and self.widening.slopes.any():
             basis += "; intervals widen with the prediction, as the errors do"
         if self.found:

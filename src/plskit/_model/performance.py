@@ -40,6 +40,10 @@ _REMEDIES = {
     "SEP": "No correction mends that: update it with cal.update(X, Y), or calibrate again.",
     "bias": 'Correct the bias, with transfer(model, X, Y=Y, method="bias").',
 }
+_FOR_STRANGERS = (
+    "Most rows are unlike its own, which no bias correction mends. Update it with "
+    "cal.update(X, Y), or for another instrument use transfer with X_original."
+)
 _UNTESTED = "none, since the test set has too few samples. About 20 are usual."
 _WITHOUT_SEP = "bias and slope pass. SEP is untested, since the model has no limits."
 
@@ -198,6 +202,8 @@ class Performance(Printable):
             but = ", but for its outliers" if len(self.outliers) else ""
             return f"the model passes{but}." if self.sep_pvalue is not None else _WITHOUT_SEP
         remedy = next(remedy for name, remedy in _REMEDIES.items() if name in failed)
+        if 2 * (self.n_out_of_domain or 0) > self.n_test:
+            remedy = _FOR_STRANGERS
         if self.n_components is None:
             remedy = "Blend again, with these samples among the training rows."
         return f"the model fails on {' and '.join(failed)}. {remedy}"
@@ -210,5 +216,9 @@ class Performance(Printable):
         if self.n_unscored:
             lines.append(f"Left out: {plural(self.n_unscored, 'row')} that cannot be scored")
         if self.n_out_of_domain is not None:
-            lines.append(f"Out of domain: {plural(self.n_out_of_domain, 'test row')}")
+            lines.append(
+                f"Out of domain: {self.n_out_of_domain:,} of {plural(self.n_test, 'test row')}"
+            )
+        if np.all(np.asarray(self.q2 if self.q2 is not None else 1) <= 0):
+            lines.append("Even in validation, this model is no better than the mean.")
         return lines

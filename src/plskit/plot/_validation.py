@@ -13,6 +13,7 @@ from plskit._jobs.calibration import Calibration
 from plskit._jobs.classifier import Classifier
 from plskit._jobs.ranking import Search, describe
 from plskit._jobs.validated import Validated
+from plskit._linalg.algebra import Array
 from plskit._validation.classes import ClassValidation
 from plskit._validation.curve import ValidationCurve
 from plskit._validation.permutation import PermutationTest
@@ -52,17 +53,14 @@ def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -
     cv = required(getattr(result, "cv", result), ValidationCurve, "validation", "calibrate")
     choice = result.n_components if isinstance(result, Validated) else cv.select()
     ax = canvas(ax)
-    curves = cv.rmse.reshape(len(cv.rmse), -1)
-    label = "RMSECV"
-    if isinstance(cv, ClassValidation):
-        curves = cv.balanced_error[:, None]
-        label = "balanced error"
-    elif curves.shape[1] > 1:  # responses in different units share no axis
-        curves = np.sqrt(1 - cv.q2)
-        label = "RMSECV / standard deviation"
+    curves, label = _errors(cv)
     for curve, name in zip(curves.T, titles(cv.y_names, curves.shape[1], "y"), strict=False):
         legend = entry(name) if curves.shape[1] > 1 else None
         ax.plot(curve, marker="o", markersize=3.5, label=legend)
+    if cv.shuffled:
+        choosing, _ = _errors(cv.shuffled)
+        ax.plot(choosing, color="0.6", linewidth=1)[0].set_label("shuffled folds, which chose")
+        curves = np.hstack([curves, choosing])
     ax.axvline(choice, label=f"chosen: {choice}", **GUIDE)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
 
@@ -73,6 +71,15 @@ def validation(result: Validated | ValidationCurve, *, ax: Axes | None = None) -
         if curves.shape[1] == 1:
             ax.plot([], [], " ", label=f"no component: {curves[0, 0]:.3g}")
     return finish(ax, "Cross-validation", "components", label)
+
+
+def _errors(cv: ValidationCurve) -> tuple[Array, str]:
+    """Return the curves (A + 1, k), and what they show."""
+    if isinstance(cv, ClassValidation):
+        return cv.balanced_error[:, None], "balanced error"
+    if cv.rmse.size > len(cv.rmse):  # responses in different units share no axis
+        return np.sqrt(1 - cv.q2), "RMSECV / standard deviation"
+    return cv.rmse.reshape(-1, 1), "RMSECV"
 
 
 def permutation(test: PermutationTest, *, ax: Axes | None = None) -> Axes:

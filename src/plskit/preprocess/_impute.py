@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from plskit._data.arrays import Data, TableLike
+from plskit._data.axis import go_together
 from plskit._data.checks import check_finite, check_not_empty
 from plskit._data.options import Groups, choice
 from plskit._data.strays import refuse_several_blocks
@@ -72,6 +73,12 @@ class Impute(Step, saved_as="Impute"):
             raise ValueError("A sparse X has no gaps to fill. Leave Impute out.")
         if not self.learns:
             refuse_several_blocks(X, repr(self))
+            p, axis = X.values.shape[1], X.axis
+            if axis and not axis.has_order and not go_together(X.values, np.arange(p)):
+                raise ValueError(
+                    f"{self!r} fills a gap from the columns beside it, but those of X are no "
+                    'spectrum. Use by="median", or missing="skip".'
+                )
 
     def learn(self, examples: Examples) -> None:
         X, weights = examples.X, examples.weights
