@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import error, fading, regression, spectra
+from oracle import conditioned, error, fading, regression, spectra
 from routes import study
 from scipy import stats
 from sklearn.preprocessing import StandardScaler
@@ -203,3 +203,12 @@ def q2_one_by_one(case, count, shuffles):
     trainings = map(case.training.with_responses_of, shuffles.take(np.arange(len(shuffles))))
     curves = (case._replace(training=own).validate(count).cv.q2 for own in trainings)
     return np.array([q2.reshape(len(q2), -1).mean(axis=1) for q2 in curves])
+
+
+@pytest.mark.parametrize("digits", [2, 7, 10])
+def test_shuffles_of_a_tall_table_keep_their_digits(digits, monkeypatch):
+    X, y = conditioned(400, 12, digits)[:2]
+    found = plskit.permutation_test(X, y, 12, n_resamples=300).null_distribution
+    monkeypatch.setattr("plskit._engine.on_singular_vectors._WELL_CONDITIONED", 1)
+    by_svd = plskit.permutation_test(X, y, 12, n_resamples=300).null_distribution
+    assert np.abs(found - by_svd).max() < 1e-9

@@ -18,8 +18,10 @@ from plskit._engine.batch import Batch
 from plskit._engine.route import BUDGET, Cost, Need, Precision, Route, Size
 from plskit._engine.workload import Workload
 from plskit._linalg.algebra import EPS, Array, Index, Mask, sum_squares
-from plskit._linalg.matrix import dense, product
+from plskit._linalg.matrix import Matrix, dense, product
 
+_TALL = 20  # rows per column, from which a cross-product is far quicker than an SVD
+_WELL_CONDITIONED = 1e-7  # the least eigenvalue over the largest, which then has nine digits
 _IN_CACHE = 1 << 20  # numbers
 
 
@@ -38,7 +40,7 @@ class OnSingularVectors(Route):
         k = min(n, p)
         room = 3 * A * k + 2 * n * m
         return Cost(
-            setup=turning + size.folds * 0.6 * n * p * (k + 60),
+            setup=turning + size.folds * n * p * (k + 60) * (0.04 if n > _TALL * p else 0.6),
             shared=0,
             own=k * (10 + 0.05 * n * m / A),
             room=room,
@@ -56,9 +58,8 @@ class OnSingularVectors(Route):
             offset = np.full(len(X), np.max(offset + np.abs(mean)))
         for fold, own in groupby(batches, lambda batch: batch[0] % len(splits)):
             weights = splits.multipliers(np.array([fold]))[0] * space.row_weights
-            scores, sigma, onto_axes = _diagonalised(work, X, weights, offset)
             test = splits.test.rows[splits.test.entries(fold)]
-            tested = scores[test].T
+            tested, sigma, onto_axes = _diagonalised(work, X, weights, offset, test)
             for batch in own:
                 F, y = work.responses(batch, np.broadcast_to(weights, (len(batch), len(X))))
                 along = (F.reshape(-1, len(X)) @ onto_axes).reshape(*F.shape[:2], len(sigma))
@@ -69,26 +70,40 @@ class OnSingularVectors(Route):
 
 
 def _diagonalised(
-    work: Workload, X: Array, weights: Array, offset: Array
+    work: Workload, X: Array, weights: Array, offset: Array, test: Index
 ) -> tuple[Array, Array, Array]:
-    """Return all rows (n, k) along a fold's axes, its singular values and weighted left vectors."""
+    """Return the test rows (k, h) along a fold's axes, its singular values and left vectors."""
     recipe = work.recipe
     x = learn(X, weights, recipe.center, recipe.scale, offset=offset)
     E = x.scaled(X - x.mean)
-    used = weights > 0
-    root = np.sqrt(weights[used, None])
-    if len(root) >= E.shape[1]:
-        U, sigma, V = np.linalg.svd(E[used] * root, full_matrices=False)
-    else:  # LAPACK is faster on the tall form
-        V, sigma, U = (M.T for M in np.linalg.svd((E[used] * root).T, full_matrices=False))
+    left, sigma, V = _decomposed(E, weights)
     rounding = Rounding.of(x.norms**2, x.total, x.scaled(np.abs(x.mean) + offset))
     rank = int(np.count_nonzero(sigma**2 > rounding.of_scores(V)))
     if not rank:
         raise np.linalg.LinAlgError("nothing varies")
     kept = slice(rank if recipe.method.supervised else min(rank, work.count))
-    onto_axes = np.zeros((len(E), len(sigma[kept])))
-    onto_axes[used] = U[:, kept] * root
-    return E @ V[kept].T, sigma[kept], onto_axes
+    return V[kept] @ E[test].T, sigma[kept], left[:, kept]
+
+
+def _decomposed(E: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Return the weighted left vectors (n, k), the singular values and the right vectors (k, p)."""
+    n, p = E.shape
+    if n > _TALL * p:
+        squares, V = np.linalg.eigh(Matrix(E).cross_product(weights))
+        if squares[0] > _WELL_CONDITIONED * squares[-1]:
+            sigma, V = np.sqrt(squares[::-1]), V[:, ::-1]
+            left = E @ (V / sigma)
+            left *= weights[:, None]
+            return left, sigma, V.T
+    used = weights > 0
+    root = np.sqrt(weights[used, None])
+    if len(root) >= p:
+        U, sigma, V = np.linalg.svd(E[used] * root, full_matrices=False)
+    else:  # LAPACK is faster on the tall form
+        V, sigma, U = (M.T for M in np.linalg.svd((E[used] * root).T, full_matrices=False))
+    left = np.zeros((n, len(sigma)))
+    left[used] = U * root
+    return left, sigma, V
 
 
 def _on_diagonal(work: Workload, sigma: Array, along: Array, y: Scaling) -> tuple[Components, Mask]:
