@@ -89,7 +89,7 @@ def calls():
             ("contributions", few and (lambda: plskit.contributions(d)), 3 * product + 2 * write),
             ("selectivity_ratio", lambda: plskit.selectivity_ratio(d), 3 * read),
             ("vip", lambda: plskit.vip(d), None),
-            ("report", lambda: cal.report(X, y), read),
+            ("report", lambda: cal.report(X, y), read + 2 * product),
             ("E", lambda: d.x_residual(10), read + product + write),
             ("properties.check", lambda: plskit.properties.check(d), 2 * read + 3 * product),
             ("str(cal)", lambda: str(cal), None),

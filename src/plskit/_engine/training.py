@@ -16,13 +16,14 @@ from plskit._data.layout import Layout
 from plskit._data.options import are_counts
 from plskit._engine.recipe import Recipe
 from plskit._linalg.algebra import Array, Index, dot, is_sorted
-from plskit._linalg.matrix import SMALL, Matrix, Raw, dense, is_sparse
+from plskit._linalg.matrix import Matrix, Raw, dense, is_sparse
 from plskit.preprocess._blocks import Blocks, balanced
 from plskit.preprocess._chain import NO_STEPS, Chain
 from plskit.preprocess._step import Examples
 
 # Another layout or thread count rounds a column's fingerprint by up to this share of its norm.
 _FINGERPRINT_ROUNDING = 1e-13
+_WORTH_SQUARING = 1 << 16  # entries
 GLIMPSE = 64  # columns: a distance on so many is within about 10% of the whole one
 # Shares of the largest weight. Weights that fall with age have forgotten a row after ten
 # half-lives. Inverse variances span more than that, but no noise differs a thousandfold.
@@ -236,7 +237,7 @@ def check_suits(training: TrainingSet, recipe: Recipe) -> None:
 
 def finds_gaps(X: Data, skip: bool) -> bool:
     """Check the entries. In a large X, their sum of squares shows soonest that all is well."""
-    if X.values.size > SMALL and (matrix := Matrix(X.values)).direct:
+    if X.values.size > _WORTH_SQUARING and (matrix := Matrix(X.values)).direct:
         with np.errstate(all="ignore"):
             if np.isfinite(matrix.total_squares(None)[0]):
                 return False

@@ -112,7 +112,8 @@ def _of_one_response(
         errors = np.clip(errors, centre - limit, centre + limit)  # lest one mistake hide a bias
 
     by_row = np.column_stack([errors, predicted, judged.weights[rows]])
-    mean_errors, means, weights = unit_means(by_row, units).T
+    has_scans = np.bincount(units).max() > 1
+    mean_errors, means, weights = (unit_means(by_row, units) if has_scans else by_row).T
     samples = float(weights.sum())
     if judged.dependence.order:
         share = independent_share((mean_errors - mean_errors.mean())[:, None])
