@@ -136,18 +136,26 @@ def test_version_1_files_keep_their_ways_also_when_saved_again(meat, name, tmp_p
             assert_allclose(getattr(new, key), values, rtol=1e-7)
 
 
-VERSION_2 = json.loads((DATA / "version_2_expected.json").read_text())
+RELEASED = {
+    f"version_{version}_{name}": expected
+    for version in (2, 3)
+    for name, expected in json.loads(
+        (DATA / f"version_{version}_expected.json").read_text()
+    ).items()
+}
 
 
-@pytest.mark.parametrize("name", VERSION_2)
-def test_version_2_files_keep_their_ways_also_when_saved_again(meat, name, tmp_path):
+@pytest.mark.parametrize("name", RELEASED)
+def test_released_files_keep_their_ways_also_when_saved_again(meat, name, tmp_path):
     rows = pd.DataFrame(meat.X[200:206, ::4], columns=meat.wavelengths[::4])
-    original = DATA / f"version_2_{name}.json"
+    if name.endswith("blocks"):
+        rows = {"short": rows.iloc[:, :12], "long": rows.iloc[:, 12:]}
+    original = DATA / f"{name}.json"
     plskit.save(plskit.load(original), tmp_path / "again.json")
     (tmp_path / "tool.json").write_text(through_a_json_tool(original.read_text()))
     for model in map(plskit.load, [original, tmp_path / "again.json", tmp_path / "tool.json"]):
         found = vars(model.assess(rows)) | {"predicted": model.predict(rows)}
-        for key, values in VERSION_2[name].items():
+        for key, values in RELEASED[name].items():
             if np.asarray(values).dtype.kind == "f":
                 assert_allclose(found[key], values, rtol=1e-6)
             else:
