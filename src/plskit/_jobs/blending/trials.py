@@ -128,7 +128,7 @@ def ridge_trials(
         if not np.array_equal(response.rows, rows):
             rows = response.rows
             own = features if len(rows) == len(features) else features[rows]
-            ridge = _decomposed(view, features, rows, material.landmarks)
+            ridge = _decomposed(view, features, own, rows, material.landmarks)
         for kind in kinds:
             blank, u = response.target(view, kind)
             penalty = ridge.penalty(u, response.sets[0])
@@ -160,10 +160,9 @@ def _usual(squares: Array) -> float:
     return (median if median > 1e-9 * mean else mean) or 1.0
 
 
-def _decomposed(view: View, features: Array, rows: Index, landmarks: Index) -> Ridge:
-    """Decompose the features of some of the training rows."""
+def _decomposed(view: View, features: Array, own: Array, rows: Index, landmarks: Index) -> Ridge:
+    """Decompose `own`, the features of some of the training `rows`."""
     n = len(features)
-    own = features if len(rows) == n else features[rows]
     if not view.bends:
         return Ridge.of_features(own)
     if len(landmarks) < n:
